@@ -1,0 +1,1 @@
+//! s390x and ppc64le encoders, and executable memory.

@@ -1,0 +1,1 @@
+//! Test Rust code on emulated machines.

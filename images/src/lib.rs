@@ -1,0 +1,1 @@
+//! Turns an architecture file into an emulator, a sysroot and a standard library.
