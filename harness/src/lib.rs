@@ -1,1 +1,5 @@
 //! Test Rust code on emulated machines.
+
+pub mod exit;
+pub mod machine;
+pub mod report;

@@ -1,0 +1,3 @@
+//! Reporters. They fold events, and know nothing of QEMU.
+
+pub mod model;
