@@ -1,22 +1,57 @@
 //! The one thing that the host, user mode and system mode all do: start a process and stream its
 //! output. Test protocols, timeouts and retries sit above this, once.
 
+pub mod children;
+pub mod local;
+pub mod output;
+pub mod warden;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
+
+use nix::sys::signal::Signal;
+use serde::{Deserialize, Serialize};
 
 /// Every started process has a pipe on this descriptor, which it can open as `/dev/fd/198`.
 /// Verdicts travel there, so that nothing a test prints can pass for one.
 pub const RESULTS_FD: i32 = 198;
 
 /// A program to start, with its whole environment.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Process {
     pub program: PathBuf,
     pub args: Vec<OsString>,
     pub cwd: PathBuf,
-    pub env: BTreeMap<OsString, OsString>,
+    #[serde(with = "as_pairs")]
+    pub env: Environment,
+}
+
+pub type Environment = BTreeMap<OsString, OsString>;
+
+impl Process {
+    pub fn with_args(&self, args: impl IntoIterator<Item: Into<OsString>>) -> Process {
+        let mut process = self.clone();
+        process.args.extend(args.into_iter().map(Into::into));
+        process
+    }
+}
+
+/// JSON's keys are text, which a variable's name need not be.
+mod as_pairs {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::Environment;
+
+    pub fn serialize<S: Serializer>(env: &Environment, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(env)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Environment, D::Error> {
+        Ok(Vec::deserialize(input)?.into_iter().collect())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +63,7 @@ pub enum Stream {
 }
 
 /// How a process ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
     Code(i32),
     Signal(i32),
@@ -37,6 +72,21 @@ pub enum Ending {
     /// The emulator or its kernel failed, so no test is to blame. Holds the cause, and where the
     /// log is. The launcher's next process starts on a fresh machine.
     MachineFault(String),
+}
+
+/// Completes "the process …".
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Ending::Code(code) => write!(f, "exited with code {code}"),
+            Ending::Signal(number) => match Signal::try_from(*number) {
+                Ok(signal) => write!(f, "was killed by {signal}"),
+                Err(_) => write!(f, "was killed by signal {number}"),
+            },
+            Ending::OutOfMemory => write!(f, "was killed because the machine ran out of memory"),
+            Ending::MachineFault(cause) => write!(f, "was lost with its machine: {cause}"),
+        }
+    }
 }
 
 #[derive(Debug)]

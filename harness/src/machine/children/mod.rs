@@ -1,0 +1,155 @@
+//! Lets a program under qemu-user start foreign programs, which the host kernel cannot execute.
+//!
+//! Both routes act where the kernel is asked, so they hold for every descendant, foreign or
+//! native, whatever its environment.
+
+mod namespace;
+mod trace;
+
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use nix::sys::wait::{WaitStatus, waitpid};
+use nix::unistd::{ForkResult, Pid, fork};
+use serde::{Deserialize, Serialize};
+
+pub use namespace::{INTERPRETER, interpreter_main};
+pub(super) use trace::resume;
+
+/// The hidden first argument that makes xarch try the routes, and exit with the one that works.
+pub const PROBE_ROLE: &str = "__children";
+
+/// Set to `namespace` to keep xarch from tracing, so that a test can run a debugger of the host's.
+const PREFERENCE: &str = "XARCH_CHILDREN";
+
+/// How to run one machine's programs under qemu-user.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Emulator {
+    pub qemu: PathBuf,
+    pub options: Vec<OsString>,
+    pub elf_machine: u16,
+    pub big_endian: bool,
+    /// A folder of this machine's own, for the namespace route's files.
+    pub scratch: PathBuf,
+}
+
+/// Where an ELF header says which byte order and machine it is for.
+const ELF_BYTE_ORDER: usize = 5;
+const ELF_MACHINE: usize = 18;
+const ELF_IDENTITY_LENGTH: usize = ELF_MACHINE + 2;
+type ElfIdentity = [u8; ELF_IDENTITY_LENGTH];
+
+impl Emulator {
+    /// QEMU's arguments up to and including the program.
+    fn arguments(&self, program: &OsStr, argv0: &OsStr) -> Vec<OsString> {
+        let own = [OsStr::new("-0"), argv0, OsStr::new("--"), program];
+        self.options.iter().cloned().chain(own.map(OsStr::to_owned)).collect()
+    }
+
+    pub(super) fn command(&self, program: &OsStr, argv0: &OsStr) -> Command {
+        let mut command = Command::new(&self.qemu);
+        command.args(self.arguments(program, argv0));
+        command
+    }
+
+    /// How this machine's programs begin, and which of those bits count.
+    fn magic_and_mask(&self) -> (ElfIdentity, ElfIdentity) {
+        let (byte_order, machine) = match self.big_endian {
+            true => (2, self.elf_machine.to_be_bytes()),
+            false => (1, self.elf_machine.to_le_bytes()),
+        };
+        let (mut magic, mut mask) = (ElfIdentity::default(), ElfIdentity::default());
+        let fields: [(usize, &[u8]); 3] =
+            [(0, b"\x7fELF"), (ELF_BYTE_ORDER, &[byte_order]), (ELF_MACHINE, &machine)];
+        for (offset, bytes) in fields {
+            magic[offset..][..bytes.len()].copy_from_slice(bytes);
+            mask[offset..][..bytes.len()].fill(0xff);
+        }
+        (magic, mask)
+    }
+
+    /// Whether `program` is built for this machine.
+    pub fn runs(&self, program: &Path) -> bool {
+        let (magic, mask) = self.magic_and_mask();
+        let mut header = ElfIdentity::default();
+        program.is_file()
+            && File::open(program).and_then(|mut file| file.read_exact(&mut header)).is_ok()
+            && (0..header.len()).all(|at| header[at] & mask[at] == magic[at])
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    Trace,
+    Namespace,
+    Unavailable,
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Route::Trace => "started through ptrace; no user namespace is needed",
+            Route::Namespace => "started through binfmt_misc in a user namespace",
+            Route::Unavailable => {
+                "cannot be started in user mode: allow ptrace, or user namespaces on Linux 6.7 \
+                 or later, or use --mode system"
+            }
+        })
+    }
+}
+
+/// The parent's half of the set-up. Returns whether `child` is now traced.
+pub(super) fn start_tracing(child: Pid) -> bool {
+    let declined = std::env::var(PREFERENCE).is_ok_and(|way| way.eq_ignore_ascii_case("namespace"));
+    !declined && trace::attach(child).is_ok()
+}
+
+/// The child's half, just before it executes QEMU. Most tests start no program, so they run even
+/// where no route works. Tracing comes first because a namespace hides who owns others' files.
+pub(super) fn arrange(emulator: &Emulator, traced: bool) -> Route {
+    if traced && trace::stop_at_every_exec().is_ok() {
+        Route::Trace
+    } else if namespace::enter(emulator).is_ok() {
+        Route::Namespace
+    } else {
+        Route::Unavailable
+    }
+}
+
+/// The route that works on this host.
+pub fn available_route() -> anyhow::Result<Route> {
+    let scratch = tempfile::tempdir()?;
+    let status = Command::new("/proc/self/exe").arg(PROBE_ROLE).arg(scratch.path()).status()?;
+    let works = |route: &Route| status.code() == Some(*route as i32);
+    Ok([Route::Trace, Route::Namespace].into_iter().find(works).unwrap_or(Route::Unavailable))
+}
+
+pub fn probe_main(scratch: PathBuf) -> ExitCode {
+    let emulator = Emulator {
+        qemu: PathBuf::new(),
+        options: Vec::new(),
+        elf_machine: u16::MAX,
+        big_endian: true,
+        scratch,
+    };
+    let probe = || -> anyhow::Result<u8> {
+        let (mut ours, mut theirs) = UnixStream::pair()?;
+        // SAFETY: this process has one thread, so the child may run any code.
+        let ForkResult::Parent { child } = (unsafe { fork() })? else {
+            let mut traced = [0];
+            theirs.read_exact(&mut traced)?;
+            return Ok(arrange(&emulator, traced[0] != 0) as u8);
+        };
+        ours.write_all(&[u8::from(start_tracing(child))])?;
+        match waitpid(child, None)? {
+            WaitStatus::Exited(_, code) => Ok(u8::try_from(code)?),
+            other => anyhow::bail!("{other:?}"),
+        }
+    };
+    ExitCode::from(probe().unwrap_or(Route::Unavailable as u8))
+}
