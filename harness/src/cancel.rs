@@ -16,7 +16,11 @@ pub fn catch_signals() -> nix::Result<()> {
     extern "C" fn note(_: i32) {
         INTERRUPTED.store(true, Ordering::SeqCst);
     }
-    let action = SigAction::new(SigHandler::Handler(note), SaFlags::SA_RESTART, SigSet::empty());
+    let action = SigAction::new(
+        SigHandler::Handler(note),
+        SaFlags::SA_RESTART,
+        SigSet::empty(),
+    );
     for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
         // SAFETY: the handler only stores to an atomic.
         let before = unsafe { sigaction(signal, &action) }?;
@@ -40,7 +44,10 @@ pub struct Cancel {
 
 impl Cancel {
     pub fn at(deadline: Instant) -> Cancel {
-        Cancel { deadline: Some(deadline), ..Cancel::default() }
+        Cancel {
+            deadline: Some(deadline),
+            ..Cancel::default()
+        }
     }
 
     pub fn request(&self) {
@@ -50,7 +57,9 @@ impl Cancel {
     pub fn is_requested(&self) -> bool {
         interrupted()
             || self.requested.load(Ordering::SeqCst)
-            || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+            || self
+                .deadline
+                .is_some_and(|deadline| Instant::now() >= deadline)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Test Rust code on emulated machines.
 
+pub mod cancel;
 pub mod exit;
 pub mod machine;
 pub mod report;
