@@ -1,0 +1,221 @@
+//! The sea-of-nodes graph of one method.
+//!
+//! A node has an optional control input (slot 0 in dumps) and operands (slots 1 and up).
+//! Control nodes form the control-flow graph. Any other node with a control input is *pinned*:
+//! it runs after that control node and before the next one. Loads and stores are always pinned,
+//! and memory edges order those that share a control node. The other nodes *float*, and
+//! [`Schedule`] chooses their blocks.
+
+mod cfg;
+mod name;
+mod op;
+mod order;
+mod schedule;
+
+pub use cfg::{Block, BlockId, Cfg, Loop, LoopId};
+pub use name::NODE_NAMES;
+pub use op::*;
+pub use order::linear_order;
+pub use schedule::Schedule;
+
+use crate::entity::{Table, entity};
+use crate::program::{Condition, MethodId, Value};
+use smallvec::SmallVec;
+use std::ops::{Index, IndexMut};
+
+entity!(
+    /// A node keeps its number through all phases.
+    NodeId
+);
+
+pub type Operands = SmallVec<[NodeId; 4]>;
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub op: Op,
+    pub control: Option<NodeId>,
+    pub operands: Operands,
+    /// The source line, or 0.
+    pub line: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Graph {
+    pub method: MethodId,
+    nodes: Table<NodeId, Node>,
+    /// The nodes that have not been removed.
+    live: Vec<NodeId>,
+    /// Whether each slice has its own memory chain. Until then all share one.
+    pub memory_is_split: bool,
+}
+
+/// What a load or store accesses: `base + index + displacement`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    /// An object, not null, or `Statics`.
+    pub base: NodeId,
+    /// A long that counts bytes.
+    pub index: Option<NodeId>,
+    pub displacement: i64,
+}
+
+/// A `Bool` and its `Cmp`, taken together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Test {
+    pub comparison: Comparison,
+    pub condition: Condition,
+    pub left: NodeId,
+    pub right: NodeId,
+}
+
+impl Graph {
+    pub const ROOT: NodeId = NodeId(0);
+    pub const START: NodeId = NodeId(1);
+
+    pub fn new(method: MethodId) -> Self {
+        let mut graph = Self {
+            method,
+            nodes: Table::default(),
+            live: Vec::new(),
+            memory_is_split: false,
+        };
+        graph.add(Op::Root, None, &[], 0);
+        graph.add(Op::Start, None, &[], 0);
+        graph
+    }
+
+    pub fn add(
+        &mut self,
+        op: Op,
+        control: Option<NodeId>,
+        operands: &[NodeId],
+        line: u32,
+    ) -> NodeId {
+        let id = self.nodes.push(Node {
+            op,
+            control,
+            operands: Operands::from_slice(operands),
+            line,
+        });
+        self.live.push(id);
+        id
+    }
+
+    /// The nodes that have not been removed, in the order of their numbers.
+    pub fn nodes(&self) -> &[NodeId] {
+        &self.live
+    }
+
+    /// A side table with room for every node so far.
+    pub fn table<V: Clone>(&self, value: V) -> Table<NodeId, V> {
+        Table::filled(self.nodes.len(), value)
+    }
+
+    /// The control input of a node that must have one.
+    pub fn control(&self, node: NodeId) -> NodeId {
+        self[node].control.expect("the node is pinned")
+    }
+
+    pub fn constant(&self, node: NodeId) -> Option<Value> {
+        match self[node].op {
+            Op::Con(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The value of a `ConI` or `ConL`.
+    pub fn integer(&self, node: NodeId) -> Option<i64> {
+        self.constant(node)?.integer()
+    }
+
+    /// Takes apart the address of a load or store.
+    pub fn address(&self, access: NodeId) -> Address {
+        let mut at = self[access].operands[1];
+        let mut address = Address {
+            base: self[at].operands[0],
+            index: None,
+            displacement: 0,
+        };
+        while self[at].op == Op::AddP {
+            let offset = self[at].operands[2];
+            match self.integer(offset) {
+                Some(constant) => address.displacement += constant,
+                None => address.index = Some(offset),
+            }
+            at = self[at].operands[1];
+        }
+        address
+    }
+
+    /// Takes apart the condition of an `If` or `CMove`.
+    pub fn test(&self, user: NodeId) -> Test {
+        let bool = &self[self[user].operands[0]];
+        let cmp = &self[bool.operands[0]];
+        let (Op::Bool(condition), Op::Cmp(comparison)) = (bool.op, cmp.op) else {
+            unreachable!("a condition is a Bool over a Cmp");
+        };
+        Test {
+            comparison,
+            condition,
+            left: cmp.operands[0],
+            right: cmp.operands[1],
+        }
+    }
+
+    /// The value under any casts.
+    pub fn uncast(&self, mut node: NodeId) -> NodeId {
+        while let Op::Cast(_) = self[node].op {
+            node = self[node].operands[0];
+        }
+        node
+    }
+
+    /// The control nodes that directly precede a control node.
+    pub fn predecessors(&self, node: NodeId) -> &[NodeId] {
+        let node = &self[node];
+        if node.op.is_merge() {
+            &node.operands
+        } else {
+            node.control.as_slice()
+        }
+    }
+
+    /// For each node, those that have it as an input, once for each edge.
+    pub fn users(&self) -> Table<NodeId, Operands> {
+        let mut users = self.table(Operands::new());
+        for &id in &self.live {
+            for input in self[id].inputs() {
+                users[input].push(id);
+            }
+        }
+        users
+    }
+
+    /// Removes the nodes that `keep` rejects. No kept node may have one as an input.
+    pub fn retain(&mut self, mut keep: impl FnMut(NodeId) -> bool) {
+        self.live.retain(|&id| keep(id));
+    }
+}
+
+impl Node {
+    /// The control input, if any, and then the operands.
+    pub fn inputs(&self) -> impl Iterator<Item = NodeId> {
+        self.control.iter().chain(&self.operands).copied()
+    }
+}
+
+impl Index<NodeId> for Graph {
+    type Output = Node;
+
+    #[inline(always)]
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id]
+    }
+}
+
+impl IndexMut<NodeId> for Graph {
+    #[inline(always)]
+    fn index_mut(&mut self, id: NodeId) -> &mut Node {
+        &mut self.nodes[id]
+    }
+}

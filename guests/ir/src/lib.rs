@@ -1,0 +1,10 @@
+//! The machine-independent half of the guest compiler.
+
+pub mod dump;
+mod entity;
+pub mod flags;
+pub mod graph;
+pub mod program;
+
+pub use entity::{Entity, Table};
+pub use flags::Flags;
