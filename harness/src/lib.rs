@@ -2,5 +2,6 @@
 
 pub mod cancel;
 pub mod exit;
+pub mod init;
 pub mod machine;
 pub mod report;

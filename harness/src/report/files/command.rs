@@ -1,0 +1,64 @@
+//! The `report` command.
+
+use anyhow::{Context, ensure};
+use camino::Utf8PathBuf;
+
+use super::digest::Digest;
+use super::merge::{self, Part};
+use super::{Outputs, github, stored};
+use crate::exit::Failure;
+use crate::report::model::Report;
+
+#[derive(clap::Args, Clone, Debug)]
+pub struct ReportArgs {
+    /// JSON reports, or folders of them: the shards of a run, earlier runs, or both
+    #[arg(value_name = "FILE", required = true)]
+    pub files: Vec<Utf8PathBuf>,
+    /// On a new failure, open a GitHub issue with this title, or comment on the open one (needs `gh`)
+    #[arg(long, value_name = "TITLE")]
+    pub github_issue: Option<String>,
+    #[command(flatten)]
+    pub outputs: Outputs,
+}
+
+impl ReportArgs {
+    /// Writes the outputs, and returns the newest run with its shards merged.
+    pub fn run(&self) -> Result<Report, Failure> {
+        let paths = self.paths().map_err(Failure::usage)?;
+        self.outputs.check_sparing(&paths)?;
+        let read = |path: Utf8PathBuf| stored::read(&path).map(|report| Part { path, report });
+        let parts: anyhow::Result<_> = paths.into_iter().map(read).collect();
+        let mut earlier = parts.and_then(merge::runs).map_err(Failure::usage)?;
+        let newest = earlier.pop().context("no report was named")?;
+
+        self.outputs.write_after(&newest, &earlier)?;
+        if let Some(title) = &self.github_issue {
+            github::announce(title, &Digest::new(&newest, &earlier))?;
+        }
+        Ok(newest)
+    }
+
+    fn paths(&self) -> anyhow::Result<Vec<Utf8PathBuf>> {
+        let mut paths = Vec::new();
+        for named in &self.files {
+            if !named.is_dir() {
+                paths.push(named.clone());
+                continue;
+            }
+            let before = paths.len();
+            let entries = named.read_dir_utf8();
+            for entry in entries.with_context(|| format!("cannot read {named}"))? {
+                let path = entry?.into_path();
+                if (path.extension()).is_some_and(|end| end.eq_ignore_ascii_case("json")) {
+                    paths.push(path);
+                }
+            }
+            ensure!(
+                paths.len() > before,
+                "{named} holds no .json report; `test --json FILE` writes one"
+            );
+            paths[before..].sort();
+        }
+        Ok(paths)
+    }
+}

@@ -1,0 +1,88 @@
+//! The grid of tests by machines. It travels as data, and `grid.js` draws a page of it at a time.
+
+use maud::{Markup, PreEscaped, html};
+use serde::Serialize;
+
+use super::output;
+use crate::report::files::digest::{self, Cell, Change, Digest, Standing};
+use crate::report::files::text;
+use crate::report::model::Status;
+
+#[derive(Serialize)]
+struct GridRow {
+    suite: String,
+    name: String,
+    /// The narrowest of the page's filters that shows this row, as an index among them.
+    filter: u8,
+    cells: Vec<Option<GridCell>>,
+}
+
+#[derive(Serialize)]
+struct GridCell {
+    status: Status,
+    time: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instructions: Option<u64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    new: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    change: Option<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    explanation: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    output: String,
+}
+
+pub fn section(digest: &Digest<'_>) -> Markup {
+    let rows = digest.rows.iter().map(|row| GridRow {
+        suite: text::line(&row.test.suite()),
+        name: text::line(row.test.name),
+        filter: match row.standing {
+            Standing::Uniform => 0,
+            Standing::Differs | Standing::Notable => 1,
+            Standing::FailsOnAll | Standing::FailsOnSome | Standing::NewFailure => 2,
+        },
+        cells: row.cells.iter().map(|c| c.map(grid_cell)).collect(),
+    });
+    // With no `<` in it, nothing in the data can end the script element.
+    let data = serde_json::to_string(&rows.collect::<Vec<_>>())
+        .expect("rows are plain data")
+        .replace('<', "\\u003c");
+    html! {
+        section {
+            h2 { "Tests by machine" }
+            noscript { p { "The grid needs JavaScript." } }
+            p.controls {
+                input #search type="search" aria-label="Search"
+                    placeholder="Search names, statuses, diagnoses and output";
+                select #filter aria-label="Filter" {
+                    option { "All tests" }
+                    option { "Failures and differences" }
+                    option { "Failures" }
+                }
+                span #shown .faint role="status" {}
+            }
+            table #grid {
+                thead { tr {
+                    th { "test" }
+                    @for machine in &digest.report.machines { th { (text::line(&machine.id.0)) } }
+                } }
+                tbody {}
+            }
+            p { button #more hidden { "Show more" } }
+            script #rows type="application/json" { (PreEscaped(data)) }
+        }
+    }
+}
+
+fn grid_cell(Cell { result, change }: Cell<'_>) -> GridCell {
+    GridCell {
+        status: result.status,
+        time: text::seconds(result.seconds),
+        instructions: result.instructions,
+        new: change == Some(Change::NewFailure),
+        change: change.map(|change| text::line(&change.to_string())),
+        explanation: output(&digest::explanation(result)),
+        output: output(&result.output),
+    }
+}
