@@ -1,22 +1,14 @@
 //! Every switch of the compiler and its runtime, under the name that users type.
 
+use guest_references::CollectorKind;
 use std::fmt;
-
-/// Which collector manages the heap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Collector {
-    /// Stops the world and moves objects. Needs no barriers.
-    Moving,
-    /// Marks concurrently from a snapshot at the beginning.
-    Satb,
-}
 
 /// The value of any one flag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FlagValue {
     Bool(bool),
     Number(u64),
-    Collector(Collector),
+    Collector(CollectorKind),
 }
 
 /// A flag's entry in the manual.
@@ -131,8 +123,8 @@ flags! {
     settings {
         /// Keep references in the heap as 32-bit offsets
         compressed_references UseCompressedOops: bool = true,
-        /// The collector: moving or satb
-        collector Collector: Collector = Collector::Moving,
+        /// The collector: copying or concurrent
+        collector Collector: CollectorKind = CollectorKind::Copying,
         /// Run a full collection at every safepoint and allocation
         collect_at_every_safepoint CollectAtEverySafepoint: bool = false,
         /// Bytes of heap
@@ -177,8 +169,7 @@ impl fmt::Display for FlagValue {
         match self {
             Self::Bool(value) => value.fmt(f),
             Self::Number(value) => value.fmt(f),
-            Self::Collector(Collector::Moving) => f.pad("moving"),
-            Self::Collector(Collector::Satb) => f.pad("satb"),
+            Self::Collector(value) => value.fmt(f),
         }
     }
 }
@@ -225,13 +216,11 @@ impl FlagType for u64 {
     }
 }
 
-impl FlagType for Collector {
-    const EXPECTED: &str = "moving or satb";
+impl FlagType for CollectorKind {
+    const EXPECTED: &str = "copying or concurrent";
 
     fn from_lower_case(text: &str) -> Option<Self> {
-        [Self::Moving, Self::Satb]
-            .into_iter()
-            .find(|collector| collector.value().to_string() == text)
+        text.parse().ok()
     }
 
     fn value(self) -> FlagValue {
@@ -246,11 +235,11 @@ mod tests {
     #[test]
     fn assignments_work_as_people_type_them() {
         let mut flags = Flags::default();
-        for assignment in ["inline=FALSE", "Collector = SATB", "MaxHeapSize=2 M"] {
+        for assignment in ["inline=FALSE", "Collector = Concurrent", "MaxHeapSize=2 M"] {
             flags.assign(assignment).unwrap();
         }
         assert!(!flags.inline);
-        assert_eq!(flags.collector, Collector::Satb);
+        assert_eq!(flags.collector, CollectorKind::Concurrent);
         assert_eq!(flags.get("maxheapsize"), Some(FlagValue::Number(2 << 20)));
     }
 

@@ -5,6 +5,7 @@ mod entity;
 pub mod flags;
 pub mod graph;
 pub mod program;
+pub mod runtime;
 
 pub use entity::{Entity, Table};
 pub use flags::Flags;

@@ -52,7 +52,7 @@ pub enum Op {
 
     /// `[memory, AddP]`.
     Load(Access, Slice),
-    /// `[memory, AddP, value]`. Stores the value's low bits. Under the SATB collector, a store
+    /// `[memory, AddP, value]`. Stores the value's low bits. Under the concurrent collector, a store
     /// of a reference includes the barrier that logs the value it overwrites.
     Store(Access, Slice),
     /// `[base, base or an inner AddP, long offset]`. Only loads, stores and `AddP` use one.
@@ -278,7 +278,12 @@ impl RuntimeCall {
         matches!(
             self,
             Self::Library(
-                Library::Gc | Library::NewReference(_) | Library::NewQueue | Library::Remove
+                Library::Gc
+                    | Library::NewReference(_)
+                    | Library::NewQueue
+                    | Library::Remove
+                    | Library::Sleep
+                    | Library::ControlMarker(_)
             )
         )
     }

@@ -130,6 +130,11 @@ pub enum Library {
     Poll,
     /// `ReferenceQueue.remove`: waits up to a number of milliseconds, or for ever if that is 0.
     Remove,
+    ReachabilityFence,
+    /// `Thread.sleep`.
+    Sleep,
+    /// `WhiteBox.concurrentGC…`.
+    ControlMarker(guest_references::Command),
 }
 
 impl Arithmetic {

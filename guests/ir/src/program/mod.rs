@@ -8,7 +8,8 @@ mod types;
 
 pub use annotation::{Annotation, AnnotationArgument, AnnotationValue, AnnotationValueKind};
 pub use code::*;
-pub use types::{Class, Primitive, ReferenceKind, Type, Value, ValueKind};
+pub use guest_references::ReferenceKind;
+pub use types::{Class, Primitive, Type, Value, ValueKind};
 
 use crate::entity::{Table, entity};
 use std::fmt;
@@ -87,6 +88,8 @@ pub enum Exception {
     NegativeArraySize,
     ClassCast,
     ArrayStore,
+    IllegalArgument,
+    IllegalState,
     StackOverflow,
     OutOfMemory,
     /// Any but the two above, thrown under a static initialiser.
@@ -134,13 +137,15 @@ impl Method {
 }
 
 impl Exception {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Arithmetic,
         Self::NullPointer,
         Self::ArrayIndexOutOfBounds,
         Self::NegativeArraySize,
         Self::ClassCast,
         Self::ArrayStore,
+        Self::IllegalArgument,
+        Self::IllegalState,
         Self::StackOverflow,
         Self::OutOfMemory,
         Self::InInitializer,
@@ -154,6 +159,8 @@ impl Exception {
             Self::NegativeArraySize => "java.lang.NegativeArraySizeException",
             Self::ClassCast => "java.lang.ClassCastException",
             Self::ArrayStore => "java.lang.ArrayStoreException",
+            Self::IllegalArgument => "java.lang.IllegalArgumentException",
+            Self::IllegalState => "java.lang.IllegalStateException",
             Self::StackOverflow => "java.lang.StackOverflowError",
             Self::OutOfMemory => "java.lang.OutOfMemoryError",
             Self::InInitializer => "java.lang.ExceptionInInitializerError",

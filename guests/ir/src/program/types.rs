@@ -1,6 +1,6 @@
 //! Java's types after erasure, and values of the primitive ones.
 
-use super::ClassId;
+use super::{ClassId, ReferenceKind};
 use std::hash::{Hash, Hasher};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -13,13 +13,6 @@ pub enum Primitive {
     Long,
     Float,
     Double,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum ReferenceKind {
-    Soft,
-    Weak,
-    Phantom,
 }
 
 /// A class, declared or built in.
