@@ -1,0 +1,355 @@
+//! Rust's standard library for a target, by the first route that works.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+
+use crate::provisioner::Step;
+use crate::{Arch, Entry, Facts, Provisioner, StdSource, Toolchain, apt, both, files, supervise};
+
+pub(crate) struct Std {
+    /// Stands in for the toolchain's `lib/rustlib/TRIPLE`.
+    pub dir: PathBuf,
+    pub id: String,
+    /// Where it came from, for reports.
+    pub origin: String,
+    pub accepts_unstable_options: bool,
+}
+
+enum Supply {
+    Installed,
+    Source { dir: PathBuf, origin: &'static str },
+}
+
+/// Raised when the way of building changes.
+const RECIPE: u32 = 1;
+const SOURCE_IN_SYSROOT: &str = "lib/rustlib/src/rust";
+/// Roughly the artifacts of a build, which cargo does not announce beforehand.
+const EXPECTED_ARTIFACTS: u64 = 28;
+
+impl Provisioner {
+    /// `write_linker` puts a linker for `arch` in the folder that it is given.
+    pub(crate) fn std(
+        &self,
+        arch: &Arch,
+        toolchain: &Toolchain,
+        write_linker: &dyn Fn(&Path) -> Result<PathBuf>,
+    ) -> Result<Std> {
+        let title = format!("the standard library for {}", arch.name);
+        let key = format!(
+            "{} {} {} {RECIPE}",
+            arch.triple, toolchain.version, toolchain.commit
+        );
+        let place = self.cache.place(&format!("std-{}", arch.name), &key);
+        let chosen = self.settings.std;
+        if matches!(
+            chosen,
+            StdSource::Auto | StdSource::Toolchain | StdSource::Rustup
+        ) {
+            let installed = installed(arch, toolchain);
+            if installed.is_ok() || chosen == StdSource::Toolchain {
+                return installed;
+            }
+        }
+        if chosen != StdSource::Rustup
+            && let Some(entry) = self.cached(&place)
+        {
+            return Ok(built(entry));
+        }
+        self.may_fetch(&title)?;
+        let (supply, _) = both(
+            || self.supply(arch, toolchain, &title),
+            || self.sysroot(arch),
+        )?;
+        let Supply::Source {
+            dir: source,
+            origin,
+        } = supply
+        else {
+            return installed(arch, toolchain);
+        };
+        // A build that fails, perhaps on a full disk, is no reason to go on and change the toolchain.
+        let entry = self.obtain(&place, &title, false, |dir, step| {
+            let linker = write_linker(&apt::scratch(dir))?;
+            let mut facts = self.build_std(arch, toolchain, &source, &linker, dir, step)?;
+            facts.insert("origin".to_owned(), format!("built from {origin} rust-src"));
+            Ok(facts)
+        });
+        entry.map(built)
+    }
+
+    /// Takes the chosen route, or the first that has something to offer.
+    fn supply(&self, arch: &Arch, toolchain: &Toolchain, title: &str) -> Result<Supply> {
+        let mut failures = String::new();
+        for route in [StdSource::Conda, StdSource::Rustup, StdSource::RustSrc] {
+            if ![StdSource::Auto, route].contains(&self.settings.std) {
+                continue;
+            }
+            let supply = match route {
+                StdSource::Conda => self.conda_source(toolchain).map(|dir| Supply::Source {
+                    dir,
+                    origin: "conda-forge's",
+                }),
+                StdSource::Rustup => self
+                    .add_rustup_target(arch, toolchain, title)
+                    .map(|()| Supply::Installed),
+                _ => installed_source(toolchain).map(|dir| Supply::Source {
+                    dir,
+                    origin: "the toolchain's",
+                }),
+            };
+            match supply {
+                Ok(supply) => return Ok(supply),
+                Err(error) => failures += &format!("\n- {error:#}"),
+            }
+        }
+        bail!(
+            "cannot get {title}; run `rustup target add {}`, or put micromamba on PATH. Tried:{failures}",
+            arch.triple
+        )
+    }
+
+    /// The folder that holds the standard library's `library`, if this machine has it.
+    pub fn rust_source(&self, toolchain: &Toolchain) -> Option<PathBuf> {
+        installed_source(toolchain)
+            .or_else(|_| self.cached_only().conda_source(toolchain))
+            .ok()
+    }
+
+    fn conda_source(&self, toolchain: &Toolchain) -> Result<PathBuf> {
+        let place = self.cache.place("rust-src", &toolchain.version);
+        if let Some(entry) = self.thorough().cached(&place) {
+            return Ok(entry.dir.join("rust"));
+        }
+        let micromamba = which::which("micromamba")
+            .ok()
+            .context("micromamba is not on PATH")?;
+        ensure!(
+            !toolchain.version.contains('-'),
+            "conda-forge has the source of stable releases only"
+        );
+        ensure!(
+            !self.settings.offline,
+            "conda-forge's rust-src is not in the cache, and this run is offline"
+        );
+        let title = format!("the source of Rust {}", toolchain.version);
+        let entry = self.thorough().obtain(&place, &title, false, |dir, _| {
+            let scratch = apt::scratch(dir);
+            let mut command = Command::new(micromamba);
+            command
+                .args([
+                    "create",
+                    "--yes",
+                    "--quiet",
+                    "--no-deps",
+                    "--override-channels",
+                    "-c",
+                    "conda-forge",
+                ])
+                .arg("--root-prefix")
+                .arg(scratch.join("root"))
+                .arg("--prefix")
+                .arg(scratch.join("env"))
+                .arg(format!("rust-src=={}", toolchain.version))
+                .env("CONDA_PKGS_DIRS", scratch.join("packages"))
+                .env("MAMBA_REGISTER_ENVS", "false");
+            supervise::lines(&mut command)?;
+            fs::create_dir(dir.join("rust"))?;
+            fs::rename(
+                scratch.join("env").join(SOURCE_IN_SYSROOT).join("library"),
+                dir.join("rust/library"),
+            )?;
+            Ok(Facts::new())
+        })?;
+        Ok(entry.dir.join("rust"))
+    }
+
+    fn add_rustup_target(&self, arch: &Arch, toolchain: &Toolchain, title: &str) -> Result<()> {
+        let rustup = which::which("rustup")
+            .ok()
+            .context("rustup is not on PATH")?;
+        ensure!(
+            !toolchain.env.is_empty(),
+            "rustup does not manage this toolchain"
+        );
+        ensure!(
+            !self.settings.offline,
+            "rustup needs the network, and this run is offline"
+        );
+        // Two rustups at once can damage a toolchain.
+        let _lock = self.cache.lock(&self.cache.place("rustup", ""), || {})?;
+        self.notice(format!(
+            "running `rustup target add {}`, which changes your toolchain",
+            arch.triple
+        ));
+        let _step = self.step(title.to_owned());
+        supervise::lines(
+            Command::new(rustup)
+                .args(["target", "add", &arch.triple])
+                .envs(toolchain.env.iter().cloned()),
+        )?;
+        Ok(())
+    }
+
+    /// Builds the library's own workspace, whose profiles know what each of its crates needs.
+    fn build_std(
+        &self,
+        arch: &Arch,
+        toolchain: &Toolchain,
+        source: &Path,
+        linker: &Path,
+        dir: &Path,
+        step: &Step,
+    ) -> Result<Facts> {
+        let target_dir = apt::scratch(dir).join("target");
+        let flags = [
+            "-Zforce-unstable-if-unmarked",
+            "-Cembed-bitcode=yes",
+            "-Cforce-unwind-tables=yes",
+            "--cap-lints=allow",
+            &format!(
+                "--remap-path-prefix={}=/rustc/{}",
+                files::utf8(source)?,
+                toolchain.commit
+            ),
+        ];
+        let mut cargo = Command::new(&toolchain.cargo);
+        for (name, _) in env::vars_os()
+            .filter(|(name, _)| name.as_encoded_bytes().starts_with(b"CARGO_PROFILE_"))
+        {
+            cargo.env_remove(name);
+        }
+        cargo
+            .current_dir(source.join("library"))
+            .args([
+                "build",
+                "--release",
+                "--locked",
+                "--package",
+                "sysroot",
+                "--features",
+                "backtrace,panic-unwind",
+            ])
+            .args([
+                "--message-format",
+                "json-render-diagnostics",
+                "--quiet",
+                "--target",
+                &arch.triple,
+            ])
+            .args(self.settings.offline.then_some("--offline"))
+            .envs(toolchain.env.iter().cloned())
+            .env("RUSTC", &toolchain.rustc)
+            .env("RUSTC_WRAPPER", "")
+            .env("RUSTC_WORKSPACE_WRAPPER", "")
+            .env("RUSTC_BOOTSTRAP", "1")
+            .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
+            .env("CARGO_TARGET_DIR", &target_dir)
+            .env("CARGO_BUILD_BUILD_DIR", &target_dir)
+            .env("CARGO_INCREMENTAL", "0")
+            .env(crate::cross::linker_variable(arch), linker)
+            // Keeps the symbols of `libc` and `hashbrown` apart from the user's copies of them.
+            .env("__CARGO_DEFAULT_LIB_METADATA", "xarch-std")
+            // Libtest's build script then lets it print JSON with no variable in the test's environment.
+            .env("MIRI_CALLED_FROM_SETUP", "1");
+        // The user's own release profile must not shape a library that all their profiles share.
+        for (key, value) in [
+            ("OPT_LEVEL", "3"),
+            ("DEBUG", "false"),
+            ("DEBUG_ASSERTIONS", "false"),
+            ("OVERFLOW_CHECKS", "false"),
+            ("LTO", "false"),
+            ("PANIC", "unwind"),
+            ("STRIP", "none"),
+        ] {
+            cargo.env(format!("CARGO_PROFILE_RELEASE_{key}"), value);
+        }
+
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Message {
+            filenames: Vec<PathBuf>,
+            cfgs: Vec<String>,
+        }
+        let (mut artifacts, mut done, mut facts) = (Vec::new(), 0, Facts::new());
+        let outcome = supervise::stream(&mut cargo, |line| {
+            let message: Message = serde_json::from_str(line).unwrap_or_default();
+            if message
+                .cfgs
+                .iter()
+                .any(|cfg| cfg == "enable_unstable_features")
+            {
+                facts.insert("unstable-options".to_owned(), "accepted".to_owned());
+            }
+            done += u64::from(!message.filenames.is_empty());
+            artifacts.extend(message.filenames);
+            step.advance(done, EXPECTED_ARTIFACTS);
+        })?;
+        ensure!(
+            outcome.succeeded,
+            "building it from {} failed:\n{}",
+            source.display(),
+            outcome.stderr
+        );
+
+        fs::create_dir(dir.join("lib"))?;
+        let for_target = target_dir.join(&arch.triple);
+        artifacts.retain(|path| path.starts_with(&for_target));
+        for rlib in artifacts
+            .iter()
+            .filter(|path| path.extension().is_some_and(|it| it == "rlib"))
+        {
+            // Cargo reports the shared library by a copy's name, without the hash that programs ask for.
+            for path in [rlib.clone(), rlib.with_extension("so")]
+                .iter()
+                .filter(|path| path.exists())
+            {
+                fs::copy(
+                    path,
+                    dir.join("lib").join(path.file_name().unwrap_or_default()),
+                )?;
+            }
+        }
+        Ok(facts)
+    }
+}
+
+fn built(entry: Entry) -> Std {
+    Std {
+        origin: entry.facts.get("origin").cloned().unwrap_or_default(),
+        accepts_unstable_options: entry.facts.contains_key("unstable-options"),
+        id: entry.id,
+        dir: entry.dir,
+    }
+}
+
+fn installed(arch: &Arch, toolchain: &Toolchain) -> Result<Std> {
+    let dir = toolchain.rustlib(&arch.triple);
+    let is_std = |path: &PathBuf| {
+        path.file_name()
+            .is_some_and(|it| it.as_encoded_bytes().starts_with(b"libstd-"))
+    };
+    ensure!(
+        files::children(&dir.join("lib")).iter().any(is_std),
+        "the toolchain has no standard library for {0}; run `rustup target add {0}`",
+        arch.triple
+    );
+    Ok(Std {
+        dir,
+        id: toolchain.commit.clone(),
+        origin: "the toolchain's own".to_owned(),
+        accepts_unstable_options: toolchain.is_nightly,
+    })
+}
+
+fn installed_source(toolchain: &Toolchain) -> Result<PathBuf> {
+    let source = toolchain.sysroot.join(SOURCE_IN_SYSROOT);
+    ensure!(
+        source.join("library/Cargo.lock").exists(),
+        "the toolchain has no rust-src; run `rustup component add rust-src`"
+    );
+    Ok(source)
+}
