@@ -94,6 +94,10 @@ mod host {
                 return 4 * value(field.trim_start_matches("4*").trim_end_matches('+')) + bit;
             }
         }
+        // POWER's v0 is also called vs32.
+        if let Some(Ok(number)) = word.strip_prefix('v').map(str::parse::<i64>) {
+            return 32 + number;
+        }
         let digits = word.trim_start_matches(|c: char| !c.is_ascii_digit());
         digits
             .parse()

@@ -2,14 +2,16 @@
 
 mod operands;
 mod scalar;
+mod vector;
 
 pub use operands::*;
 pub use scalar::*;
+pub use vector::*;
 
 use crate::{Insn, Unsigned};
 
 pub(crate) fn samples() -> Vec<Insn> {
-    scalar::samples()
+    [scalar::samples(), vector::samples()].concat()
 }
 
 /// Puts any 64-bit value in a register, in at most five instructions.

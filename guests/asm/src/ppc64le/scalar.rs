@@ -61,6 +61,8 @@ instructions! { Ppc64le;
     (ra: Gpr => 16, rs: Gpr => 21, rb: Gpr => 11) {
         and = x(28), andc = x(60), nor = x(124), xor = x(316), or = x(444), slw = x(24),
         sld = x(27), srw = x(536), srd = x(539), sraw = x(792), srad = x(794), cmpb = x(508),
+        /// Each byte of `rs` picks a bit of `rb`, from the top, or zero if it is above 63.
+        bpermd = x(252),
     }
     (ra: Gpr => 16, rs: Gpr => 21) {
         cntlzw = x(26), cntlzd = x(58), popcntd = x(506), extsh = x(922), extsb = x(954),
