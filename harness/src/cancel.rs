@@ -1,7 +1,7 @@
 //! Stopping early: on a signal, on the first failure, or when time is up.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
@@ -30,6 +30,21 @@ pub fn catch_signals() -> nix::Result<()> {
         }
     }
     Ok(())
+}
+
+/// While a user's program has the terminal, Ctrl-C and Ctrl-\ reach it and leave us waiting.
+pub fn leave_keyboard_signals_to_child() -> nix::Result<()> {
+    // Unlike an ignored signal, a handled one is not inherited.
+    extern "C" fn shrug(_: i32) {}
+    let action = SigAction::new(
+        SigHandler::Handler(shrug),
+        SaFlags::SA_RESTART,
+        SigSet::empty(),
+    );
+    // SAFETY: the handler does nothing.
+    [Signal::SIGINT, Signal::SIGQUIT]
+        .into_iter()
+        .try_for_each(|signal| unsafe { sigaction(signal, &action) }.map(drop))
 }
 
 pub fn interrupted() -> bool {
@@ -67,3 +82,51 @@ impl Cancel {
 #[derive(Debug, thiserror::Error)]
 #[error("cancelled")]
 pub struct Cancelled;
+
+/// Work on a thread of its own, which any number of threads can wait for, or stop waiting for.
+pub struct Background<T>(Arc<Slot<T>>);
+
+struct Slot<T> {
+    result: Mutex<Option<Result<T, Arc<anyhow::Error>>>>,
+    filled: Condvar,
+}
+
+impl<T> Clone for Background<T> {
+    fn clone(&self) -> Self {
+        Background(self.0.clone())
+    }
+}
+
+impl<T: Clone + Send + 'static> Background<T> {
+    pub fn start(work: impl FnOnce() -> anyhow::Result<T> + Send + 'static) -> Self {
+        let slot = Arc::new(Slot {
+            result: Mutex::new(None),
+            filled: Condvar::new(),
+        });
+        let handle = Background(slot.clone());
+        std::thread::spawn(move || {
+            let result = contain_panic(work).map_err(Arc::new);
+            *slot.result.lock().unwrap() = Some(result);
+            slot.filled.notify_all();
+        });
+        handle
+    }
+
+    pub fn wait(&self, cancel: &Cancel) -> anyhow::Result<T> {
+        let mut result = self.0.result.lock().unwrap();
+        loop {
+            match &*result {
+                Some(Ok(value)) => return Ok(value.clone()),
+                _ if cancel.is_requested() => return Err(Cancelled.into()),
+                Some(Err(error)) => anyhow::bail!("{error:#}"),
+                None => result = self.0.filled.wait_timeout(result, PATIENCE).unwrap().0,
+            }
+        }
+    }
+}
+
+/// A bug in one thread must fail the run, not hang it or lose its results unseen.
+pub fn contain_panic<T>(work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
+        .unwrap_or_else(|_| anyhow::bail!("xarch itself has a bug: please report the panic above"))
+}

@@ -4,6 +4,7 @@
 pub mod children;
 pub mod local;
 pub mod output;
+pub mod ready;
 pub mod warden;
 
 use std::collections::BTreeMap;

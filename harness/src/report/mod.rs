@@ -1,4 +1,7 @@
 //! Reporters. They fold events, and know nothing of QEMU.
 
+pub mod collect;
 pub mod files;
 pub mod model;
+pub mod summary;
+pub mod terminal;

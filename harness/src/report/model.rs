@@ -193,7 +193,7 @@ impl Report {
             .collect()
     }
 
-    /// The chosen machines on which no test executed. One shard of a run may well be empty.
+    /// The chosen machines on which no test executed.
     pub fn idle_machines(&self) -> impl Iterator<Item = &MachineInfo> {
         self.machines.iter().filter(|machine| {
             let Counts { passed, failed, .. } = self.counts_on(&machine.id);
@@ -203,15 +203,23 @@ impl Report {
 
     pub fn exit_code(&self) -> Code {
         match self.run.error.as_ref().map(|error| error.stage) {
-            Some(Stage::Usage) => Code::Usage,
-            Some(Stage::Setup) => Code::Setup,
-            Some(Stage::Build) => Code::BuildFailed,
-            Some(Stage::Interrupted) => Code::Interrupted,
+            Some(stage) => stage.into(),
             None if self.counts().failed > 0 => Code::TestFailed,
             None if self.machines.is_empty() || self.idle_machines().next().is_some() => {
                 Code::NoTests
             }
             None => Code::Success,
+        }
+    }
+}
+
+impl From<Stage> for Code {
+    fn from(stage: Stage) -> Code {
+        match stage {
+            Stage::Usage => Code::Usage,
+            Stage::Setup => Code::Setup,
+            Stage::Build => Code::BuildFailed,
+            Stage::Interrupted => Code::Interrupted,
         }
     }
 }

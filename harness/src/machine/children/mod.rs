@@ -34,7 +34,7 @@ pub struct Emulator {
     pub options: Vec<OsString>,
     pub elf_machine: u16,
     pub big_endian: bool,
-    /// A folder of this machine's own, for the namespace route's files.
+    /// An empty folder, over which the namespace route mounts its files.
     pub scratch: PathBuf,
 }
 

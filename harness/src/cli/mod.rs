@@ -1,0 +1,196 @@
+//! The command line, which `cargo xarch` and `cargo xtask` share.
+
+mod program;
+pub mod test;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::event::Events;
+use crate::exit::{Code, Failure};
+use crate::init::InitArgs;
+use crate::plan::CargoArgs;
+use crate::report::files::ReportArgs;
+use crate::report::terminal::{self, Terminal};
+use crate::session::{Session, SetupArgs};
+
+const EXAMPLES: &str = "\
+Examples:
+  cargo xarch test                              every test, on the default machines
+  cargo xarch test --arch s390x --lib checksum  the library's tests with `checksum` in their names
+  cargo xarch test --arch ppc64le --cpu all     each CPU model of one architecture
+  cargo xarch test --page-size 64k              a real kernel with 64K pages
+  cargo xarch run --arch s390x -- --help        the package's program";
+
+/// Test Rust code on machines that you do not own
+#[derive(Parser)]
+#[command(name = "cargo-xarch", version, after_help = EXAMPLES)]
+struct Cli<Chore: Subcommand> {
+    #[command(subcommand)]
+    command: Command<Chore>,
+}
+
+#[derive(Subcommand)]
+enum Command<Chore: Subcommand> {
+    /// Build and run tests, doctests included, on each chosen machine
+    #[command(after_help = EXAMPLES)]
+    Test(Box<test::TestArgs>),
+    /// List the tests that `test` would run
+    List(Box<test::ListArgs>),
+    /// Build a package's program and run it on a machine
+    Run(Box<program::RunArgs>),
+    /// Run any foreign program on a machine
+    Exec(Box<program::ExecArgs>),
+    /// Merge JSON reports and render them in any format
+    Report(ReportArgs),
+    /// Write a config and a nightly workflow for this workspace
+    Init {
+        /// Path to Cargo.toml
+        #[arg(long, value_name = "PATH")]
+        manifest_path: Option<camino::Utf8PathBuf>,
+        #[command(flatten)]
+        init: InitArgs,
+    },
+    /// Print a script that completes `cargo-xarch` in a shell
+    Completions { shell: clap_complete::Shell },
+    #[command(flatten)]
+    Chore(Chore),
+}
+
+/// For a program that adds no commands.
+#[derive(Subcommand)]
+pub enum NoChores {}
+
+/// How the user starts this program.
+static INVOCATION: OnceLock<&str> = OnceLock::new();
+
+/// A command of ours, as the user can paste it into a shell.
+pub fn command_line(command: &str, arguments: &[String]) -> String {
+    let is_plain = |word: &str| {
+        word.chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_=/.,:@+".contains(c))
+    };
+    let mut line = format!("{} {command}", INVOCATION.get().unwrap_or(&"cargo xarch"));
+    for word in arguments {
+        let quoted = shlex::try_quote(word)
+            .ok()
+            .filter(|_| word.is_empty() || !is_plain(word));
+        line = format!("{line} {}", quoted.as_deref().unwrap_or(word));
+    }
+    line
+}
+
+/// The `main` of `cargo xarch`.
+pub fn main() -> ExitCode {
+    main_as::<NoChores>("cargo xarch", |chore| match chore {})
+}
+
+/// The `main` of a `cargo xtask` that has xarch's commands and some of its own.
+pub fn main_with<Chore: Subcommand>(
+    do_chore: impl FnOnce(Chore) -> anyhow::Result<ExitCode>,
+) -> ExitCode {
+    main_as("cargo xtask", do_chore)
+}
+
+fn main_as<Chore: Subcommand>(
+    invocation: &'static str,
+    do_chore: impl FnOnce(Chore) -> anyhow::Result<ExitCode>,
+) -> ExitCode {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    if let Some(code) = crate::roles::play(&arguments) {
+        return code;
+    }
+    INVOCATION.get_or_init(|| invocation);
+    // Cargo repeats the name of a subcommand.
+    if arguments.get(1).is_some_and(|word| word == "xarch") {
+        arguments.remove(1);
+    }
+    let matches = Cli::<Chore>::command()
+        .bin_name(invocation)
+        .get_matches_from(arguments);
+    let cli = Cli::<Chore>::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let result = match cli.command {
+        Command::Chore(chore) => match do_chore(chore) {
+            Ok(code) => return code,
+            Err(error) => Err(Failure::from(error)),
+        },
+        command => dispatch(command),
+    };
+    let code = result.unwrap_or_else(|Failure { code, error }| {
+        let is_interrupt = crate::cancel::interrupted();
+        terminal::print_error(&if is_interrupt {
+            "interrupted".into()
+        } else {
+            format!("{error:#}")
+        });
+        if is_interrupt {
+            Code::Interrupted
+        } else {
+            code
+        }
+    });
+    ExitCode::from(code.number())
+}
+
+fn dispatch<Chore: Subcommand>(command: Command<Chore>) -> Result<Code, Failure> {
+    match command {
+        Command::Test(args) => test::test(&args),
+        Command::List(args) => test::list(&args),
+        Command::Run(args) => program::run(&args),
+        Command::Exec(args) => program::exec(&args),
+        Command::Report(args) => Ok(test::conclude(&args.run()?, false)),
+        Command::Init {
+            manifest_path,
+            init,
+        } => {
+            let cargo = CargoArgs {
+                manifest_path,
+                ..CargoArgs::default()
+            };
+            let session = Session::open(&cargo, &SetupArgs::default(), View::new(true).events())?;
+            init.run(&session.root)?
+                .iter()
+                .for_each(|line| terminal::print(&format!("{line}\n")));
+            Ok(Code::Success)
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut Cli::<NoChores>::command(),
+                "cargo-xarch",
+                &mut script,
+            );
+            terminal::print(&String::from_utf8_lossy(&script));
+            Ok(Code::Success)
+        }
+        Command::Chore(_) => unreachable!("chores are done before dispatch"),
+    }
+}
+
+/// The terminal, shared by all threads. Its bars go when it is dropped.
+pub(crate) struct View(Arc<Mutex<Terminal>>);
+
+impl View {
+    pub fn new(quiet: bool) -> View {
+        View(Arc::new(Mutex::new(Terminal::new(quiet))))
+    }
+
+    pub fn events(&self) -> Events {
+        let terminal = self.0.clone();
+        Events::new(move |event| terminal.lock().unwrap().fold(&event))
+    }
+
+    pub fn clear(&self) {
+        self.0.lock().unwrap().clear();
+    }
+}
+
+impl Drop for View {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}

@@ -1,0 +1,179 @@
+//! `run` and `exec`. Input, output and exit code are the program's own.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow};
+
+use super::View;
+use crate::build::{Builder, Console, Refusal};
+use crate::cancel::Cancel;
+use crate::exit::{Code, Failure};
+use crate::machine::{Ending, Process};
+use crate::plan::{Build, CargoArgs, Machine, MachineArgs, Rules, TargetArgs};
+use crate::report::terminal;
+use crate::session::{Session, SetupArgs};
+
+#[derive(Debug, clap::Args)]
+pub struct RunArgs {
+    /// Arguments for the program
+    #[arg(trailing_var_arg = true, value_name = "ARGS")]
+    arguments: Vec<OsString>,
+    /// The binary to run
+    #[arg(long, value_name = "NAME")]
+    bin: Option<String>,
+    /// The example to run
+    #[arg(long, value_name = "NAME", conflicts_with = "bin")]
+    example: Option<String>,
+    /// Show no progress
+    #[arg(long, short)]
+    quiet: bool,
+    #[command(flatten)]
+    machines: MachineArgs,
+    #[command(flatten)]
+    cargo: CargoArgs,
+    #[command(flatten)]
+    setup: SetupArgs,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct ExecArgs {
+    /// The program's path, and its arguments
+    #[arg(trailing_var_arg = true, required = true, value_name = "PROGRAM")]
+    command: Vec<OsString>,
+    /// Path to the Cargo.toml of a workspace whose config applies
+    #[arg(long, value_name = "PATH")]
+    manifest_path: Option<camino::Utf8PathBuf>,
+    /// Do not use the network
+    #[arg(long)]
+    offline: bool,
+    #[command(flatten)]
+    machines: MachineArgs,
+    #[command(flatten)]
+    setup: SetupArgs,
+}
+
+pub fn run(args: &RunArgs) -> Result<Code, Failure> {
+    let view = View::new(args.quiet);
+    let session = Session::open(&args.cargo, &args.setup, view.events())?;
+    let machine = args
+        .machines
+        .resolve_one(&session.config, &session.catalog)
+        .map_err(Failure::usage)?;
+    session.machine(&machine);
+
+    let rules = Rules::new(session.config.clone());
+    let asked = &args.cargo.packages;
+    let build = Build::for_machine(&machine, &args.cargo, &session.project()?.members(), &rules)
+        .with_context(|| {
+            format!(
+                "the config excludes every chosen package on {}",
+                machine.id()
+            )
+        })
+        .map_err(Failure::usage)?;
+    // `cargo run` takes one `-p`, and finds the program among the default packages by itself.
+    let builder = Builder::prepare(
+        session.clone(),
+        Build {
+            packages: asked.clone(),
+            ..build
+        },
+        args.cargo.clone(),
+    )?;
+    let targets = TargetArgs {
+        bin: Vec::from_iter(args.bin.clone()),
+        example: Vec::from_iter(args.example.clone()),
+        ..TargetArgs::default()
+    };
+    let program = builder
+        .program(&targets, &Console::new(view.events()), &Cancel::default())
+        .map_err(Refusal::into_failure)?;
+    attach(
+        &session,
+        &machine,
+        &program.with_args(&args.arguments),
+        &view,
+    )
+}
+
+pub fn exec(args: &ExecArgs) -> Result<Code, Failure> {
+    let view = View::new(false);
+    let cargo = CargoArgs {
+        manifest_path: args.manifest_path.clone(),
+        offline: args.offline,
+        ..CargoArgs::default()
+    };
+    let session = Session::open_anywhere(&cargo, &args.setup, view.events())?;
+    let machine = args
+        .machines
+        .resolve_one(&session.config, &session.catalog)
+        .map_err(Failure::usage)?;
+    let (name, arguments) = args.command.split_first().expect("clap requires a program");
+    let program = locate(&session, &machine, name.into()).map_err(Failure::usage)?;
+    let process = Process {
+        program,
+        args: arguments.to_vec(),
+        cwd: session.cwd.clone().into(),
+        env: session.env.clone(),
+    };
+    attach(&session, &machine, &process, &view)
+}
+
+/// A virtual machine has programs of its own, which only it can find.
+fn locate(session: &Session, machine: &Machine, name: PathBuf) -> anyhow::Result<PathBuf> {
+    let path = session.cwd.as_std_path().join(&name);
+    let Some(emulated) = machine.emulated() else {
+        return Ok(name);
+    };
+    match (
+        path.is_file(),
+        machine.mode() == crate::report::model::Mode::System,
+    ) {
+        (false, true) => Ok(name),
+        (false, false) => Err(anyhow!(
+            "there is no file {}: give the path of a program",
+            name.display()
+        )),
+        (true, true) => Ok(path),
+        (true, false)
+            if crate::machine::ready::user_emulator(session, emulated)?
+                .0
+                .runs(&path) =>
+        {
+            Ok(path)
+        }
+        (true, false) => Err(anyhow!(
+            "{} is no program for {}: choose its architecture with --arch",
+            name.display(),
+            emulated.arch.name
+        )),
+    }
+}
+
+pub(super) fn attach(
+    session: &Arc<Session>,
+    machine: &Machine,
+    process: &Process,
+    view: &View,
+) -> Result<Code, Failure> {
+    let ready = session.machine(machine).wait(&Cancel::default())?;
+    view.clear();
+    // Ctrl-C is the program's to handle.
+    crate::cancel::leave_keyboard_signals_to_child()?;
+    let ending = ready.launcher.attach(process);
+    session.shut_down();
+    let ending = ending?;
+    let number = match ending {
+        Ending::Code(code) => return Ok(Code::Program(code as u8)),
+        Ending::Signal(signal) => signal,
+        Ending::OutOfMemory => nix::libc::SIGKILL,
+        Ending::MachineFault(cause) => return Err(anyhow!(cause).into()),
+    };
+    if ![nix::libc::SIGINT, nix::libc::SIGPIPE].contains(&number) {
+        terminal::print_error(&format!("{} {ending}", process.program.display()));
+    }
+    // As a shell reports a death by signal.
+    Ok(Code::Program(128 + number as u8))
+}

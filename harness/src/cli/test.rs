@@ -1,0 +1,260 @@
+//! `test` and `list`.
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex};
+
+use anyhow::anyhow;
+
+use super::View;
+use crate::cancel::{self, Cancel};
+use crate::config::TimeLimit;
+use crate::event::{Event, Events};
+use crate::exit::{Code, Failure};
+use crate::plan::{CargoArgs, MachineArgs, Plan, Selection, TargetArgs};
+use crate::report::collect::Collector;
+use crate::report::files::Outputs;
+use crate::report::model::{Report, Run, RunError, Shard, Stage};
+use crate::report::{summary, terminal};
+use crate::run::{self, Action};
+use crate::session::{Session, SetupArgs};
+
+/// Which tests, and where.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct ListArgs {
+    /// Only tests whose names contain this
+    #[arg(value_name = "FILTER")]
+    pub filters: Vec<String>,
+    /// Arguments for libtest, such as --exact, --skip, --ignored, --nocapture or --test-threads
+    #[arg(last = true, value_name = "LIBTEST-ARGS")]
+    pub libtest: Vec<String>,
+    /// Only this part of the tests, for one of several CI jobs
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+    /// Compilers and tests at once [default: the number of cores]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Show only failures and the summary
+    #[arg(long, short)]
+    pub quiet: bool,
+    #[command(flatten)]
+    pub machines: MachineArgs,
+    #[command(flatten)]
+    pub targets: TargetArgs,
+    #[command(flatten)]
+    pub cargo: CargoArgs,
+    #[command(flatten)]
+    pub setup: SetupArgs,
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct TestArgs {
+    #[command(flatten)]
+    pub tests: ListArgs,
+    #[command(flatten)]
+    pub running: RunningArgs,
+    #[command(flatten, next_help_heading = "Reports")]
+    pub outputs: Outputs,
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Running")]
+pub struct RunningArgs {
+    /// Give each test a process of its own
+    #[arg(long)]
+    pub isolate: bool,
+    /// Limit for each test, from its start [default: 10min]
+    #[arg(long, value_name = "TIME")]
+    pub timeout: Option<TimeLimit>,
+    /// Rerun a failed test up to N times; if it passes, it is flaky
+    #[arg(long, value_name = "N")]
+    pub retries: Option<u32>,
+    /// Stop at the first failure
+    #[arg(long, overrides_with = "no_fail_fast")]
+    pub fail_fast: bool,
+    /// Run every test, which is the default
+    #[arg(long)]
+    pub no_fail_fast: bool,
+    /// Do not rerun failures to find their cause
+    #[arg(long)]
+    pub no_triage: bool,
+}
+
+impl ListArgs {
+    pub fn selection(&self) -> Result<Selection, Failure> {
+        Selection::parse(&self.filters, &self.libtest).map_err(Failure::usage)
+    }
+
+    pub fn plan(&self, session: &Session, running: &RunningArgs) -> Result<Plan, Failure> {
+        let config = &session.config;
+        let jobs = self.jobs.or(config.jobs);
+        let mut cargo = self.cargo.clone();
+        cargo.jobs = jobs;
+        Ok(Plan {
+            machines: self
+                .machines
+                .resolve(config, &session.catalog)
+                .map_err(Failure::usage)?,
+            cargo,
+            targets: self.targets.clone(),
+            selection: self.selection()?,
+            focus: None,
+            shard: self.shard,
+            jobs: jobs
+                .or(std::thread::available_parallelism().ok())
+                .unwrap_or(NonZeroUsize::MIN),
+            isolate: running.isolate,
+            timeout: running.timeout.map(|limit| limit.0),
+            retries: running.retries.unwrap_or(config.retries),
+            fail_fast: running.fail_fast,
+        })
+    }
+
+    /// The head of a report on a run that starts now.
+    pub fn begin_run(&self) -> Run {
+        Run {
+            started: jiff::Timestamp::now(),
+            commit: None,
+            profile: self.cargo.profile_or("test").to_owned(),
+            features: self.cargo.feature_names(),
+            shard: self.shard,
+            fast: self.cargo.fast,
+            error: None,
+        }
+    }
+}
+
+/// Sends events to `shown` and keeps them for a report.
+pub struct Recording(Arc<Mutex<Collector>>, Events);
+
+impl Recording {
+    pub fn new(shown: Events) -> Recording {
+        let collector = Arc::new(Mutex::new(Collector::default()));
+        let kept = collector.clone();
+        let events = Events::new(move |event| {
+            shown.emit(event.clone());
+            kept.lock().unwrap().fold(event);
+        });
+        Recording(collector, events)
+    }
+
+    pub fn events(&self) -> Events {
+        self.1.clone()
+    }
+
+    pub fn look<T>(&self, look: impl FnOnce(&Collector) -> T) -> T {
+        look(&self.0.lock().unwrap())
+    }
+
+    pub fn finish(self) -> Collector {
+        std::mem::take(&mut self.0.lock().unwrap())
+    }
+}
+
+pub fn test(args: &TestArgs) -> Result<Code, Failure> {
+    let selection = args.tests.selection()?;
+    if selection.list {
+        return list(&args.tests);
+    }
+    args.outputs.check()?;
+    cancel::catch_signals()?;
+    let view = View::new(args.tests.quiet || selection.quiet);
+    let recording = Recording::new(view.events());
+    let mut head = args.tests.begin_run();
+
+    let ran =
+        Session::open(&args.tests.cargo, &args.tests.setup, view.events()).and_then(|session| {
+            let plan = args.tests.plan(&session, &args.running)?;
+            head.commit = commit(&session);
+            run::execute(
+                &session,
+                plan,
+                Action::Run,
+                recording.events(),
+                Cancel::default(),
+            );
+            session.shut_down();
+            Ok(())
+        });
+    view.clear();
+    if let Err(Failure { code, error }) = ran {
+        let stage = if code == Code::Usage {
+            Stage::Usage
+        } else {
+            Stage::Setup
+        };
+        recording.events().emit(Event::Failed(RunError {
+            stage,
+            message: format!("{error:#}"),
+        }));
+    }
+    if cancel::interrupted() {
+        head.error = Some(RunError {
+            stage: Stage::Interrupted,
+            message: "interrupted".into(),
+        });
+    }
+    let report = recording.finish().into_report(head);
+    let written = args.outputs.write(&report);
+    let code = conclude(&report, selection.show_output);
+    written?;
+    Ok(code)
+}
+
+/// Prints the summary, and gives the exit code.
+pub fn conclude(report: &Report, show_output: bool) -> Code {
+    if report.run.error.is_none() || !report.results.is_empty() {
+        terminal::print(&summary::summary(report, show_output));
+    }
+    summary::complaint(report).inspect(|complaint| terminal::print_error(complaint));
+    report.exit_code()
+}
+
+pub fn list(args: &ListArgs) -> Result<Code, Failure> {
+    let view = View::new(true);
+    let session = Session::open(&args.cargo, &args.setup, view.events())?;
+    let recording = Recording::new(view.events());
+    run::execute(
+        &session,
+        args.plan(&session, &RunningArgs::default())?,
+        Action::List,
+        recording.events(),
+        Cancel::default(),
+    );
+    session.shut_down();
+    view.clear();
+
+    let mut collected = recording.finish();
+    let mut listed = std::mem::take(&mut collected.listed);
+    listed.sort_by_cached_key(|(machine, test)| (collected.rank(machine), test.clone()));
+    let lines = listed.iter().map(|(machine, test)| {
+        format!(
+            "{machine}  {}  {}\n",
+            test.binary,
+            summary::printable(&test.name)
+        )
+    });
+    terminal::print(&lines.collect::<String>());
+
+    // A result here is a binary that would not list its tests.
+    let report = collected.into_report(args.begin_run());
+    if report.run.error.is_some() || !report.results.is_empty() {
+        return Ok(conclude(&report, false));
+    }
+    match listed.is_empty() {
+        true => Err(Failure::new(
+            Code::NoTests,
+            anyhow!("no test matches: check the filter and the chosen packages"),
+        )),
+        false => Ok(Code::Success),
+    }
+}
+
+fn commit(session: &Session) -> Option<String> {
+    let shell = xshell::Shell::new().ok()?;
+    shell.change_dir(&session.root);
+    xshell::cmd!(shell, "git rev-parse --short HEAD")
+        .quiet()
+        .ignore_stderr()
+        .read()
+        .ok()
+}

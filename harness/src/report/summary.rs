@@ -1,0 +1,200 @@
+//! A report as text for the terminal.
+
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+
+use super::model::{Cause, Counts, MachineInfo, Mode, Report, Status, TestResult, Verdict};
+use crate::plan::TestId;
+
+pub const ERROR: Style = AnsiColor::Red.on_default().bold();
+pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+const FAINT: Style = Style::new().dimmed();
+
+const INDENT: &str = "       ";
+/// Of a failure's output; the reports have the rest.
+const MOST_LINES: usize = 100;
+const LONGEST_LINE: usize = 2000;
+
+/// A test's text must not move the cursor or retitle the window.
+pub fn printable(text: &str) -> String {
+    let plain = anstream::adapter::strip_str(text).to_string();
+    plain.replace(|c: char| c.is_control() && c != '\t', "\u{fffd}")
+}
+
+pub fn header(machine: &MachineInfo) -> String {
+    let MachineInfo {
+        id,
+        arch,
+        cpu,
+        mode,
+        page_size,
+        rustc,
+        ..
+    } = machine;
+    let Some(qemu) = &machine.qemu else {
+        return format!("{id}: {arch}, rustc {rustc}\n");
+    };
+    let built = machine
+        .target_cpu
+        .as_ref()
+        .map(|cpu| format!(", code for {cpu}"))
+        .unwrap_or_default();
+    format!(
+        "{id}: {cpu} in QEMU {qemu} {mode} mode, {}K pages, rustc {rustc}{built}\n",
+        page_size / 1024
+    )
+}
+
+fn title(result: &TestResult, machine_width: usize) -> String {
+    let (style, word) = match result.status {
+        Status::Passed => (GOOD, "PASS"),
+        Status::Failed => (ERROR, "FAIL"),
+        Status::Crashed => (ERROR, "CRASH"),
+        Status::TimedOut => (ERROR, "HANG"),
+        Status::Skipped => (WARNING, "SKIP"),
+        Status::Flaky => (WARNING, "FLAKY"),
+        Status::ExpectedFailure => (WARNING, "XFAIL"),
+        Status::NotRun => (ERROR, "NOTRUN"),
+    };
+    let binary = TestId::from(result).binary;
+    format!(
+        "{style}{word:>6}{style:#} {:machine_width$}  {binary}  {}",
+        result.machine,
+        printable(&result.name)
+    )
+}
+
+pub fn result_line(result: &TestResult, machine_width: usize) -> String {
+    let detail = match (result.status, &result.reason, result.instructions) {
+        (Status::Skipped, reason, _) => reason
+            .as_deref()
+            .map(printable)
+            .unwrap_or_else(|| "ignored".into()),
+        (_, _, Some(count)) => format!("{count} instructions"),
+        _ => format!("{:.3} s", result.seconds),
+    };
+    format!(
+        "{}  {FAINT}{detail}{FAINT:#}\n",
+        title(result, machine_width)
+    )
+}
+
+fn explain(result: &TestResult, with_output: bool, text: &mut String) {
+    let mut add = |prefix: &str, line: &str| {
+        let line: String = line.chars().take(LONGEST_LINE).collect();
+        let _ = writeln!(
+            text,
+            "{}",
+            format!("{INDENT}{prefix}{}", printable(&line)).trim_end()
+        );
+    };
+    let lines: Vec<&str> = result
+        .output
+        .trim_matches('\n')
+        .lines()
+        .filter(|_| with_output)
+        .collect();
+    let hidden = MOST_LINES / 2..lines.len().saturating_sub(MOST_LINES / 2);
+    for (number, line) in lines.iter().enumerate() {
+        if !hidden.contains(&number) {
+            add("| ", line);
+        } else if number == hidden.start {
+            add(
+                "",
+                &format!("[{} more lines are in the reports]", hidden.len()),
+            );
+        }
+    }
+    result
+        .reason
+        .iter()
+        .flat_map(|reason| reason.lines())
+        .for_each(|line| add("", line));
+    if let Some(diagnosis) = &result.diagnosis {
+        diagnosis.message.lines().for_each(|line| add("", line));
+        if diagnosis.cause != Cause::Unknown {
+            add("cause: ", &diagnosis.cause.to_string());
+        }
+    }
+    result
+        .rerun
+        .iter()
+        .for_each(|command| add("again: ", command));
+}
+
+/// Every result that needs a look, a row for each machine, and the closing line.
+pub fn summary(report: &Report, show_output: bool) -> String {
+    let mut text = String::new();
+    let is_notable = |result: &&TestResult| match result.status {
+        Status::Passed => show_output && !result.output.is_empty(),
+        Status::Skipped | Status::NotRun => false,
+        _ => true,
+    };
+    let mut notable: Vec<&TestResult> = report.results.iter().filter(is_notable).collect();
+    notable.sort_by_key(|result| result.status.verdict() == Verdict::Failed);
+    for result in notable {
+        let _ = writeln!(text, "\n{}", title(result, 0));
+        explain(
+            result,
+            show_output || result.status != Status::ExpectedFailure,
+            &mut text,
+        );
+    }
+    let not_run = report
+        .results
+        .iter()
+        .filter(|result| result.status == Status::NotRun)
+        .count();
+    if not_run > 0 {
+        let _ = writeln!(
+            text,
+            "\n{ERROR}NOTRUN{ERROR:#} {not_run} of the tests did not run, and count as failed"
+        );
+    }
+
+    if let Some(width) = report
+        .machines
+        .iter()
+        .map(|machine| machine.id.0.len())
+        .max()
+    {
+        let _ = writeln!(text, "\n {:width$}  passed  failed  skipped     time", "");
+        for machine in &report.machines {
+            let Counts {
+                passed,
+                failed,
+                skipped,
+            } = report.counts_on(&machine.id);
+            let style = if failed > 0 { ERROR } else { Style::new() };
+            let label = if machine.mode == Mode::Native {
+                ""
+            } else {
+                " emulated"
+            };
+            let (id, seconds) = (&machine.id, machine.seconds);
+            let _ = writeln!(
+                text,
+                " {id:width$}  {passed:6}  {style}{failed:6}{style:#}  {skipped:7}  {seconds:5.1} s{label}"
+            );
+        }
+    }
+    text + &format!("\n{}\n", report.counts())
+}
+
+/// Why the exit code is not 0, where the summary does not show it.
+pub fn complaint(report: &Report) -> Option<String> {
+    let idle: Vec<&str> = report
+        .idle_machines()
+        .map(|machine| machine.id.0.as_str())
+        .collect();
+    match &report.run.error {
+        Some(error) => Some(error.message.clone()),
+        None if idle.is_empty() => None,
+        None => Some(format!(
+            "no test ran on {}: check the filter, the chosen packages and the config",
+            idle.join(", ")
+        )),
+    }
+}

@@ -1,0 +1,153 @@
+//! The live view: progress on standard error, a line for each test on standard output.
+//!
+//! A reader that has gone away is no reason to stop the run, so write errors are ignored.
+
+use std::collections::HashMap;
+use std::io::{IsTerminal, Write};
+use std::time::{Duration, Instant};
+
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use xarch_images::Progress;
+
+use super::summary::{self, ERROR, WARNING};
+use crate::event::Event;
+use crate::report::model::{Status, Verdict};
+
+pub struct Terminal {
+    /// Absent where standard error is no terminal, and progress is plain lines.
+    bars: Option<MultiProgress>,
+    steps: HashMap<String, (Instant, Option<ProgressBar>)>,
+    tests: Option<ProgressBar>,
+    machine_width: usize,
+    pub quiet: bool,
+}
+
+pub fn print(text: &str) {
+    let _ = anstream::stdout().write_all(text.as_bytes());
+}
+
+pub fn print_aside(text: &str) {
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+pub fn print_error(message: &str) {
+    print_aside(&format!("{ERROR}error{ERROR:#}: {message}\n"));
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template)
+        .expect("the template is valid")
+        .progress_chars("=> ")
+}
+
+impl Terminal {
+    pub fn new(quiet: bool) -> Terminal {
+        let bars = std::io::stderr().is_terminal().then(MultiProgress::new);
+        Terminal {
+            bars,
+            steps: HashMap::new(),
+            tests: None,
+            machine_width: 0,
+            quiet,
+        }
+    }
+
+    fn above_bars(&self, write: impl FnOnce()) {
+        match &self.bars {
+            Some(bars) => bars.suspend(write),
+            None => write(),
+        }
+    }
+
+    fn aside(&self, text: &str) {
+        self.above_bars(|| print_aside(text));
+    }
+
+    fn add_bar(&self, template: &str) -> Option<ProgressBar> {
+        let bar = self
+            .bars
+            .as_ref()?
+            .add(ProgressBar::new(0).with_style(style(template)));
+        bar.enable_steady_tick(Duration::from_millis(120));
+        Some(bar)
+    }
+
+    pub fn fold(&mut self, event: &Event) {
+        match event {
+            Event::Progress(progress) => self.progress(progress),
+            Event::ToolOutput(text) => self.aside(text),
+            Event::Warning(text) => self.aside(&format!("{WARNING}warning{WARNING:#}: {text}\n")),
+            Event::Planned(machines) => {
+                self.machine_width = machines.iter().map(|id| id.0.len()).max().unwrap_or(0)
+            }
+            Event::MachineReady(machine) if !self.quiet => self.aside(&summary::header(machine)),
+            Event::Expecting(count) => {
+                self.tests = self
+                    .tests
+                    .take()
+                    .or_else(|| self.add_bar("{spinner} testing [{bar:30}] {pos}/{len} {elapsed}"));
+                self.tests
+                    .iter()
+                    .for_each(|bar| bar.inc_length(*count as u64));
+            }
+            Event::Slow(machine, test, time) => {
+                let (binary, name) = (&test.binary, summary::printable(&test.name));
+                self.aside(&format!(
+                    "{WARNING}  SLOW{WARNING:#} {machine}  {binary}  {name} has run for {} s\n",
+                    time.as_secs()
+                ));
+            }
+            Event::TestOutput(text) => self.above_bars(|| print(text)),
+            Event::Finished(result) => {
+                self.tests.iter().for_each(|bar| bar.inc(1));
+                let has_failed = result.status.verdict() == Verdict::Failed;
+                if result.status != Status::NotRun && (has_failed || !self.quiet) {
+                    self.above_bars(|| print(&summary::result_line(result, self.machine_width)));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn progress(&mut self, progress: &Progress) {
+        match progress {
+            Progress::Started { step } => {
+                let bar = self.add_bar("{spinner} {msg} {elapsed}");
+                match &bar {
+                    Some(bar) => bar.set_message(step.clone()),
+                    None if self.quiet => {}
+                    None => self.aside(&format!("{step}\n")),
+                }
+                self.steps.insert(step.clone(), (Instant::now(), bar));
+            }
+            Progress::Advanced { step, done, total } => {
+                if let Some((_, Some(bar))) = self.steps.get(step) {
+                    bar.set_style(style("{spinner} {msg} [{bar:30}] {percent}% {elapsed}"));
+                    bar.set_length(*total);
+                    bar.set_position(*done);
+                }
+            }
+            Progress::Finished { step } => {
+                let Some((started, bar)) = self.steps.remove(step) else {
+                    return;
+                };
+                bar.iter().for_each(ProgressBar::finish_and_clear);
+                if started.elapsed() > Duration::from_secs(2) && !self.quiet {
+                    self.aside(&format!(
+                        "{step}: {:.1} s\n",
+                        started.elapsed().as_secs_f64()
+                    ));
+                }
+            }
+            Progress::Notice(text) => self.aside(&format!("note: {text}\n")),
+        }
+    }
+
+    /// Takes the bars off the screen.
+    pub fn clear(&mut self) {
+        let steps = self.steps.drain().filter_map(|(_, (_, bar))| bar);
+        steps
+            .chain(self.tests.take())
+            .for_each(|bar| bar.finish_and_clear());
+    }
+}

@@ -1,0 +1,504 @@
+//! Tests of one binary that can share a process, from their selection to their results.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::dialect::{Dialect, Listed, Program};
+use super::executor::{Executor, Finding};
+use super::pool::{self, Share};
+use super::{Action, LEAST_TIME_OUTSIDE_TESTS, Outcome, Placement, Run, Subject};
+use crate::event::Event;
+use crate::plan::{Ignored, Machine, TestId, Treatment, thread_count};
+use crate::report::model::{PROCESS_RESULT, RunError, Stage, Status, TestResult, Verdict};
+
+/// Gets a test that failed here another hearing, by taking it over.
+pub type Appeal = Arc<dyn Fn(Group) + Send + Sync>;
+
+/// Owns its tests until each has a result. Those left when it is dropped were not run, so no path
+/// through the scheduler can lose one.
+pub struct Group {
+    run: Arc<Run>,
+    placement: Placement,
+    sharing: Arc<Sharing>,
+    /// By position in the binary's list.
+    members: BTreeMap<usize, Member>,
+    /// Where to note how long the tests took, for the next run's order.
+    pub duration_file: Option<PathBuf>,
+}
+
+/// What tests must agree on to share a process.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Sharing {
+    needs_system: bool,
+    isolate: bool,
+    serial: bool,
+    env: BTreeMap<String, String>,
+}
+
+struct Member {
+    name: String,
+    timeout: Duration,
+    expected_failure: Option<String>,
+}
+
+impl Group {
+    /// Applies the plan to a binary's tests, and reports at once those that will not run.
+    pub fn form(
+        run: &Arc<Run>,
+        placement: &Placement,
+        tests: &[Listed],
+        is_opaque: bool,
+    ) -> Vec<Group> {
+        let (plan, binary) = (&run.plan, &placement.binary);
+        let treatment_of = run.rules.treatments(plan, &placement.machine, binary);
+        // Words meant for a custom harness look like filters, so naming its target is enough.
+        let is_named = is_opaque
+            && plan.focus.is_none()
+            && [&plan.targets.test, &plan.targets.bench]
+                .iter()
+                .any(|names| names.contains(&binary.name));
+        let mut by_name: Vec<usize> = (0..tests.len()).collect();
+        by_name.sort_by_key(|index| &tests[*index].name);
+
+        let mut groups: BTreeMap<Sharing, BTreeMap<usize, Member>> = BTreeMap::new();
+        let mut skipped = Vec::new();
+        for (position, index) in by_name.into_iter().enumerate() {
+            let Listed { name, ignored, .. } = &tests[index];
+            let Treatment {
+                exclude,
+                skip,
+                expected_failure,
+                needs_system,
+                isolate,
+                serial,
+                timeout,
+                env,
+            } = treatment_of(name);
+            let is_passed_over =
+                plan.selection.ignored == Ignored::Only && ignored.is_none() && !is_opaque;
+            if exclude
+                || is_passed_over
+                || !(is_named || plan.wants_test(binary, name))
+                || !plan.is_in_shard(binary, position)
+            {
+                continue;
+            }
+            let needs_system = needs_system && placement.machine.emulated().is_some();
+            let host = placement.host_of(needs_system);
+            // A chosen machine that the test would move to runs it anyway.
+            if host.as_ref().is_some_and(|host| {
+                host.id() != placement.machine.id()
+                    && plan.machines.iter().any(|m| m.id() == host.id())
+            }) {
+                skipped.push((name, "needs system mode".to_owned()));
+                continue;
+            }
+            let ignored = ignored
+                .clone()
+                .filter(|_| plan.selection.ignored == Ignored::Skip);
+            let lacks_system = host
+                .is_none()
+                .then(|| "needs system mode, which this architecture lacks".to_owned());
+            match skip.or(ignored).or(lacks_system) {
+                Some(reason) => skipped.push((name, reason)),
+                None => {
+                    let members = groups
+                        .entry(Sharing {
+                            needs_system,
+                            isolate,
+                            serial,
+                            env,
+                        })
+                        .or_default();
+                    members.insert(
+                        index,
+                        Member {
+                            name: name.clone(),
+                            timeout,
+                            expected_failure,
+                        },
+                    );
+                }
+            }
+        }
+
+        if let Action::Run = run.action {
+            run.events.emit(Event::Expecting(
+                skipped.len() + groups.values().map(BTreeMap::len).sum::<usize>(),
+            ));
+            for (name, reason) in skipped {
+                let reason = Some(reason).filter(|reason| !reason.is_empty());
+                run.report(
+                    placement,
+                    name,
+                    Outcome {
+                        reason,
+                        ..Outcome::new(Status::Skipped)
+                    },
+                );
+            }
+        }
+        let mut formed = Vec::new();
+        for (sharing, members) in groups {
+            let machine = placement
+                .host_of(sharing.needs_system)
+                .expect("checked for each member");
+            let placement = Placement {
+                machine,
+                ..placement.clone()
+            };
+            if let Action::List = run.action {
+                let ids = members.values().map(|member| placement.test(&member.name));
+                ids.for_each(|id| run.events.emit(Event::Listed(placement.machine.id(), id)));
+            } else {
+                formed.push(Group {
+                    run: run.clone(),
+                    placement,
+                    sharing: Arc::new(sharing),
+                    members,
+                    duration_file: None,
+                });
+            }
+        }
+        formed
+    }
+
+    pub fn indices(&self) -> Vec<usize> {
+        self.members.keys().copied().collect()
+    }
+
+    /// Moves those of `indices` that are members to a group of their own.
+    pub fn split_off(&mut self, indices: &[usize]) -> Group {
+        let members = indices
+            .iter()
+            .filter_map(|index| self.members.remove_entry(index))
+            .collect();
+        let (run, placement, sharing) = (
+            self.run.clone(),
+            self.placement.clone(),
+            self.sharing.clone(),
+        );
+        Group {
+            run,
+            placement,
+            sharing,
+            members,
+            duration_file: None,
+        }
+    }
+
+    /// Queues work that this group needs before it can run.
+    pub fn prepare(self, work: impl FnOnce(Group) -> anyhow::Result<()> + Send + 'static) {
+        if !self.members.is_empty() {
+            self.run
+                .clone()
+                .submit(self.placement.lane(pool::Stage::Prepare), 1, |_, _| {
+                    work(self)
+                });
+        }
+    }
+
+    /// Gives every member an outcome that took no machine to find.
+    pub fn settle_all(mut self, outcome: &Outcome) {
+        self.indices()
+            .into_iter()
+            .for_each(|index| self.settle(index, outcome.clone()));
+    }
+
+    /// The number of threads that the user has asked libtest for.
+    fn threads_asked(&self, program: &Program) -> Option<usize> {
+        const VARIABLE: &str = "RUST_TEST_THREADS";
+        let inherited = program
+            .process
+            .env
+            .get(std::ffi::OsStr::new(VARIABLE))
+            .and_then(|value| value.to_str());
+        let variable = self
+            .sharing
+            .env
+            .get(VARIABLE)
+            .map(String::as_str)
+            .or(inherited);
+        let asked = self
+            .run
+            .plan
+            .selection
+            .threads
+            .or_else(|| thread_count(VARIABLE, variable?).ok());
+        if self.sharing.serial {
+            Some(1)
+        } else {
+            asked.map(usize::from)
+        }
+    }
+
+    pub fn submit(mut self, program: &Arc<Program>, appeal: Option<&Appeal>) {
+        if let Action::Inspect(receive) = &self.run.action {
+            for (index, member) in &self.members {
+                let mut process = program.plain_command(*index, &self.run.plan.selection);
+                process.env.extend(
+                    self.sharing
+                        .env
+                        .iter()
+                        .map(|(name, value)| (name.into(), value.into())),
+                );
+                receive(Subject {
+                    machine: self.placement.machine.clone(),
+                    test: self.placement.test(&member.name),
+                    process,
+                });
+            }
+            return;
+        }
+        let asked = self.threads_asked(program);
+        let threads = asked.unwrap_or(self.run.plan.jobs.get());
+        // One thread is how a user says that tests disturb each other.
+        let stage = if asked == Some(1) {
+            pool::Stage::RunAlone
+        } else {
+            pool::Stage::Run
+        };
+        let indices = self.indices();
+        let (per_task, weight) = match program.dialect {
+            Dialect::MergedDoctests => (indices.len().div_ceil(threads), 1),
+            dialect if dialect.shares_process() && !self.sharing.isolate => {
+                (indices.len(), threads.min(indices.len()))
+            }
+            _ => (1, 1),
+        };
+        let mut duration_file = self
+            .duration_file
+            .take()
+            .filter(|_| per_task == indices.len());
+        for share in indices.chunks(per_task.max(1)) {
+            let (mut part, program, appeal) =
+                (self.split_off(share), program.clone(), appeal.cloned());
+            part.duration_file = duration_file.take();
+            self.run
+                .submit(self.placement.lane(stage), weight, move |_, share| {
+                    part.execute(&program, threads, appeal, share)
+                });
+        }
+    }
+
+    fn execute(
+        mut self,
+        program: &Program,
+        threads: usize,
+        appeal: Option<Appeal>,
+        share: &Share,
+    ) -> anyhow::Result<()> {
+        let (run, sharing, id) = (
+            self.run.clone(),
+            self.sharing.clone(),
+            self.placement.machine.id(),
+        );
+        let ready = run.ready(&self.placement.machine, Some(&self.placement.builder))?;
+        let limits: BTreeMap<usize, Duration> = self
+            .members
+            .iter()
+            .map(|(index, member)| (*index, member.timeout))
+            .collect();
+        let outside_tests = limits
+            .values()
+            .copied()
+            .fold(LEAST_TIME_OUTSIDE_TESTS, Duration::max);
+        let executor = Executor {
+            launcher: &*ready.launcher,
+            is_emulated: self.placement.machine.emulated().is_some(),
+            program,
+            env: &sharing.env,
+            selection: &run.plan.selection,
+            threads,
+            timeout: &|index| index.map_or(outside_tests, |index| limits[&index]),
+            cancel: &run.cancel,
+        };
+        let started = Instant::now();
+        run.events.emit(Event::Busy(id.clone()));
+        let ran = self.run_and_retry(&executor, appeal, share);
+        run.events.emit(Event::Idle(id));
+        if let Some(file) = self
+            .duration_file
+            .take()
+            .filter(|_| !run.cancel.is_requested())
+        {
+            // Without it, the next run only has a poorer order.
+            let _ = std::fs::write(file, started.elapsed().as_secs_f64().to_string());
+        }
+        ran
+    }
+
+    fn run_and_retry(
+        &mut self,
+        executor: &Executor,
+        appeal: Option<Appeal>,
+        share: &Share,
+    ) -> anyhow::Result<()> {
+        let mut failures = Vec::new();
+        let wanted = self.indices();
+        let mut left = wanted.len();
+        executor.run(&wanted, &mut |finding| {
+            let Some((index, outcome)) = self.outcome_in(finding, executor.program) else {
+                return;
+            };
+            left -= 1;
+            share.shrink_to(left);
+            let has_failed =
+                outcome.status.verdict() == Verdict::Failed && outcome.status != Status::NotRun;
+            match &appeal {
+                Some(appeal) if has_failed && outcome.status != Status::TimedOut => {
+                    appeal(self.split_off(&[index]))
+                }
+                _ if has_failed
+                    && self.run.plan.retries > 0
+                    && self.members[&index].expected_failure.is_none() =>
+                {
+                    failures.push((index, outcome));
+                }
+                _ => self.settle(index, outcome),
+            }
+        })?;
+        for (index, mut outcome) in failures {
+            for retry in 1..=self.run.plan.retries {
+                let again = executor.alone(index, &mut |finding| {
+                    drop(self.outcome_in(finding, executor.program))
+                })?;
+                if again.is_some_and(|again| again.status == Status::Passed) {
+                    let reason = Some(format!(
+                        "{} at first, and passed on retry {retry}",
+                        outcome.status
+                    ));
+                    outcome = Outcome {
+                        status: Status::Flaky,
+                        reason,
+                        ..outcome
+                    };
+                    break;
+                }
+            }
+            self.settle(index, outcome);
+        }
+        Ok(())
+    }
+
+    /// Passes on any finding that is no test's outcome.
+    fn outcome_in(&self, finding: Finding, program: &Program) -> Option<(usize, Outcome)> {
+        let (events, machine) = (&self.run.events, self.placement.machine.id());
+        match finding {
+            Finding::Test(index, outcome) => return Some((index, outcome)),
+            Finding::Process(outcome) => self.run.report_process(&self.placement, outcome),
+            Finding::Fault(cause) => {
+                let message = format!("the emulator of {machine} failed: {cause}");
+                events.emit(Event::Failed(RunError {
+                    stage: Stage::Setup,
+                    message,
+                }));
+            }
+            Finding::Slow(index, time) => events.emit(Event::Slow(
+                machine,
+                self.placement.test(&program.tests[index].name),
+                time,
+            )),
+            Finding::Output(text) => events.emit(Event::TestOutput(text)),
+        }
+        None
+    }
+
+    fn settle(&mut self, index: usize, outcome: Outcome) {
+        let Some(Member {
+            name,
+            expected_failure,
+            ..
+        }) = self.members.remove(&index)
+        else {
+            return;
+        };
+        let outcome = match (expected_failure, outcome.status) {
+            (Some(why), Status::Failed | Status::Crashed | Status::TimedOut) => Outcome {
+                status: Status::ExpectedFailure,
+                reason: Some(why),
+                ..outcome
+            },
+            (Some(why), Status::Passed) => {
+                let reason = Some(format!("passed, but the config expects it to fail: {why}"));
+                Outcome {
+                    status: Status::Failed,
+                    reason,
+                    ..outcome
+                }
+            }
+            _ => outcome,
+        };
+        self.run.report(&self.placement, &name, outcome);
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        for member in self.members.values() {
+            self.run.report(
+                &self.placement,
+                &member.name,
+                Outcome::because(Status::NotRun, "the run stopped first"),
+            );
+        }
+    }
+}
+
+impl Placement {
+    fn test(&self, name: &str) -> TestId {
+        TestId {
+            binary: self.binary.clone(),
+            name: name.to_owned(),
+        }
+    }
+
+    /// The machine that runs a test of this placement, if there is one.
+    fn host_of(&self, needs_system: bool) -> Option<Machine> {
+        match self.machine.emulated() {
+            Some(emulated) if needs_system => emulated.in_system_mode().map(Machine::Emulated),
+            _ => Some(self.machine.clone()),
+        }
+    }
+}
+
+impl Run {
+    fn report(&self, placement: &Placement, name: &str, outcome: Outcome) {
+        if !matches!(self.action, Action::Run) && name != PROCESS_RESULT {
+            return;
+        }
+        let Placement {
+            machine, binary, ..
+        } = placement;
+        let has_failed =
+            outcome.status.verdict() == Verdict::Failed && outcome.status != Status::NotRun;
+        let rerun = has_failed.then(|| {
+            let test = Some(name).filter(|name| *name != PROCESS_RESULT && *name != binary.name);
+            crate::cli::command_line("test", &self.plan.rerun_arguments(machine, binary, test))
+        });
+        self.events.emit(Event::Finished(TestResult {
+            machine: machine.id(),
+            package: binary.package.clone(),
+            binary: binary.name.clone(),
+            kind: binary.kind,
+            name: name.to_owned(),
+            status: outcome.status,
+            seconds: outcome.seconds.unwrap_or_default(),
+            instructions: None,
+            output: outcome.output,
+            diagnosis: None,
+            reason: outcome.reason,
+            rerun,
+        }));
+        if has_failed && self.plan.fail_fast {
+            self.cancel.request();
+        }
+    }
+
+    pub(super) fn report_process(&self, placement: &Placement, outcome: Outcome) {
+        self.events.emit(Event::Expecting(1));
+        self.report(placement, PROCESS_RESULT, outcome);
+    }
+}

@@ -1,0 +1,225 @@
+//! Follows one test process from its start to its end.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use super::dialect::{Request, Signal};
+use super::executor::{Executor, Finding};
+use super::{MOST_OUTPUT, Outcome};
+use crate::cancel::PATIENCE;
+use crate::machine::output::{Clip, Lines};
+use crate::machine::{Activity, Ending};
+use crate::report::model::Status;
+
+/// Escaped as JSON, a test's output takes up to six times its size.
+const LONGEST_LINE: usize = 6 * MOST_OUTPUT;
+const SLOW_NOTICE_PERIOD: Duration = Duration::from_secs(60);
+
+pub enum End {
+    Ended(Ending),
+    /// We killed it, for this test or for making no progress outside any test.
+    TimedOut(Option<usize>),
+    Cancelled,
+}
+
+/// What is left when a process is gone.
+pub struct Remains {
+    pub end: End,
+    /// Tests that had started and have no verdict, each with its time and output so far.
+    pub in_flight: Vec<(usize, Outcome)>,
+    pub unstarted: Vec<usize>,
+    pub any_failed: bool,
+    /// All output that went round the test harness.
+    pub stray: String,
+}
+
+struct Flight {
+    started: Instant,
+    took: Option<Duration>,
+    next_notice: Duration,
+    stray: Clip,
+    /// Whether another test was running when some of `stray` came.
+    shared: bool,
+}
+
+struct Watch<'a> {
+    executor: &'a Executor<'a>,
+    report: &'a mut dyn FnMut(Finding),
+    unstarted: BTreeSet<usize>,
+    flights: BTreeMap<usize, Flight>,
+    running: BTreeSet<usize>,
+    last_progress: Instant,
+    any_failed: bool,
+    stray: Clip,
+}
+
+pub fn watch(
+    executor: &Executor,
+    request: &Request,
+    report: &mut dyn FnMut(Finding),
+) -> anyhow::Result<Remains> {
+    let (mut process, mut decoder) = executor.program.command(request);
+    process.env.extend(
+        executor
+            .env
+            .iter()
+            .map(|(name, value)| (name.into(), value.into())),
+    );
+    let mut running = executor.launcher.start(&process)?;
+    let mut watch = Watch {
+        executor,
+        report,
+        unstarted: request.wanted.iter().copied().collect(),
+        flights: BTreeMap::new(),
+        running: BTreeSet::new(),
+        last_progress: Instant::now(),
+        any_failed: false,
+        stray: Clip::new(MOST_OUTPUT),
+    };
+    let (mut lines, mut signals) = (Lines::new(LONGEST_LINE), Vec::new());
+    decoder.begin(&mut signals);
+    let end = loop {
+        signals.drain(..).for_each(|signal| watch.apply(signal));
+        if let Some(end) = watch.reason_to_stop() {
+            break end;
+        }
+        match running.next(PATIENCE) {
+            Some(Activity::Ended(ending)) => break End::Ended(ending),
+            Some(Activity::Output(stream, bytes)) => {
+                lines.push(stream, &bytes, |line| {
+                    decoder.line(stream, line, &mut signals)
+                });
+            }
+            None => {}
+        }
+    };
+    drop(running);
+    lines
+        .rest()
+        .for_each(|(stream, line)| decoder.line(stream, line, &mut signals));
+    decoder.end(
+        if let End::Ended(ending) = &end {
+            Some(ending)
+        } else {
+            None
+        },
+        &mut signals,
+    );
+    signals.into_iter().for_each(|signal| watch.apply(signal));
+
+    let unfinished =
+        |(index, flight): (usize, Flight)| (index, flight.complete(Outcome::new(Status::Crashed)));
+    Ok(Remains {
+        end,
+        in_flight: watch.flights.into_iter().map(unfinished).collect(),
+        unstarted: watch.unstarted.into_iter().collect(),
+        any_failed: watch.any_failed,
+        stray: watch.stray.take(),
+    })
+}
+
+impl Watch<'_> {
+    fn start(&mut self, index: usize) {
+        if self.unstarted.remove(&index) {
+            let (started, stray) = (Instant::now(), Clip::new(MOST_OUTPUT));
+            self.flights.insert(
+                index,
+                Flight {
+                    started,
+                    took: None,
+                    next_notice: SLOW_NOTICE_PERIOD,
+                    stray,
+                    shared: false,
+                },
+            );
+            self.running.insert(index);
+            self.last_progress = started;
+        }
+    }
+
+    /// The verdict's pipe may overtake the start's.
+    fn stop(&mut self, index: usize) {
+        self.start(index);
+        if self.running.remove(&index) {
+            self.flights
+                .entry(index)
+                .and_modify(|flight| flight.took = Some(flight.started.elapsed()));
+            self.last_progress = Instant::now();
+        }
+    }
+
+    fn apply(&mut self, signal: Signal) {
+        match signal {
+            Signal::Started(index) => self.start(index),
+            Signal::Stopped(index) => self.stop(index),
+            Signal::Finished(index, outcome) => {
+                self.stop(index);
+                if let Some(flight) = self.flights.remove(&index) {
+                    self.any_failed |= outcome.status == Status::Failed;
+                    (self.report)(Finding::Test(index, flight.complete(outcome)));
+                }
+            }
+            Signal::Stray(text) => {
+                self.stray.push(text.as_bytes());
+                // Output may be read a moment after the verdict that followed it.
+                let is_recent = |flight: &&mut Flight| {
+                    flight
+                        .took
+                        .is_none_or(|took| flight.started.elapsed() < took + PATIENCE)
+                };
+                let recent: Vec<&mut Flight> =
+                    self.flights.values_mut().filter(is_recent).collect();
+                let shared = recent.len() > 1;
+                for flight in recent {
+                    flight.stray.push(text.as_bytes());
+                    flight.shared |= shared;
+                }
+                if self.executor.selection.no_capture {
+                    (self.report)(Finding::Output(text));
+                }
+            }
+        }
+    }
+
+    fn reason_to_stop(&mut self) -> Option<End> {
+        if self.executor.cancel.is_requested() {
+            return Some(End::Cancelled);
+        }
+        for index in &self.running {
+            let flight = self.flights.get_mut(index)?;
+            let elapsed = flight.started.elapsed();
+            if elapsed > (self.executor.timeout)(Some(*index)) {
+                return Some(End::TimedOut(Some(*index)));
+            }
+            if elapsed > flight.next_notice {
+                (self.report)(Finding::Slow(*index, flight.next_notice));
+                flight.next_notice += SLOW_NOTICE_PERIOD;
+            }
+        }
+        let is_stuck =
+            self.running.is_empty() && self.last_progress.elapsed() > (self.executor.timeout)(None);
+        is_stuck.then_some(End::TimedOut(None))
+    }
+}
+
+impl Flight {
+    fn complete(mut self, mut outcome: Outcome) -> Outcome {
+        outcome.seconds.get_or_insert(
+            self.took
+                .unwrap_or_else(|| self.started.elapsed())
+                .as_secs_f64(),
+        );
+        let mut output = Clip::new(MOST_OUTPUT);
+        output.push(outcome.output.as_bytes());
+        if !self.stray.is_empty() && (!self.shared || outcome.status != Status::Passed) {
+            if self.shared {
+                output.push(b"[uncaptured output, from this test or one beside it]\n");
+            }
+            output.push(self.stray.take().as_bytes());
+        }
+        Outcome {
+            output: output.take(),
+            ..outcome
+        }
+    }
+}
