@@ -260,7 +260,8 @@ impl NodeDump {
     }
 }
 
-fn type_name(kind: Kind) -> &'static str {
+/// What [`NodeDump::ty`] calls a kind.
+pub fn type_name(kind: Kind) -> &'static str {
     match kind {
         Kind::Int => "int",
         Kind::Long => "long",
