@@ -66,14 +66,21 @@ impl Nightly {
         }
         codes.push(exit_code(render)?);
         eprintln!("the reports are in {report}");
-        Ok(codes.into_iter().find(|code| *code != 0).unwrap_or(0).into())
+        Ok(codes
+            .into_iter()
+            .find(|code| *code != 0)
+            .unwrap_or(0)
+            .into())
     }
 }
 
 /// Without tonight's results, the report would show last night's in their place.
 fn record(command: Cmd<'_>, json: &Utf8Path, arguments: &[String]) -> anyhow::Result<u8> {
     let code = exit_code(command.arg("--json").arg(json).args(arguments))?;
-    ensure!(json.exists(), "xarch ended with code {code}, and wrote no {json}");
+    ensure!(
+        json.exists(),
+        "xarch ended with code {code}, and wrote no {json}"
+    );
     Ok(code)
 }
 

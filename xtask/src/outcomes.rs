@@ -21,7 +21,9 @@ pub struct Difference<'a> {
 impl Outcomes {
     pub fn of_xarch<'a>(results: impl IntoIterator<Item = &'a TestResult>) -> Self {
         let results = results.into_iter();
-        results.map(|result| (&*result.name, result.status)).collect()
+        results
+            .map(|result| (&*result.name, result.status))
+            .collect()
     }
 
     /// Reads libtest's default output, and checks it against libtest's own totals.
@@ -49,9 +51,9 @@ impl Outcomes {
         }
         let events = stdout.lines().flat_map(serde_json::from_str::<Event>);
         let events: Vec<_> = events.collect();
-        let outcomes = events.iter().filter_map(|Event { event, name }| {
-            Some((name.split_once('$')?.1, status(event)?))
-        });
+        let outcomes = events
+            .iter()
+            .filter_map(|Event { event, name }| Some((name.split_once('$')?.1, status(event)?)));
         outcomes.collect()
     }
 

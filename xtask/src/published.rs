@@ -65,7 +65,12 @@ impl Subject {
 }
 
 impl Release {
-    fn unpack(&self, sh: &Shell, dir: &Utf8Path, adjust: impl Fn(&mut Table)) -> anyhow::Result<()> {
+    fn unpack(
+        &self,
+        sh: &Shell,
+        dir: &Utf8Path,
+        adjust: impl Fn(&mut Table),
+    ) -> anyhow::Result<()> {
         let archive = self.archive(sh)?;
         sh.create_dir(dir)?;
         // New times, or a shared target folder would take changed sources for built ones.
@@ -92,7 +97,9 @@ impl Release {
             registries.find_map(|entry| Some(entry.path().join(&name)).filter(|path| path.exists()))
         };
         if find().is_none() {
-            cmd!(sh, "cargo info --quiet").arg(self.to_string()).read()?;
+            cmd!(sh, "cargo info --quiet")
+                .arg(self.to_string())
+                .read()?;
         }
         find().with_context(|| format!("cargo did not download {self} into {cache}"))
     }

@@ -79,7 +79,11 @@ impl Case {
         };
         let xarch = Step {
             optimised: matches!(self, Case::Fast | Case::FastAlike | Case::TestsFast),
-            tool: if self == Case::Isolate { Tool::XarchIsolated } else { Tool::Xarch },
+            tool: if self == Case::Isolate {
+                Tool::XarchIsolated
+            } else {
+                Tool::Xarch
+            },
             ..cargo
         };
         let nextest = Step {

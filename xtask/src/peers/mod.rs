@@ -72,7 +72,10 @@ impl Peers {
 
         let (mut rows, mut code) = (Vec::new(), ExitCode::SUCCESS);
         println!("{}", table::HEAD);
-        for (usual, subject) in usuals.iter().flat_map(|u| subjects.iter().map(move |s| (u, s))) {
+        for (usual, subject) in usuals
+            .iter()
+            .flat_map(|u| subjects.iter().map(move |s| (u, s)))
+        {
             let mut track = Track::new(sh, &scratch, subject, usual);
             let measured = self.sample(&mut track, &steps).and_then(|samples| {
                 for &case in cases {
@@ -139,12 +142,18 @@ fn compare(case: Case, samples: &Samples) -> anyhow::Result<(usize, [Times; 3])>
             let ran: Outcomes = parts().flat_map(|sample| sample.ran.iter()).collect();
             if let [first, rest @ ..] = &ours[0].ran.differences(&ran)[..] {
                 let (tool, more) = (steps[0].tool, rest.len());
-                bail!("{case:?}: xarch and {tool:?} ran different tests: {first:?} and {more} more");
+                bail!(
+                    "{case:?}: xarch and {tool:?} ran different tests: {first:?} and {more} more"
+                );
             }
             seconds.push(parts().map(|sample| sample.seconds).sum());
         }
         Ok(Times::new(seconds))
     };
-    let all = [times(&[sides.xarch])?, times(&sides.cargo)?, times(&sides.nextest)?];
+    let all = [
+        times(&[sides.xarch])?,
+        times(&sides.cargo)?,
+        times(&sides.nextest)?,
+    ];
     Ok((ours[0].ran.len(), all))
 }

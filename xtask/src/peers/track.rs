@@ -97,8 +97,13 @@ impl<'a> Track<'a> {
             }
         };
         // A crate may have no doctests, which xarch does not call a success.
-        ensure!(output.status.success() || outcomes.len() > 0 || step.is_ours(), failure());
-        let ran = outcomes.iter().filter(|(_, status)| *status != Status::Skipped);
+        ensure!(
+            output.status.success() || outcomes.len() > 0 || step.is_ours(),
+            failure()
+        );
+        let ran = outcomes
+            .iter()
+            .filter(|(_, status)| *status != Status::Skipped);
         Ok(Sample {
             seconds,
             ran: ran.collect(),
@@ -155,13 +160,19 @@ impl<'a> Track<'a> {
     fn peer(&self, step: Step, lane: &Utf8Path, subcommand: &str) -> anyhow::Result<Cmd<'a>> {
         Ok(cmd!(self.sh, "cargo {subcommand}")
             .envs(self.usual.configure(self.sh, lane, self.emulator)?)
-            .envs(step.optimised.then_some(("CARGO_PROFILE_DEV_OPT_LEVEL", "1"))))
+            .envs(
+                step.optimised
+                    .then_some(("CARGO_PROFILE_DEV_OPT_LEVEL", "1")),
+            ))
     }
 
     /// Adds a function to the end of the last member's library, leaving every line number as it was.
     fn edit(&self, lane: &Utf8Path) -> anyhow::Result<()> {
         let metadata = MetadataCommand::new().current_dir(lane).no_deps().exec()?;
-        let mut targets = metadata.packages.iter().flat_map(|package| &package.targets);
+        let mut targets = metadata
+            .packages
+            .iter()
+            .flat_map(|package| &package.targets);
         let library = targets.rfind(|target| target.is_lib());
         let path = &library.context("there is no library to edit")?.src_path;
         let mut source = self.sh.read_file(path)?;
