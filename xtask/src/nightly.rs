@@ -4,6 +4,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, ensure};
 use camino::{Utf8Path, Utf8PathBuf};
+use cargo_xarch::report::model::Report;
 use xshell::{Cmd, Shell};
 
 use crate::chores::{self, repository, xarch};
@@ -30,26 +31,25 @@ pub struct Nightly {
 impl Nightly {
     pub fn run(&self, sh: &Shell) -> anyhow::Result<ExitCode> {
         let dir = chores::folder(sh, self.dir.as_deref(), "nightly")?;
-        let (nights, report) = (dir.join("nights"), dir.join("report"));
+        let [nights, parts, report] = ["nights", "parts", "report"].map(|name| dir.join(name));
         let now = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ");
-        let tonight = nights.join(now.to_string());
+        sh.remove_path(&parts)?;
         sh.remove_path(&report)?;
         sh.change_dir(repository());
 
-        let mut codes = Vec::new();
         let test = xarch(sh)?.arg("test");
-        codes.push(record(test, &tonight.join("test.json"), &self.test)?);
+        record(test, &parts.join("test.json"), &self.test)?;
         if !self.no_bench {
             let bench = xarch(sh)?.args(["bench", "--baseline", BASELINE]);
-            codes.push(record(bench, &tonight.join("bench.json"), &[])?);
+            record(bench, &parts.join("bench.json"), &[])?;
         }
+        let merge = xarch(sh)?.args(["report", "--one-run", parts.as_str()]);
+        record(merge, &nights.join(format!("{now}.json")), &[])?;
 
-        let mut kept = sh.read_dir(&nights)?;
-        for old in kept.drain(..kept.len().saturating_sub(NIGHTS_KEPT)) {
+        for old in sh.read_dir(&nights)?.iter().rev().skip(NIGHTS_KEPT) {
             sh.remove_path(old)?;
         }
-        kept.retain(|night| sh.read_dir(night).is_ok_and(|files| !files.is_empty()));
-        let mut render = xarch(sh)?.arg("report").args(kept);
+        let mut render = xarch(sh)?.arg("report").arg(nights);
         for (flag, file) in [
             ("--html", "index.html"),
             ("--json", "report.json"),
@@ -64,24 +64,24 @@ impl Nightly {
         if let Some(title) = &self.github_issue {
             render = render.args(["--github-issue", title]);
         }
-        codes.push(exit_code(render)?);
+        let code = exit_code(render)?;
         eprintln!("the reports are in {report}");
-        Ok(codes
-            .into_iter()
-            .find(|code| *code != 0)
-            .unwrap_or(0)
-            .into())
+        Ok(code.into())
     }
 }
 
-/// Without tonight's results, the report would show last night's in their place.
-fn record(command: Cmd<'_>, json: &Utf8Path, arguments: &[String]) -> anyhow::Result<u8> {
+/// Runs a command whose outcome, good or bad, must be in `json`, since the night is judged by that.
+fn record(command: Cmd<'_>, json: &Utf8Path, arguments: &[String]) -> anyhow::Result<()> {
     let code = exit_code(command.arg("--json").arg(json).args(arguments))?;
+    let text = std::fs::read_to_string(json);
+    let text =
+        text.with_context(|| format!("xarch ended with code {code}, and wrote no {json}"))?;
+    let recorded = serde_json::from_str::<Report>(&text)?.exit_code().number();
     ensure!(
-        json.exists(),
-        "xarch ended with code {code}, and wrote no {json}"
+        code == recorded,
+        "xarch ended with code {code}, which {json} does not explain"
     );
-    Ok(code)
+    Ok(())
 }
 
 fn exit_code(command: Cmd<'_>) -> anyhow::Result<u8> {

@@ -23,6 +23,7 @@ impl Usual {
         let settings = Settings {
             cache_dir: sh.var_os("XARCH_CACHE_DIR").map(Into::into),
             mirror: sh.var("XARCH_MIRROR").ok(),
+            std: sh.var("XARCH_STD").as_deref().unwrap_or("auto").parse()?,
             ..Settings::default()
         };
         let announce = |progress| {

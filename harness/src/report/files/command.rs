@@ -14,6 +14,9 @@ pub struct ReportArgs {
     /// JSON reports, or folders of them: the shards of a run, earlier runs, or both
     #[arg(value_name = "FILE", required = true)]
     pub files: Vec<Utf8PathBuf>,
+    /// Take the files as parts of one run, even if they overlap; a failure in any part stands
+    #[arg(long)]
+    pub one_run: bool,
     /// On a new failure, open a GitHub issue with this title, or comment on the open one (needs `gh`)
     #[arg(long, value_name = "TITLE")]
     pub github_issue: Option<String>,
@@ -28,7 +31,8 @@ impl ReportArgs {
         self.outputs.check_sparing(&paths)?;
         let read = |path: Utf8PathBuf| stored::read(&path).map(|report| Part { path, report });
         let parts: anyhow::Result<_> = paths.into_iter().map(read).collect();
-        let mut earlier = parts.and_then(merge::runs).map_err(Failure::usage)?;
+        let runs = parts.and_then(|parts| merge::runs(parts, self.one_run));
+        let mut earlier = runs.map_err(Failure::usage)?;
         let newest = earlier.pop().context("no report was named")?;
 
         self.outputs.write_after(&newest, &earlier)?;

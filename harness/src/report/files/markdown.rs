@@ -1,5 +1,7 @@
 //! A Markdown summary that fits a job's page or a GitHub issue.
 
+use std::collections::BTreeMap;
+
 use super::digest::{self, Cell, Change, Digest, Row, Standing};
 use super::text;
 use crate::report::model::{Counts, Status, Verdict};
@@ -101,14 +103,17 @@ fn runs(digest: &Digest<'_>) -> Option<String> {
 
 /// Such as `` `codec` `tests::digits`: crashed on ppc64le/power8 (new) ``.
 fn entry<'a>(row: &Row<'_>, cells: impl Iterator<Item = &'a Cell<'a>>) -> String {
-    let places: Vec<_> = cells
-        .map(|Cell { result, change }| {
-            let place = format!("{} on {}", result.status, result.machine);
-            prose(&change.map_or(place.clone(), |change| format!("{place} ({change})")))
-        })
+    let mut alike = BTreeMap::<_, Vec<_>>::new();
+    for Cell { result, change } in cells {
+        let change = change.map_or(String::new(), |change| format!(" ({change})"));
+        let machines = alike.entry((change, result.status)).or_default();
+        machines.push(result.machine.0.as_str());
+    }
+    let places: Vec<_> = (alike.iter())
+        .map(|((change, status), machines)| format!("{status} on {}{change}", machines.join(", ")))
         .collect();
     let (suite, name) = (code(&row.test.suite()), code(row.test.name));
-    format!("{suite} {name}: {}", places.join(", "))
+    format!("{suite} {name}: {}", prose(&places.join("; ")))
 }
 
 fn list<T>(budget: usize, items: &[T], render: impl Fn(&T) -> String) -> Vec<String> {

@@ -22,7 +22,7 @@ pub struct Part {
 }
 
 /// The runs that `parts` make up, oldest first.
-pub fn runs(mut parts: Vec<Part>) -> anyhow::Result<Vec<Report>> {
+pub fn runs(mut parts: Vec<Part>, one_run: bool) -> anyhow::Result<Vec<Report>> {
     parts.sort_by_key(|part| Reverse(part.report.run.started));
     for moment in parts.chunk_by(|a, b| a.report.run.started == b.report.run.started) {
         for (index, part) in moment.iter().enumerate() {
@@ -36,7 +36,7 @@ pub fn runs(mut parts: Vec<Part>) -> anyhow::Result<Vec<Report>> {
     for part in parts {
         let fits = |group: &&mut Vec<Part>| {
             let mut members = group.iter();
-            members.all(|member| member.is_akin_to(&part) && !member.overlaps(&part))
+            one_run || members.all(|member| member.is_akin_to(&part) && !member.overlaps(&part))
         };
         match groups.iter_mut().find(fits) {
             Some(group) => group.push(part),

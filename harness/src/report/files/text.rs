@@ -37,7 +37,8 @@ pub fn excerpt(text: &str, most: usize) -> String {
 
 pub fn seconds(seconds: f64) -> String {
     match seconds {
-        ..1.0 => format!("{:.0} ms", seconds * 1e3),
+        ..0.001 => "<1 ms".into(),
+        0.001..1.0 => format!("{:.0} ms", seconds * 1e3),
         _ => format!("{seconds:.1} s"),
     }
 }

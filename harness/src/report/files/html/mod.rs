@@ -43,8 +43,8 @@ pub fn page(digest: &Digest<'_>) -> String {
                 @for drift in digest.drift() {
                     p.drift { (text::line(&drift.to_string())) }
                 }
-                .columns { (machines(digest)) (charts::runs(digest)) }
                 (failures(digest))
+                .columns { (machines(digest)) (charts::runs(digest)) }
                 (grid::section(digest))
                 (charts::costs(digest))
                 script { (PreEscaped(include_str!("grid.js"))) }
