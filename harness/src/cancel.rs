@@ -65,6 +65,14 @@ impl Cancel {
         }
     }
 
+    /// One that can be requested without cancelling this one.
+    pub fn with_same_deadline(&self) -> Cancel {
+        Cancel {
+            deadline: self.deadline,
+            ..Cancel::default()
+        }
+    }
+
     pub fn request(&self) {
         self.requested.store(true, Ordering::SeqCst);
     }

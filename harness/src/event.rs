@@ -21,8 +21,7 @@ pub enum Event {
     MachineReady(MachineInfo),
     /// That many more tests will get a status.
     Expecting(usize),
-    /// A test that would run.
-    Listed(MachineId, TestId),
+    Listed(ListedTest),
     /// A piece of work began or ended on a machine.
     Busy(MachineId),
     Idle(MachineId),
@@ -36,6 +35,14 @@ pub enum Event {
     Failed(RunError),
 }
 
+/// A test that a run would give a status.
+#[derive(Clone, Debug)]
+pub struct ListedTest {
+    pub machine: MachineId,
+    pub id: TestId,
+    pub is_skipped: bool,
+}
+
 #[derive(Clone)]
 pub struct Events(Arc<dyn Fn(Event) + Send + Sync>);
 
@@ -46,6 +53,16 @@ impl Events {
 
     pub fn emit(&self, event: Event) {
         (self.0)(event);
+    }
+
+    /// For a caller that shows results in a way of its own.
+    pub fn without_results(&self) -> Events {
+        let all = self.clone();
+        Events::new(move |event| {
+            if !matches!(event, Event::Finished(_) | Event::Expecting(_)) {
+                all.emit(event);
+            }
+        })
     }
 
     /// Shows `step` as under way while `work` runs.

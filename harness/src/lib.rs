@@ -3,7 +3,7 @@
 //! Data flows one way: the command line and config make a plan, which is provisioned, built and
 //! run, and failures are triaged. Each stage emits events, which reporters fold.
 //!
-//! The stable API is [`main`] and [`main_with`]. The other public modules serve this repository's
+//! The stable API is [`trials`], [`main`] and [`main_with`]. The other public modules serve this repository's
 //! own chores and tests.
 
 #[cfg(not(all(
@@ -37,5 +37,8 @@ mod roles;
 pub mod run;
 #[doc(hidden)]
 pub mod session;
+
+mod triage;
+pub mod trials;
 
 pub use cli::{NoChores, main, main_with};

@@ -28,13 +28,27 @@ impl Provisioner {
     pub fn user_emulator(&self, arch: &Arch) -> Result<UserEmulator> {
         self.with_sysroot(arch, || match self.own(arch, |own| &own.qemu)? {
             Some(qemu) => Ok((qemu.clone(), self.own_qemu_version(&qemu)?)),
-            None => self.debian_qemu(arch, Release::Debian13, self.settings.pins.qemu.as_deref()),
+            None => self.debian_qemu(
+                &arch.qemu,
+                Release::Debian13,
+                self.settings.pins.qemu.as_deref(),
+            ),
         })
     }
 
     /// Debian 12's QEMU, as a second opinion on the usual one.
     pub fn older_user_emulator(&self, arch: &Arch) -> Result<UserEmulator> {
-        self.with_sysroot(arch, || self.debian_qemu(arch, Release::Debian12, None))
+        self.with_sysroot(arch, || {
+            self.debian_qemu(&arch.qemu, Release::Debian12, None)
+        })
+    }
+
+    /// qemu-user for the host's own programs, which shows what emulation alone does to a test.
+    pub fn host_user_emulator(&self) -> Result<PathBuf> {
+        let pin = self.settings.pins.qemu.as_deref();
+        Ok(self
+            .debian_qemu(std::env::consts::ARCH, Release::Debian13, pin)?
+            .0)
     }
 
     fn with_sysroot(
@@ -53,7 +67,7 @@ impl Provisioner {
 
     fn debian_qemu(
         &self,
-        arch: &Arch,
+        emulated: &str,
         release: Release,
         pin: Option<&str>,
     ) -> Result<(PathBuf, String)> {
@@ -64,8 +78,9 @@ impl Provisioner {
         // One large package holds every emulator, so one download serves all the built-in ones.
         static BUILTIN: std::sync::LazyLock<Catalog> = std::sync::LazyLock::new(Catalog::builtin);
         let mut wanted: Vec<_> = BUILTIN.all().iter().map(|it| it.qemu.as_str()).collect();
-        if !wanted.contains(&arch.qemu.as_str()) {
-            wanted = vec![&arch.qemu];
+        wanted.push(std::env::consts::ARCH);
+        if !wanted.contains(&emulated) {
+            wanted = vec![emulated];
         }
         wanted.sort_unstable();
         wanted.dedup();
@@ -100,7 +115,7 @@ impl Provisioner {
             Ok(apt::facts(&packages))
         })?;
         Ok((
-            entry.dir.join(format!("qemu-{}", arch.qemu)),
+            entry.dir.join(format!("qemu-{emulated}")),
             upstream(entry.version()),
         ))
     }

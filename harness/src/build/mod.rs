@@ -29,7 +29,7 @@ use crate::cancel::Cancel;
 use crate::event::{Event, Events};
 use crate::exit::Failure;
 use crate::machine::local::Local;
-use crate::machine::output::for_each_line;
+use crate::machine::output::{capture, for_each_line};
 use crate::machine::{Ending, Environment, Process, Stream};
 use crate::plan::{BinaryId, Build, CargoArgs, TargetArgs};
 use crate::report::model::{Kind, Stage};
@@ -459,6 +459,59 @@ impl Builder {
         env
     }
 
+    /// Compiles one source file of ours into a shared library for this build's machines.
+    pub fn helper_library(
+        &self,
+        name: &str,
+        source: &str,
+        for_host: bool,
+        cancel: &Cancel,
+    ) -> anyhow::Result<Utf8PathBuf> {
+        let project = self.project();
+        let cross = self.cross.as_ref().filter(|_| !for_host);
+        let key = digest(&(
+            source,
+            &project.toolchain.version,
+            cross.map(|cross| &cross.linker),
+        ));
+        let folder = project.target_dir.join(format!("xarch/helpers/{key:016x}"));
+        let _lock = lock_folder(&folder)?;
+        let (file, library) = (
+            folder.join(format!("{name}.rs")),
+            folder.join(format!("lib{name}.so")),
+        );
+        if !library.exists() {
+            std::fs::write(&file, source)?;
+            let program = cross
+                .map_or(&project.toolchain.rustc, |cross| &cross.rustc)
+                .clone();
+            let mut rustc = Process {
+                program,
+                ..project.cargo.clone()
+            }
+            .with_args([
+                "--edition=2024",
+                "--crate-type=cdylib",
+                "--out-dir",
+                folder.as_str(),
+                file.as_str(),
+            ]);
+            if let Some(cross) = cross {
+                rustc = rustc.with_args([
+                    format!("--target={}", self.triple()),
+                    format!("-Clinker={}", cross.linker.display()),
+                ]);
+            }
+            let output = capture(&Local::tools(), &rustc, Duration::MAX, cancel)?;
+            anyhow::ensure!(
+                output.succeeded(),
+                "cannot compile {file}:\n{}",
+                output.stderr
+            );
+        }
+        Ok(library)
+    }
+
     /// Builds the program that `cargo run` would start.
     pub fn program(
         &self,
@@ -592,6 +645,14 @@ fn target_dir(project: &Project, build: &Build, args: &CargoArgs) -> Utf8PathBuf
         (_, true) => project.target_dir.join("xarch/default"),
         (_, false) => project.target_dir.join("xarch").join(traits.join("-")),
     }
+}
+
+/// Creates `folder`. Other threads and runs that ask for it wait until the result is dropped.
+pub fn lock_folder(folder: &Utf8Path) -> anyhow::Result<std::fs::File> {
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot create {folder}"))?;
+    let lock = std::fs::File::open(folder)?;
+    lock.lock()?;
+    Ok(lock)
 }
 
 /// Names a build product after its inputs.

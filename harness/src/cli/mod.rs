@@ -1,5 +1,6 @@
 //! The command line, which `cargo xarch` and `cargo xtask` share.
 
+mod debug;
 mod program;
 pub mod test;
 
@@ -44,6 +45,8 @@ enum Command<Chore: Subcommand> {
     Run(Box<program::RunArgs>),
     /// Run any foreign program on a machine
     Exec(Box<program::ExecArgs>),
+    /// Start gdb on one test, stopped at its first line
+    Debug(Box<debug::DebugArgs>),
     /// Merge JSON reports and render them in any format
     Report(ReportArgs),
     /// Write a config and a nightly workflow for this workspace
@@ -141,6 +144,7 @@ fn dispatch<Chore: Subcommand>(command: Command<Chore>) -> Result<Code, Failure>
         Command::List(args) => test::list(&args),
         Command::Run(args) => program::run(&args),
         Command::Exec(args) => program::exec(&args),
+        Command::Debug(args) => debug::debug(&args),
         Command::Report(args) => Ok(test::conclude(&args.run()?, false)),
         Command::Init {
             manifest_path,
@@ -171,8 +175,13 @@ fn dispatch<Chore: Subcommand>(command: Command<Chore>) -> Result<Code, Failure>
     }
 }
 
+#[test]
+fn the_command_line_is_consistent() {
+    Cli::<NoChores>::command().debug_assert();
+}
+
 /// The terminal, shared by all threads. Its bars go when it is dropped.
-pub(crate) struct View(Arc<Mutex<Terminal>>);
+pub struct View(Arc<Mutex<Terminal>>);
 
 impl View {
     pub fn new(quiet: bool) -> View {

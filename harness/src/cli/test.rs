@@ -2,21 +2,24 @@
 
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use anyhow::anyhow;
+use camino::Utf8Path;
 
 use super::View;
 use crate::cancel::{self, Cancel};
 use crate::config::TimeLimit;
-use crate::event::{Event, Events};
+use crate::event::{Events, ListedTest};
 use crate::exit::{Code, Failure};
 use crate::plan::{CargoArgs, MachineArgs, Plan, Selection, TargetArgs};
 use crate::report::collect::Collector;
 use crate::report::files::Outputs;
-use crate::report::model::{Report, Run, RunError, Shard, Stage};
+use crate::report::model::{Report, Run, RunError, Shard, Stage, TestResult};
 use crate::report::{summary, terminal};
 use crate::run::{self, Action};
 use crate::session::{Session, SetupArgs};
+use crate::triage;
 
 /// Which tests, and where.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -158,46 +161,76 @@ pub fn test(args: &TestArgs) -> Result<Code, Failure> {
     args.outputs.check()?;
     cancel::catch_signals()?;
     let view = View::new(args.tests.quiet || selection.quiet);
-    let recording = Recording::new(view.events());
-    let mut head = args.tests.begin_run();
-
-    let ran =
-        Session::open(&args.tests.cargo, &args.tests.setup, view.events()).and_then(|session| {
-            let plan = args.tests.plan(&session, &args.running)?;
-            head.commit = commit(&session);
-            run::execute(
-                &session,
-                plan,
-                Action::Run,
-                recording.events(),
-                Cancel::default(),
-            );
-            session.shut_down();
-            Ok(())
-        });
+    let planned = Session::open(&args.tests.cargo, &args.tests.setup, view.events())
+        .and_then(|session| Ok((args.tests.plan(&session, &args.running)?, session)));
+    let mut report = match planned {
+        Ok((plan, session)) => report_on(&session, plan, args, &view.events()),
+        // A report of the last run must not be taken for this one's.
+        Err(Failure { code, error }) => {
+            let stage = if code == Code::Usage {
+                Stage::Usage
+            } else {
+                Stage::Setup
+            };
+            let error = Some(RunError {
+                stage,
+                message: format!("{error:#}"),
+            });
+            Collector::default().into_report(Run {
+                error,
+                ..args.tests.begin_run()
+            })
+        }
+    };
     view.clear();
-    if let Err(Failure { code, error }) = ran {
-        let stage = if code == Code::Usage {
-            Stage::Usage
-        } else {
-            Stage::Setup
-        };
-        recording.events().emit(Event::Failed(RunError {
-            stage,
-            message: format!("{error:#}"),
-        }));
-    }
     if cancel::interrupted() {
-        head.error = Some(RunError {
+        report.run.error = Some(RunError {
             stage: Stage::Interrupted,
             message: "interrupted".into(),
         });
     }
-    let report = recording.finish().into_report(head);
     let written = args.outputs.write(&report);
     let code = conclude(&report, selection.show_output);
     written?;
     Ok(code)
+}
+
+/// Runs `plan`, and triages its failures.
+pub fn report_on(session: &Arc<Session>, plan: Plan, args: &TestArgs, shown: &Events) -> Report {
+    let (head, started) = (args.tests.begin_run(), Instant::now());
+    let recording = Recording::new(shown.clone());
+    let root = session.root.clone();
+    let commit = std::thread::spawn(move || commit(&root));
+    run::execute(
+        session,
+        plan.clone(),
+        Action::Run,
+        recording.events(),
+        Cancel::default(),
+    );
+
+    let failures: Vec<TestResult> = recording.look(|so_far| {
+        so_far
+            .results
+            .iter()
+            .filter(|r| triage::needs_triage(r))
+            .cloned()
+            .collect()
+    });
+    if !failures.is_empty() && !args.running.no_triage && !cancel::interrupted() {
+        triage::triage(
+            session,
+            &plan,
+            failures,
+            started.elapsed(),
+            &recording.events(),
+        );
+    }
+    session.shut_down();
+    recording.finish().into_report(Run {
+        commit: commit.join().ok().flatten(),
+        ..head
+    })
 }
 
 /// Prints the summary, and gives the exit code.
@@ -212,46 +245,71 @@ pub fn conclude(report: &Report, show_output: bool) -> Code {
 pub fn list(args: &ListArgs) -> Result<Code, Failure> {
     let view = View::new(true);
     let session = Session::open(&args.cargo, &args.setup, view.events())?;
-    let recording = Recording::new(view.events());
-    run::execute(
+    let mut tests = listed(
         &session,
         args.plan(&session, &RunningArgs::default())?,
+        args,
+        &view,
+    )?;
+    session.shut_down();
+    tests.retain(|test| !test.is_skipped);
+    if tests.is_empty() {
+        return Err(Failure::new(
+            Code::NoTests,
+            anyhow!("no test matches: check the filter and the chosen packages"),
+        ));
+    }
+    let line = |ListedTest { machine, id, .. }: &ListedTest| {
+        format!(
+            "{machine}  {}  {}\n",
+            id.binary,
+            summary::printable(&id.name)
+        )
+    };
+    terminal::print(&tests.iter().map(line).collect::<String>());
+    Ok(Code::Success)
+}
+
+/// The tests of `plan`, in order.
+pub fn listed(
+    session: &Arc<Session>,
+    plan: Plan,
+    args: &ListArgs,
+    view: &View,
+) -> Result<Vec<ListedTest>, Failure> {
+    let recording = Recording::new(view.events().without_results());
+    run::execute(
+        session,
+        plan,
         Action::List,
         recording.events(),
         Cancel::default(),
     );
-    session.shut_down();
     view.clear();
-
     let mut collected = recording.finish();
-    let mut listed = std::mem::take(&mut collected.listed);
-    listed.sort_by_cached_key(|(machine, test)| (collected.rank(machine), test.clone()));
-    let lines = listed.iter().map(|(machine, test)| {
-        format!(
-            "{machine}  {}  {}\n",
-            test.binary,
-            summary::printable(&test.name)
-        )
-    });
-    terminal::print(&lines.collect::<String>());
+    let mut tests = std::mem::take(&mut collected.listed);
+    tests.sort_by_cached_key(|test| (collected.rank(&test.machine), test.id.clone()));
+    expect_no_results(&collected.into_report(args.begin_run()))?;
+    Ok(tests)
+}
 
-    // A result here is a binary that would not list its tests.
-    let report = collected.into_report(args.begin_run());
-    if report.run.error.is_some() || !report.results.is_empty() {
-        return Ok(conclude(&report, false));
-    }
-    match listed.is_empty() {
-        true => Err(Failure::new(
-            Code::NoTests,
-            anyhow!("no test matches: check the filter and the chosen packages"),
-        )),
-        false => Ok(Code::Success),
+/// Where no test is run, a result is a binary that would not list its tests.
+pub fn expect_no_results(report: &Report) -> Result<(), Failure> {
+    let complaint = report.run.error.as_ref().map(|error| error.message.clone());
+    match complaint.or_else(|| {
+        Some(format!(
+            "cannot list the tests\n{}",
+            summary::explanation(report.results.first()?)
+        ))
+    }) {
+        Some(complaint) => Err(Failure::new(report.exit_code(), anyhow!(complaint))),
+        None => Ok(()),
     }
 }
 
-fn commit(session: &Session) -> Option<String> {
+fn commit(root: &Utf8Path) -> Option<String> {
     let shell = xshell::Shell::new().ok()?;
-    shell.change_dir(&session.root);
+    shell.change_dir(root);
     xshell::cmd!(shell, "git rev-parse --short HEAD")
         .quiet()
         .ignore_stderr()

@@ -26,6 +26,7 @@ pub struct Config {
     pub mode: List<Parsed<Way>>,
     pub page_size: List<PageSize>,
     pub timeout: Option<Parsed<TimeLimit>>,
+    pub triage_limit: Option<Parsed<TimeLimit>>,
     pub retries: u32,
     pub isolate: bool,
     pub jobs: Option<NonZeroUsize>,

@@ -6,6 +6,7 @@ use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -121,6 +122,24 @@ impl Launcher for Local {
             emulated: self.emulator.is_some(),
             emulator_complaint: None,
         }))
+    }
+
+    fn start_for_debugger(
+        &self,
+        process: &Process,
+        socket: &Path,
+    ) -> anyhow::Result<Box<dyn Running>> {
+        anyhow::ensure!(
+            self.emulator.is_some(),
+            "gdb starts a native program itself"
+        );
+        // Unlike an option, a variable can be kept from the process's children.
+        let mut process = process.clone();
+        process.env.insert("QEMU_GDB".into(), socket.into());
+        process
+            .env
+            .insert("QEMU_UNSET_ENV".into(), "QEMU_GDB,QEMU_UNSET_ENV".into());
+        self.start(&process)
     }
 
     fn attach(&self, process: &Process) -> anyhow::Result<Ending> {

@@ -10,7 +10,7 @@ pub mod warden;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
@@ -37,6 +37,15 @@ impl Process {
         let mut process = self.clone();
         process.args.extend(args.into_iter().map(Into::into));
         process
+    }
+
+    pub fn with_env(mut self, variables: &BTreeMap<String, String>) -> Process {
+        self.env.extend(
+            variables
+                .iter()
+                .map(|(name, value)| (name.into(), value.into())),
+        );
+        self
     }
 }
 
@@ -108,6 +117,14 @@ pub trait Running: Send {
 pub trait Launcher: Send + Sync {
     /// Starts `process` with an empty standard input and captured output.
     fn start(&self, process: &Process) -> anyhow::Result<Box<dyn Running>>;
+
+    /// Like `start`, but the process waits for gdb to connect to `socket`, which appears once it
+    /// is listening.
+    fn start_for_debugger(
+        &self,
+        process: &Process,
+        socket: &Path,
+    ) -> anyhow::Result<Box<dyn Running>>;
 
     /// Runs `process` to its end on the harness's own input and output.
     fn attach(&self, process: &Process) -> anyhow::Result<Ending>;

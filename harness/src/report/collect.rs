@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use super::model::{Diagnosis, FORMAT, MachineId, MachineInfo, Report, Run, RunError, TestResult};
-use crate::event::Event;
+use crate::event::{Event, ListedTest};
 use crate::plan::TestId;
 
 #[derive(Default)]
@@ -14,7 +14,7 @@ pub struct Collector {
     /// How many pieces of work each machine has, and since when it has had any.
     busy: HashMap<MachineId, (usize, Instant)>,
     pub results: Vec<TestResult>,
-    pub listed: Vec<(MachineId, TestId)>,
+    pub listed: Vec<ListedTest>,
     pub errors: Vec<RunError>,
     diagnoses: HashMap<(MachineId, TestId), Diagnosis>,
 }
@@ -26,7 +26,7 @@ impl Collector {
             Event::MachineReady(machine) => self.machines.push(machine),
             Event::Busy(id) => self.busy.entry(id).or_insert((0, Instant::now())).0 += 1,
             Event::Idle(id) => self.idle(&id),
-            Event::Listed(machine, test) => self.listed.push((machine, test)),
+            Event::Listed(test) => self.listed.push(test),
             Event::Finished(result) => self.results.push(result),
             Event::Diagnosed(machine, test, diagnosis) => {
                 drop(self.diagnoses.insert((machine, test), diagnosis))

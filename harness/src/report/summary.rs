@@ -124,6 +124,13 @@ fn explain(result: &TestResult, with_output: bool, text: &mut String) {
         .for_each(|command| add("again: ", command));
 }
 
+/// One failure in full, without colours.
+pub fn explanation(result: &TestResult) -> String {
+    let mut text = format!("{}\n", printable(&title(result, 0)));
+    explain(result, true, &mut text);
+    text
+}
+
 /// Every result that needs a look, a row for each machine, and the closing line.
 pub fn summary(report: &Report, show_output: bool) -> String {
     let mut text = String::new();

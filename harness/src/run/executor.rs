@@ -16,6 +16,8 @@ use crate::machine::{Ending, Launcher};
 use crate::plan::Selection;
 use crate::report::model::Status;
 
+const KILLED: &str = "QEMU was killed by SIGKILL; is the host short of memory?";
+
 pub struct Executor<'a> {
     pub launcher: &'a dyn Launcher,
     pub is_emulated: bool,
@@ -41,6 +43,31 @@ pub enum Finding {
 impl Executor<'_> {
     /// `wanted` is in ascending order. After an error or a cancellation, some have no outcome.
     pub fn run(&self, wanted: &[usize], report: &mut dyn FnMut(Finding)) -> anyhow::Result<()> {
+        if self.program.dialect != Dialect::Mimic {
+            return self.run_in_processes(wanted, report);
+        }
+        // Its report lags behind its threads, so a culprit may come to light only in a later process.
+        let (mut unexplained, mut has_culprit) = (Vec::new(), false);
+        let ran = self.run_in_processes(wanted, &mut |finding| match finding {
+            Finding::Process(outcome) => unexplained.push(outcome),
+            finding => {
+                has_culprit |= matches!(&finding, Finding::Test(_, outcome) if outcome.status == Status::Crashed);
+                report(finding);
+            }
+        });
+        unexplained
+            .into_iter()
+            .filter(|_| !has_culprit)
+            .map(Finding::Process)
+            .for_each(report);
+        ran
+    }
+
+    fn run_in_processes(
+        &self,
+        wanted: &[usize],
+        report: &mut dyn FnMut(Finding),
+    ) -> anyhow::Result<()> {
         let mut wanted = wanted.to_vec();
         let mut done = 0;
         while done < wanted.len() && !self.cancel.is_requested() {
@@ -131,20 +158,21 @@ impl Executor<'_> {
         for index in suspects {
             is_explained |= self.report_alone(index, report)? == Some(Status::Crashed);
         }
-        // Nothing in a program sends this signal by accident, so it came from outside.
-        let is_foul_play = self.is_emulated && ending == Ending::Signal(Signal::SIGKILL as i32);
         match ending {
             Ending::MachineFault(cause) => report(Finding::Fault(cause)),
             _ if is_explained || self.cancel.is_requested() => {}
-            _ if is_foul_play => report(Finding::Fault(
-                "QEMU was killed by SIGKILL; is the host short of memory?".into(),
-            )),
+            _ if self.may_be_foul_play(&ending) => report(Finding::Fault(KILLED.into())),
             _ => report(Finding::Process(Outcome {
                 output: stray,
                 ..Outcome::because(Status::Crashed, format!("{ending} {when}"))
             })),
         }
         Ok(unstarted)
+    }
+
+    /// This signal came from outside, unless the test brings it on itself every time.
+    fn may_be_foul_play(&self, ending: &Ending) -> bool {
+        self.is_emulated && *ending == Ending::Signal(Signal::SIGKILL as i32)
     }
 
     /// Whether a process that gave all its verdicts also ended as it should.
@@ -187,6 +215,34 @@ impl Executor<'_> {
         index: usize,
         report: &mut dyn FnMut(Finding),
     ) -> anyhow::Result<Option<Outcome>> {
+        let Some((outcome, ending)) = self.once_alone(index, report)? else {
+            return Ok(None);
+        };
+        let first = match ending {
+            Some(ending @ Ending::MachineFault(_)) => ending,
+            Some(ending) if self.may_be_foul_play(&ending) => ending,
+            _ => return Ok(Some(outcome)),
+        };
+        let Some((outcome, second)) = self.once_alone(index, report)? else {
+            return Ok(None);
+        };
+        match &first {
+            Ending::MachineFault(cause) => report(Finding::Fault(cause.clone())),
+            _ if second.as_ref() != Some(&first) => report(Finding::Fault(KILLED.into())),
+            _ => {}
+        }
+        if let Some(Ending::MachineFault(cause)) = second {
+            report(Finding::Fault(cause));
+        }
+        Ok(Some(outcome))
+    }
+
+    /// Also gives the process's ending, unless we killed it.
+    fn once_alone(
+        &self,
+        index: usize,
+        report: &mut dyn FnMut(Finding),
+    ) -> anyhow::Result<Option<(Outcome, Option<Ending>)>> {
         if self.cancel.is_requested() {
             return Ok(None);
         }
@@ -215,12 +271,16 @@ impl Executor<'_> {
             reason: Some(reason),
             ..outcome.clone()
         };
-        Ok(Some(match remains.end {
+        let ending = if let End::Ended(ending) = &remains.end {
+            Some(ending.clone())
+        } else {
+            None
+        };
+        let outcome = match remains.end {
             End::Cancelled if has_verdict => outcome,
             End::Cancelled => return Ok(None),
             End::TimedOut(_) => self.timed_out(index, outcome),
-            End::Ended(Ending::MachineFault(cause)) => {
-                report(Finding::Fault(cause));
+            End::Ended(Ending::MachineFault(_)) => {
                 Outcome::because(Status::NotRun, "the emulator failed")
             }
             End::Ended(ending) if has_verdict && self.is_orderly(&ending, remains.any_failed) => {
@@ -233,6 +293,7 @@ impl Executor<'_> {
                 crashed(format!("{ending} before the test had finished"))
             }
             End::Ended(ending) => crashed(ending.to_string()),
-        }))
+        };
+        Ok(Some((outcome, ending)))
     }
 }

@@ -9,7 +9,7 @@ use super::dialect::{Dialect, Listed, Program};
 use super::executor::{Executor, Finding};
 use super::pool::{self, Share};
 use super::{Action, LEAST_TIME_OUTSIDE_TESTS, Outcome, Placement, Run, Subject};
-use crate::event::Event;
+use crate::event::{Event, ListedTest};
 use crate::plan::{Ignored, Machine, TestId, Treatment, thread_count};
 use crate::report::model::{PROCESS_RESULT, RunError, Stage, Status, TestResult, Verdict};
 
@@ -124,6 +124,11 @@ impl Group {
             }
         }
 
+        if let Action::List = run.action {
+            skipped
+                .iter()
+                .for_each(|(name, _)| run.events.emit(placement.listed(name, true)));
+        }
         if let Action::Run = run.action {
             run.events.emit(Event::Expecting(
                 skipped.len() + groups.values().map(BTreeMap::len).sum::<usize>(),
@@ -150,8 +155,9 @@ impl Group {
                 ..placement.clone()
             };
             if let Action::List = run.action {
-                let ids = members.values().map(|member| placement.test(&member.name));
-                ids.for_each(|id| run.events.emit(Event::Listed(placement.machine.id(), id)));
+                members
+                    .values()
+                    .for_each(|member| run.events.emit(placement.listed(&member.name, false)));
             } else {
                 formed.push(Group {
                     run: run.clone(),
@@ -235,24 +241,14 @@ impl Group {
     }
 
     pub fn submit(mut self, program: &Arc<Program>, appeal: Option<&Appeal>) {
-        if let Action::Inspect(receive) = &self.run.action {
-            for (index, member) in &self.members {
-                let mut process = program.plain_command(*index, &self.run.plan.selection);
-                process.env.extend(
-                    self.sharing
-                        .env
-                        .iter()
-                        .map(|(name, value)| (name.into(), value.into())),
-                );
-                receive(Subject {
-                    machine: self.placement.machine.clone(),
-                    test: self.placement.test(&member.name),
-                    process,
-                });
-            }
-            return;
-        }
         let asked = self.threads_asked(program);
+        if let Action::Inspect(found) = &self.run.action {
+            return self.run.attempt(|| {
+                let subjects = self.subjects(program, asked == Some(1))?;
+                found.lock().unwrap().extend(subjects);
+                Ok(())
+            });
+        }
         let threads = asked.unwrap_or(self.run.plan.jobs.get());
         // One thread is how a user says that tests disturb each other.
         let stage = if asked == Some(1) {
@@ -281,6 +277,28 @@ impl Group {
                     part.execute(&program, threads, appeal, share)
                 });
         }
+    }
+
+    fn subjects(&self, program: &Arc<Program>, is_serial: bool) -> anyhow::Result<Vec<Subject>> {
+        let Placement {
+            machine, builder, ..
+        } = &self.placement;
+        let ready = self.run.ready(machine, Some(builder))?;
+        let selection = Arc::new(self.run.plan.selection.clone());
+        let subject = |(index, member): (&usize, &Member)| Subject {
+            machine: machine.clone(),
+            test: self.placement.test(&member.name),
+            builder: builder.clone(),
+            ready: ready.clone(),
+            timeout: member.timeout,
+            is_serial,
+            is_expected_to_fail: member.expected_failure.is_some(),
+            env: self.sharing.env.clone(),
+            program: program.clone(),
+            index: *index,
+            selection: selection.clone(),
+        };
+        Ok(self.members.iter().map(subject).collect())
     }
 
     fn execute(
@@ -453,6 +471,14 @@ impl Placement {
             binary: self.binary.clone(),
             name: name.to_owned(),
         }
+    }
+
+    fn listed(&self, name: &str, is_skipped: bool) -> Event {
+        Event::Listed(ListedTest {
+            machine: self.machine.id(),
+            id: self.test(name),
+            is_skipped,
+        })
     }
 
     /// The machine that runs a test of this placement, if there is one.

@@ -119,24 +119,11 @@ impl Lister<'_> {
         match parse_json(&output) {
             Some(tests) => Ok((Dialect::Libtest, tests)),
             None if output.ending.is_none() => Err(unlistable(output)),
-            None => {
-                // libtest does not escape the reason for ignoring a test, so JSON may only fail here.
-                let has_json =
-                    output.succeeded() && output.stdout.contains(r#""event": "completed""#);
-                let tests = self.list_tersely()?.map_err(unlistable)?;
-                anyhow::ensure!(
-                    has_json || !tests.is_empty() || !output.succeeded(),
-                    unlistable(output)
-                );
-                Ok((
-                    if has_json {
-                        Dialect::Libtest
-                    } else {
-                        Dialect::PlainLibtest
-                    },
-                    tests,
-                ))
-            }
+            None => match self.list_tersely()?.map_err(unlistable)? {
+                // It took the options, and left without a word.
+                tests if tests.is_empty() && output.succeeded() => Err(unlistable(output)),
+                tests => Ok((Dialect::PlainLibtest, tests)),
+            },
         }
     }
 
@@ -208,39 +195,28 @@ fn unlistable(output: Captured) -> anyhow::Error {
     .into()
 }
 
+/// libtest does not escape the reason for ignoring a test, so this output is not quite JSON.
 fn parse_json(output: &Captured) -> Option<Vec<Listed>> {
-    #[derive(Deserialize)]
-    #[serde(tag = "event", rename_all = "lowercase")]
-    enum Line {
-        Discovery,
-        Discovered {
-            name: String,
-            ignore: bool,
-            ignore_message: String,
-        },
-        Completed {
-            total: usize,
-        },
-    }
-
-    let mut tests = Vec::new();
-    for line in output.stdout.lines().filter(|_| output.succeeded()) {
-        match serde_json::from_str(line) {
-            Ok(Line::Discovered {
-                name,
-                ignore,
-                ignore_message,
-            }) => {
-                tests.push(Listed {
-                    ignored: ignore.then_some(ignore_message),
-                    ..Listed::named(name)
-                });
-            }
-            Ok(Line::Completed { total }) => return (total == tests.len()).then_some(tests),
-            Ok(Line::Discovery) | Err(_) => {}
-        }
-    }
-    None
+    let (listing, summary) = output
+        .stdout
+        .rsplit_once(r#"{ "type": "suite", "event": "completed""#)?;
+    let test = |entry: &str| {
+        let (name, rest) = entry.split_once(r#"", "ignore": "#)?;
+        let (is_ignored, rest) = rest.split_once(r#", "ignore_message": ""#)?;
+        let (reason, _) = rest.rsplit_once(r#"", "source_path": "#)?;
+        let name: String = serde_json::from_str(&format!("\"{name}\"")).ok()?;
+        Some(Listed {
+            ignored: is_ignored.parse::<bool>().ok()?.then(|| reason.to_owned()),
+            ..Listed::named(name)
+        })
+    };
+    let tests: Vec<Listed> = listing
+        .split(r#""event": "discovered", "name": ""#)
+        .skip(1)
+        .map(test)
+        .collect::<Option<_>>()?;
+    (output.succeeded() && summary.contains(&format!(r#""total": {},"#, tests.len())))
+        .then_some(tests)
 }
 
 /// A custom harness must print nothing else, or we may have misunderstood it.

@@ -6,6 +6,7 @@ mod executor;
 mod group;
 mod listing;
 mod pool;
+mod subject;
 mod watch;
 
 use std::cmp::Reverse;
@@ -17,12 +18,12 @@ use self::dialect::Dialect;
 use self::group::Group;
 use self::listing::{Lister, Unlistable};
 use self::pool::{Lane, Pool, Share};
+pub use self::subject::{Subject, subjects};
 use crate::build::{Binary, Builder, Console, Purpose, Refusal};
 use crate::cancel::{Background, Cancel, Cancelled, contain_panic};
 use crate::event::{Event, Events};
-use crate::machine::Process;
 use crate::machine::ready::Ready;
-use crate::plan::{BinaryId, Build, Machine, Plan, Rules, TestId};
+use crate::plan::{BinaryId, Build, Machine, Plan, Rules};
 use crate::report::model::{MachineId, MachineInfo, RunError, Stage, Status};
 use crate::session::Session;
 
@@ -61,14 +62,8 @@ impl Outcome {
 pub enum Action {
     List,
     Run,
-    /// Hand over the process that would run the test alone.
-    Inspect(Arc<dyn Fn(Subject) + Send + Sync>),
-}
-
-pub struct Subject {
-    pub machine: Machine,
-    pub test: TestId,
-    pub process: Process,
+    /// Add it to this list, for [`subjects`].
+    Inspect(Arc<Mutex<Vec<Subject>>>),
 }
 
 /// One execution of a plan, shared by all its tasks.

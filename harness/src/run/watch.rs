@@ -48,6 +48,8 @@ struct Watch<'a> {
     unstarted: BTreeSet<usize>,
     flights: BTreeMap<usize, Flight>,
     running: BTreeSet<usize>,
+    /// The tests that stray output may have come from.
+    audible: BTreeSet<usize>,
     last_progress: Instant,
     any_failed: bool,
     stray: Clip,
@@ -58,20 +60,15 @@ pub fn watch(
     request: &Request,
     report: &mut dyn FnMut(Finding),
 ) -> anyhow::Result<Remains> {
-    let (mut process, mut decoder) = executor.program.command(request);
-    process.env.extend(
-        executor
-            .env
-            .iter()
-            .map(|(name, value)| (name.into(), value.into())),
-    );
-    let mut running = executor.launcher.start(&process)?;
+    let (process, mut decoder) = executor.program.command(request);
+    let mut running = executor.launcher.start(&process.with_env(executor.env))?;
     let mut watch = Watch {
         executor,
         report,
         unstarted: request.wanted.iter().copied().collect(),
         flights: BTreeMap::new(),
         running: BTreeSet::new(),
+        audible: BTreeSet::new(),
         last_progress: Instant::now(),
         any_failed: false,
         stray: Clip::new(MOST_OUTPUT),
@@ -137,7 +134,6 @@ impl Watch<'_> {
         }
     }
 
-    /// The verdict's pipe may overtake the start's.
     fn stop(&mut self, index: usize) {
         self.start(index);
         if self.running.remove(&index) {
@@ -150,10 +146,16 @@ impl Watch<'_> {
 
     fn apply(&mut self, signal: Signal) {
         match signal {
-            Signal::Started(index) => self.start(index),
+            Signal::Started(index) => {
+                self.start(index);
+                self.audible
+                    .extend(self.flights.contains_key(&index).then_some(index));
+            }
             Signal::Stopped(index) => self.stop(index),
+            Signal::FellSilent(index) => drop(self.audible.remove(&index)),
             Signal::Finished(index, outcome) => {
                 self.stop(index);
+                self.audible.remove(&index);
                 if let Some(flight) = self.flights.remove(&index) {
                     self.any_failed |= outcome.status == Status::Failed;
                     (self.report)(Finding::Test(index, flight.complete(outcome)));
@@ -161,18 +163,11 @@ impl Watch<'_> {
             }
             Signal::Stray(text) => {
                 self.stray.push(text.as_bytes());
-                // Output may be read a moment after the verdict that followed it.
-                let is_recent = |flight: &&mut Flight| {
-                    flight
-                        .took
-                        .is_none_or(|took| flight.started.elapsed() < took + PATIENCE)
-                };
-                let recent: Vec<&mut Flight> =
-                    self.flights.values_mut().filter(is_recent).collect();
-                let shared = recent.len() > 1;
-                for flight in recent {
-                    flight.stray.push(text.as_bytes());
-                    flight.shared |= shared;
+                for index in &self.audible {
+                    self.flights.entry(*index).and_modify(|flight| {
+                        flight.stray.push(text.as_bytes());
+                        flight.shared |= self.audible.len() > 1;
+                    });
                 }
                 if self.executor.selection.no_capture {
                     (self.report)(Finding::Output(text));

@@ -18,7 +18,7 @@ use xarch_images::Toolchain;
 
 pub use self::extract::Doctest;
 pub use self::merge::SELECTION_VARIABLE;
-use super::{digest, write_whole};
+use super::{digest, lock_folder, write_whole};
 use crate::cancel::Cancel;
 use crate::machine::local::Local;
 use crate::machine::output::{Captured, capture};
@@ -189,9 +189,7 @@ impl Doctests {
     /// A folder for one program, and a lock that makes other threads and runs wait for it.
     fn claim(&self, name: &str) -> anyhow::Result<(Utf8PathBuf, File)> {
         let folder = self.folder.join(name);
-        fs::create_dir_all(&folder).with_context(|| format!("cannot create {folder}"))?;
-        let lock = File::open(&folder)?;
-        lock.lock()?;
+        let lock = lock_folder(&folder)?;
         Ok((folder, lock))
     }
 

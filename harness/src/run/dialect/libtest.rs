@@ -121,6 +121,7 @@ impl<'a> Decoder<'a> {
             }
             other => return other == "timeout",
         };
+        out.push(Signal::FellSilent(index));
         let output = event.stdout.unwrap_or_default();
         pending.told = Some(Outcome {
             status,

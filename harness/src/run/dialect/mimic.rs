@@ -63,7 +63,7 @@ impl<'a> Decoder<'a> {
                 word,
             ))
         })?;
-        out.push(Signal::Stopped(index));
+        out.extend([Signal::Stopped(index), Signal::FellSilent(index)]);
         if let Some(rest) = word.strip_prefix("ignored") {
             let reason = rest
                 .strip_prefix(" (")

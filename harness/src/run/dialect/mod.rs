@@ -61,8 +61,10 @@ pub struct Request<'a> {
 #[derive(Debug, PartialEq)]
 pub enum Signal {
     Started(usize),
-    /// The verdict is in, so the test is no longer running. Its output may be yet to come.
+    /// The verdict is in, so the test is no longer running. This may overtake its start.
     Stopped(usize),
+    /// Stray output after this is not the test's.
+    FellSilent(usize),
     Finished(usize, Outcome),
     /// Output that went round the test harness.
     Stray(String),

@@ -1,0 +1,119 @@
+//! Says why a test failed, by rerunning it where one thing differs. It never changes a status.
+
+mod forensics;
+mod lab;
+mod reasoning;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use self::lab::Lab;
+use crate::cancel::Cancel;
+use crate::event::{Event, Events};
+use crate::plan::{Machine, Plan, TestId};
+use crate::report::model::{Cause, Diagnosis, PROCESS_RESULT, Status, TestResult};
+use crate::session::Session;
+
+const DEFAULT_LIMIT: Duration = Duration::from_secs(120);
+/// With this many failures, a few causes will do, and triage takes less time than the run did.
+const MANY_FAILURES: usize = 100;
+
+pub fn needs_triage(result: &TestResult) -> bool {
+    matches!(
+        result.status,
+        Status::Failed | Status::Crashed | Status::TimedOut
+    ) && result.name != PROCESS_RESULT
+}
+
+pub fn triage(
+    session: &Arc<Session>,
+    plan: &Plan,
+    failures: Vec<TestResult>,
+    run_time: Duration,
+    events: &Events,
+) {
+    let mut limit = session
+        .config
+        .triage_limit
+        .map_or(DEFAULT_LIMIT, |limit| limit.0.0);
+    if failures.len() >= MANY_FAILURES {
+        limit = limit.min(run_time.mul_f64(0.8));
+    }
+    // One test's failures stay together, since two copies of it at once could disturb each other.
+    let mut by_test: BTreeMap<TestId, Vec<TestResult>> = BTreeMap::new();
+    for failure in failures {
+        by_test
+            .entry(TestId::from(&failure))
+            .or_default()
+            .push(failure);
+    }
+    let lab = Lab::new(
+        session,
+        plan,
+        by_test.keys(),
+        Cancel::at(Instant::now() + limit),
+        events.clone(),
+    );
+    let machines = Machine::every(&session.catalog);
+    let queue = Mutex::new(interleaved(by_test));
+
+    let work = || {
+        while let Some(failures) = { queue.lock().unwrap().pop() } {
+            for failure in failures {
+                let machine = machines
+                    .iter()
+                    .find(|machine| machine.id() == failure.machine);
+                let mut diagnosis = machine
+                    .filter(|_| !lab.is_closed())
+                    .and_then(|machine| reasoning::diagnose(&lab, machine, &failure));
+                if lab.is_closed()
+                    && diagnosis
+                        .as_ref()
+                        .is_none_or(|found| found.cause == Cause::Unknown)
+                {
+                    let so_far = diagnosis
+                        .map(|found| found.message + "\n")
+                        .unwrap_or_default();
+                    let message = format!(
+                        "{so_far}triage ran out of time: rerun this test alone for its cause"
+                    );
+                    diagnosis = Some(Diagnosis {
+                        cause: Cause::Unknown,
+                        message,
+                    });
+                }
+                if let Some(diagnosis) = diagnosis {
+                    events.emit(Event::Diagnosed(
+                        failure.machine.clone(),
+                        TestId::from(&failure),
+                        diagnosis,
+                    ));
+                }
+            }
+        }
+    };
+    events.during(
+        "finding out why (skip this with --no-triage)".into(),
+        || {
+            std::thread::scope(|scope| (0..plan.jobs.get()).for_each(|_| drop(scope.spawn(work))));
+        },
+    );
+}
+
+/// A stack with each binary's first failure on top, so that a short triage covers them all.
+fn interleaved(by_test: BTreeMap<TestId, Vec<TestResult>>) -> Vec<Vec<TestResult>> {
+    let mut seen = BTreeMap::new();
+    let mut ranked = Vec::new();
+    for (test, failures) in by_test {
+        let rank: &mut usize = seen.entry(test.binary).or_default();
+        *rank += 1;
+        ranked.push((*rank, failures));
+    }
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked
+        .into_iter()
+        .rev()
+        .map(|(_, failures)| failures)
+        .collect()
+}

@@ -1,0 +1,380 @@
+//! From reruns to a cause. Each line of a diagnosis is something that a run has shown.
+
+use xarch_images::{Endian, PageSize};
+
+use super::forensics;
+use super::lab::{Lab, Missing, Showing};
+use crate::cli::command_line;
+use crate::plan::{Emulated, Emulation, Machine, TestId};
+use crate::report::model::{Cause, Diagnosis, Status, TestResult};
+use crate::run::Subject;
+
+/// Reruns that must agree before a test counts as failing where it failed, as passing on the host,
+/// where a rerun costs least, and as passing elsewhere. A test with random results then has under
+/// one chance in 500 of looking like one that follows the architecture.
+const FAILURES_AT_HOME: usize = 3;
+const PASSES_ON_HOST: usize = 8;
+const PASSES_ELSEWHERE: usize = 2;
+
+const STACK_OVERFLOW: &str = "has overflowed its stack";
+const LARGE_STACK: usize = 256 << 20;
+
+const HOST_ENDIAN: Endian = if cfg!(target_endian = "big") {
+    Endian::Big
+} else {
+    Endian::Little
+};
+const HOST_CHAR_IS_SIGNED: bool = std::ffi::c_char::MIN != 0;
+
+struct Inquiry<'a> {
+    lab: &'a Lab,
+    failure: &'a TestResult,
+    test: TestId,
+    findings: Vec<String>,
+    /// Commands that would let triage say more.
+    advice: Vec<String>,
+}
+
+/// Stops an inquiry, with its answer.
+type Step = Result<(), Cause>;
+
+/// Gives nothing for a failure that is not a run's, such as a doctest that does not compile.
+pub fn diagnose(lab: &Lab, machine: &Machine, failure: &TestResult) -> Option<Diagnosis> {
+    let test = TestId::from(failure);
+    let subject = lab
+        .subject(machine, &test)
+        .ok()
+        .filter(|subject| !subject.is_expected_to_fail)?;
+    let findings = match failure.status {
+        Status::Crashed if !failure.output.contains(STACK_OVERFLOW) => {
+            forensics::crash(lab, &subject)
+        }
+        Status::TimedOut => forensics::hang(lab, &subject),
+        _ => Vec::new(),
+    };
+    let mut inquiry = Inquiry {
+        lab,
+        failure,
+        test,
+        findings,
+        advice: Vec::new(),
+    };
+    let cause = inquiry.pursue(subject).err().unwrap_or(Cause::Unknown);
+    if matches!(cause, Cause::Unknown | Cause::Architecture) {
+        inquiry.findings.append(&mut inquiry.advice);
+    }
+    let message = inquiry.findings.join("\n");
+    (!message.is_empty()).then_some(Diagnosis { cause, message })
+}
+
+impl Inquiry<'_> {
+    fn conclude(&mut self, cause: Cause, finding: String) -> Step {
+        self.findings.push(finding);
+        Err(cause)
+    }
+
+    fn pursue(&mut self, subject: Subject) -> Step {
+        let machine = subject.machine.clone();
+        if self.failure.status == Status::TimedOut {
+            return self.compare_hang(&machine);
+        }
+        if self.failure.status == Status::Crashed && self.failure.output.contains(STACK_OVERFLOW) {
+            return self.enlarge_stack(subject);
+        }
+        match self
+            .lab
+            .showing(&Ok(subject), FAILURES_AT_HOME, FAILURES_AT_HOME)
+        {
+            Showing::Fails => {}
+            Showing::Varies => return self.random_on(&machine),
+            Showing::Passes => {
+                let finding =
+                    "passes when rerun alone: its result is random, or depends on other tests";
+                return self.conclude(Cause::Unknown, finding.into());
+            }
+            Showing::Untried(_) => return Err(Cause::Unknown),
+        }
+        let Some(emulated) = machine.emulated() else {
+            return Ok(());
+        };
+        self.vary_cpu(emulated)?;
+        let on_host = self.try_on(&Machine::Host)?;
+        if on_host == Showing::Fails {
+            return self.conclude(Cause::Everywhere, "fails on the host too".into());
+        }
+        self.vary_emulation(emulated)?;
+        self.emulate_host(emulated, on_host)?;
+        self.vary_architecture(emulated, on_host)
+    }
+
+    fn random_on(&mut self, machine: &Machine) -> Step {
+        self.conclude(
+            Cause::Random,
+            format!("both passes and fails when rerun on {}", machine.id()),
+        )
+    }
+
+    fn try_on(&mut self, machine: &Machine) -> Result<Showing, Cause> {
+        let passes = if machine.emulated().is_some() {
+            PASSES_ELSEWHERE
+        } else {
+            PASSES_ON_HOST
+        };
+        // One failure of a random test on the host would pass for a failure everywhere.
+        let failures = if machine.emulated().is_some() {
+            1
+        } else {
+            PASSES_ON_HOST
+        };
+        let showing = self
+            .lab
+            .showing(&self.lab.subject(machine, &self.test), passes, failures);
+        match showing {
+            Showing::Varies => self.random_on(machine)?,
+            Showing::Untried(Missing::DoesNotBuild) => self
+                .findings
+                .push(format!("does not build for {}", machine.id())),
+            // What is left untried for lack of time rules nothing out.
+            Showing::Untried(_) if self.lab.is_closed() => return Err(Cause::Unknown),
+            _ => {}
+        }
+        Ok(showing)
+    }
+
+    /// Concludes `cause` if the test passes on `other`, whose parts `setup` would fetch.
+    fn blame_if_passes(&mut self, other: Emulated, cause: Cause, meaning: &str) -> Step {
+        let is_older = other.emulation == Emulation::OlderUser;
+        let other = Machine::Emulated(other);
+        match self.try_on(&other)? {
+            Showing::Passes => {
+                return self.conclude(cause, format!("passes on {}: {meaning}", other.id()));
+            }
+            Showing::Fails => self.findings.push(format!("fails on {} too", other.id())),
+            Showing::Untried(Missing::NotDownloaded) => {
+                let mut arguments = other.arguments();
+                arguments.extend(is_older.then(|| "--older-qemu".to_owned()));
+                self.advice.push(format!(
+                    "to let triage try {}: {}",
+                    other.id(),
+                    command_line("setup", &arguments)
+                ));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn enlarge_stack(&mut self, mut subject: Subject) -> Step {
+        subject
+            .env
+            .insert("RUST_MIN_STACK".into(), LARGE_STACK.to_string());
+        let finding = match self.lab.run(&subject) {
+            Some(outcome) if outcome.status == Status::Passed => {
+                "passes with a larger stack: set RUST_MIN_STACK, or use less"
+            }
+            Some(outcome) if outcome.output.contains(STACK_OVERFLOW) => {
+                "overflows with RUST_MIN_STACK at 256 MiB too"
+            }
+            _ => "overflowed its stack",
+        };
+        self.conclude(Cause::StackOverflow, finding.into())
+    }
+
+    /// Emulation is slow, so a pass on the host shows no cause.
+    fn compare_hang(&mut self, machine: &Machine) -> Step {
+        let on_host = machine.emulated().and_then(|_| {
+            self.lab
+                .run(&self.lab.subject(&Machine::Host, &self.test).ok()?)
+        });
+        match on_host.map(|outcome| (outcome.status, outcome.seconds.unwrap_or_default())) {
+            Some((Status::TimedOut, _)) => {
+                self.conclude(Cause::Everywhere, "times out on the host too".into())
+            }
+            Some((Status::Passed, seconds)) => {
+                let finding = format!(
+                    "passes on the host in {seconds:.3} s; if it is only slow here, try --fast or a longer --timeout"
+                );
+                self.conclude(Cause::Unknown, finding)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn vary_cpu(&mut self, machine: &Emulated) -> Step {
+        let models = &machine.arch.cpus;
+        let own = models
+            .iter()
+            .position(|cpu| cpu.name == machine.cpu.name)
+            .unwrap_or_default();
+        let name = &machine.cpu.name;
+        for (position, cpu) in models
+            .iter()
+            .enumerate()
+            .filter(|(position, _)| *position != own)
+        {
+            let other = Machine::Emulated(Emulated {
+                cpu: cpu.clone(),
+                ..machine.clone()
+            });
+            if self.try_on(&other)? == Showing::Passes {
+                let meaning = match position > own {
+                    true => format!("the code needs a newer CPU than {name}"),
+                    false => format!("the failure comes with a feature of {name}"),
+                };
+                return self.conclude(
+                    Cause::CpuFeature,
+                    format!("passes on {}: {meaning}", other.id()),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn vary_emulation(&mut self, machine: &Emulated) -> Step {
+        let sizes = machine
+            .arch
+            .system
+            .iter()
+            .flat_map(|system| system.page_sizes.iter().copied());
+        if let Emulation::System(own) = machine.emulation {
+            for size in sizes.filter(|size| *size != own) {
+                let meaning = format!("the code does not allow for {own} pages");
+                self.blame_if_passes(
+                    machine.with(Emulation::System(size)),
+                    Cause::PageSize,
+                    &meaning,
+                )?;
+            }
+            return self.blame_if_passes(
+                machine.with(Emulation::User),
+                Cause::Unknown,
+                "the failure needs the virtual machine",
+            );
+        }
+        for size in sizes.filter(|size| *size == PageSize::USER) {
+            let meaning = "qemu-user lacks something that a real kernel has; set `needs-system` in xarch.toml";
+            self.blame_if_passes(
+                machine.with(Emulation::System(size)),
+                Cause::UserModeLimit,
+                meaning,
+            )?;
+        }
+        self.blame_if_passes(
+            machine.with(Emulation::OlderUser),
+            Cause::Emulator,
+            "the failure follows QEMU's version",
+        )
+    }
+
+    /// The host's own build under qemu-user differs from a native run in nothing but the emulator.
+    fn emulate_host(&mut self, machine: &Emulated, on_host: Showing) -> Step {
+        let qemu = self
+            .lab
+            .session
+            .provisioner
+            .cached_only()
+            .host_user_emulator();
+        let (Ok(qemu), Showing::Passes, Emulation::User) = (qemu, on_host, machine.emulation)
+        else {
+            return Ok(());
+        };
+        // A real kernel has been tried and did no better.
+        if self
+            .findings
+            .iter()
+            .any(|finding| finding.contains("/system"))
+        {
+            return Ok(());
+        }
+        let emulated = self
+            .lab
+            .subject(&Machine::Host, &self.test)
+            .map(|subject| subject.under(&qemu));
+        match self.lab.showing(&emulated, 1, PASSES_ELSEWHERE) {
+            Showing::Fails => {
+                let finding =
+                    "passes on the host, and fails there too under qemu-user: try --mode system";
+                self.conclude(Cause::UserModeLimit, finding.into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn vary_architecture(&mut self, machine: &Emulated, on_host: Showing) -> Step {
+        let (mut passing, mut failing) = (Vec::new(), Vec::new());
+        for arch in self
+            .lab
+            .session
+            .catalog
+            .all()
+            .iter()
+            .filter(|arch| arch.name != machine.arch.name)
+        {
+            match self.try_on(&Machine::Emulated(Emulated::usual(arch)))? {
+                Showing::Passes => passing.push(arch),
+                Showing::Fails => failing.push(arch),
+                _ => {}
+            }
+        }
+        let host = (on_host == Showing::Passes).then_some("the host");
+        let passers: Vec<&str> = host
+            .into_iter()
+            .chain(passing.iter().map(|arch| arch.name.as_str()))
+            .collect();
+        let failers: Vec<&str> = failing.iter().map(|arch| arch.name.as_str()).collect();
+        if !failers.is_empty() {
+            self.findings
+                .push(format!("fails on {} too", failers.join(" and ")));
+        }
+        if passers.is_empty() {
+            return self.conclude(Cause::Unknown, "passes on no machine that was tried".into());
+        }
+        let passes = format!("passes on {}", passers.join(" and "));
+
+        let own = &machine.arch;
+        let follows_byte_order = own.endian != HOST_ENDIAN
+            && !passing.is_empty()
+            && passing.iter().all(|arch| arch.endian != own.endian)
+            && failing.iter().all(|arch| arch.endian == own.endian);
+        let follows_char = own.char_signed != HOST_CHAR_IS_SIGNED
+            && passing
+                .iter()
+                .all(|arch| arch.char_signed != own.char_signed)
+            && failing
+                .iter()
+                .all(|arch| arch.char_signed == own.char_signed);
+        if follows_byte_order {
+            self.conclude(
+                Cause::Endianness,
+                format!("{passes}, whose byte order differs from {}'s", own.name),
+            )
+        } else if let Some((unsigned, signed)) =
+            one_byte_two_ways(&self.failure.output).filter(|_| follows_char)
+        {
+            let finding = format!(
+                "{passes}, whose `char` has the other sign; {unsigned} and {signed} are the same byte"
+            );
+            self.conclude(Cause::CharSignedness, finding)
+        } else {
+            self.conclude(Cause::Architecture, passes)
+        }
+    }
+}
+
+/// The two sides of a failed assertion, if they are one byte read as unsigned and as signed.
+fn one_byte_two_ways(output: &str) -> Option<(i64, i64)> {
+    let side = |label| {
+        let value = output
+            .lines()
+            .find_map(|line| line.trim_start().strip_prefix(label))
+            .unwrap_or_default();
+        value
+            .split(|c: char| c != '-' && !c.is_ascii_digit())
+            .filter_map(|number| number.parse::<i64>().ok())
+    };
+    let (left, right) = side("left:")
+        .zip(side("right:"))
+        .find(|(left, right)| left != right)?;
+    let (unsigned, signed) = (left.max(right), left.min(right));
+    ((128..256).contains(&unsigned) && signed == unsigned - 256).then_some((unsigned, signed))
+}
