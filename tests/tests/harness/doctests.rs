@@ -1,0 +1,91 @@
+//! Doctests end as they do under native `cargo test`.
+
+use std::collections::BTreeMap;
+
+use cargo_xarch::report::model::Verdict;
+use xarch_tests::{Fixture, Ran};
+
+fn native_verdicts(fixture: &Fixture) -> BTreeMap<String, Verdict> {
+    let ran = Ran::from(
+        fixture
+            .program(env!("CARGO"), "test --doc")
+            .output()
+            .unwrap(),
+    );
+    let verdict = |line: &str| {
+        let (name, word) = line.strip_prefix("test ")?.split_once(" ... ")?;
+        let name = &name[..=name.rfind(')')?];
+        let verdicts = [
+            ("ok", Verdict::Passed),
+            ("FAILED", Verdict::Failed),
+            ("ignored", Verdict::Skipped),
+        ];
+        Some((
+            name.to_owned(),
+            verdicts.into_iter().find(|(known, _)| *known == word)?.1,
+        ))
+    };
+    ran.stdout.lines().filter_map(verdict).collect()
+}
+
+fn agrees_with_cargo(edition: &str, arch: &str) {
+    let fixture = Fixture::copy("doctests");
+    fixture.write(
+        "Cargo.toml",
+        format!("[package]\nname = \"docs\"\nedition = \"{edition}\"\n[workspace]\n"),
+    );
+    let mut expected = native_verdicts(&fixture);
+    assert_eq!(expected.len(), 27);
+    if arch == "s390x" {
+        expected.insert("src/lib.rs - Attributes (line 59)".into(), Verdict::Skipped);
+    }
+    // The second run takes what the first has compiled.
+    for _ in 0..2 {
+        let ran = fixture
+            .test(&format!("--arch {arch} --doc --no-triage"))
+            .exits(100);
+        let ours = ran
+            .results()
+            .iter()
+            .map(|result| (result.name.clone(), result.status.verdict()));
+        assert_eq!(ours.collect::<BTreeMap<_, _>>(), expected, "{ran}");
+    }
+}
+
+#[test]
+fn in_edition_2015() {
+    agrees_with_cargo("2015", "ppc64le");
+}
+
+#[test]
+fn in_edition_2021() {
+    agrees_with_cargo("2021", "s390x");
+}
+
+#[test]
+fn in_edition_2024() {
+    agrees_with_cargo("2024", "ppc64le");
+}
+
+#[test]
+fn an_edit_anywhere_is_seen() {
+    let source = |value| {
+        format!(
+            "#![cfg_attr(doctest, doc = include_str!(\"../README.md\"))]\npub fn value() -> u8 {{ {value} }}"
+        )
+    };
+    let readme = |value| format!("```\nassert_eq!(probe::value(), {value});\n```\n").repeat(2);
+    let fixture = Fixture::library(&source(1));
+    fixture.write("README.md", readme(1));
+    fixture
+        .test("--arch s390x --no-triage")
+        .exits(0)
+        .closes_with("2 passed, 0 failed, 0 skipped");
+    fixture.write("src/lib.rs", source(2));
+    fixture
+        .test("--arch s390x --no-triage")
+        .exits(100)
+        .closes_with("0 passed, 2 failed, 0 skipped");
+    fixture.write("README.md", readme(2));
+    fixture.test("--arch s390x --no-triage").exits(0);
+}

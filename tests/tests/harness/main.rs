@@ -1,0 +1,10 @@
+//! The harness, end to end, through real QEMU.
+
+mod children;
+mod config;
+mod doctests;
+mod faults;
+mod protocol;
+mod triage;
+mod usage;
+mod world;
