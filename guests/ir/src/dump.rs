@@ -2,7 +2,7 @@
 //!
 //! The optimiser fills it for the ideal phases, and a back end for the machine phases.
 
-use crate::graph::{CastKind, IfKind, Nullness, RuntimeCall};
+use crate::graph::{CastKind, IfKind, RuntimeCall};
 use crate::graph::{Graph, Kind, NodeId, Op, Schedule, Slice};
 use crate::program::{MethodId, Program, Value};
 use std::borrow::Cow;
@@ -135,9 +135,9 @@ phases! {
     Inline "INCREMENTAL_INLINE" "Incremental Inline" Ideal,
     SplitMemory "SPLIT_MEMORY" "Split Memory" Ideal,
     Redundancy "ELIMINATE_REDUNDANCY" "Eliminate Redundancy" Ideal,
+    IdealLoop1 "PHASEIDEALLOOP1" "PhaseIdealLoop 1" Ideal,
     BeforeCountedLoops "BEFORE_CLOOPS" "Before CountedLoop" Ideal,
     AfterCountedLoops "AFTER_CLOOPS" "After CountedLoop" Ideal,
-    IdealLoop1 "PHASEIDEALLOOP1" "PhaseIdealLoop 1" Ideal,
     IdealLoop2 "PHASEIDEALLOOP2" "PhaseIdealLoop 2" Ideal,
     IterGvn2 "ITER_GVN2" "Iter GVN 2" Ideal,
     PrintIdeal "PRINT_IDEAL" "Print Ideal" Ideal,
@@ -325,7 +325,6 @@ fn detail(program: &Program, op: Op) -> String {
         Op::Con(Value::Float(value)) => format!("#float:{value:?}"),
         Op::Con(Value::Double(value)) => format!("#double:{value:?}"),
         Op::Con(Value::Null) | Op::ConN => "#null".to_owned(),
-        Op::DecodeN(Nullness::NotNull) | Op::EncodeP(Nullness::NotNull) => "NotNull".to_owned(),
         Op::Bool(condition) => format!("[{condition:?}]").to_lowercase(),
         _ => String::new(),
     }

@@ -131,8 +131,8 @@ flags! {
         max_heap_size MaxHeapSize: u64 = 64 << 20,
         /// Milliseconds that an unused soft referent is kept, per free MiB
         soft_ref_ms_per_mb SoftRefLRUPolicyMSPerMB: u64 = 1000,
-        /// Nodes in the largest method that is inlined
-        max_inline_size MaxInlineSize: u64 = 120,
+        /// Expressions in the largest method that is inlined
+        max_inline_size MaxInlineSize: u64 = 60,
         /// Check the graph after each phase
         verify_graph VerifyGraph: bool = cfg!(debug_assertions),
         /// Check the heap after each collection

@@ -7,16 +7,26 @@
 //! [`Schedule`] chooses their blocks.
 
 mod cfg;
+mod edit;
+mod evaluate;
 mod name;
 mod op;
 mod order;
 mod schedule;
+mod variables;
+mod verify;
 
 pub use cfg::{Block, BlockId, Cfg, Loop, LoopId};
 pub use name::NODE_NAMES;
 pub use op::*;
 pub use order::linear_order;
 pub use schedule::Schedule;
+pub use verify::{Malformed, verify};
+
+pub(crate) use edit::{Edits, only_one};
+pub(crate) use evaluate::{evaluate, holds};
+pub(crate) use schedule::earliest_blocks;
+pub(crate) use variables::Variables;
 
 use crate::entity::{Table, entity};
 use crate::program::{Condition, MethodId, Value};

@@ -47,8 +47,6 @@ impl Op {
             Self::Narrow(Primitive::Short) => ("ConvI2", "S"),
             Self::Narrow(_) => ("ConvI2", "C"),
             Self::CharacterIs(class) => return format!("{class:?}"),
-            Self::DecodeN(_) => ("DecodeN", ""),
-            Self::EncodeP(_) => ("EncodeP", ""),
             Self::Cmp(Comparison::Number(number)) => ("Cmp", letter(number)),
             Self::Cmp(Comparison::Unsigned) => ("Cmp", "U"),
             Self::Cmp(Comparison::Reference) => ("Cmp", "P"),
@@ -70,6 +68,8 @@ impl Op {
             | Self::AddP
             | Self::Statics
             | Self::ConN
+            | Self::DecodeN
+            | Self::EncodeP
             | Self::MulHiL
             | Self::MoveF2I
             | Self::MoveD2L => return format!("{self:?}"),

@@ -81,12 +81,12 @@ pub enum Op {
     MoveF2I,
     /// `[double]`: its raw bits.
     MoveD2L,
-    /// `[int in 0..=255]`, giving 0 or 1.
+    /// `[int in 0..=255]`, giving 0 or 1. Pinned if a test established that range.
     CharacterIs(CharacterClass),
     /// `[compressed reference]`.
-    DecodeN(Nullness),
+    DecodeN,
     /// `[reference]`.
-    EncodeP(Nullness),
+    EncodeP,
 
     /// `[left, right]`. Only `Bool` uses one.
     Cmp(Comparison),
@@ -180,18 +180,12 @@ pub enum Slice {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Nullness {
-    MaybeNull,
-    NotNull,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum CastKind {
     /// `CastPP`: not null.
     NotNull,
     /// `CheckCastPP`: null, or of this type.
     Class(ShapeId),
-    /// `CastII`: within an array's bounds.
+    /// `CastII`: below its second operand, an array's length, and not negative.
     Index,
 }
 
@@ -231,7 +225,7 @@ impl Op {
             Self::Load(access, _) => access.kind(),
             Self::AddP | Self::Statics => Kind::Address,
             Self::Con(value) => value.kind().into(),
-            Self::ConN | Self::EncodeP(_) => Kind::Narrow,
+            Self::ConN | Self::EncodeP => Kind::Narrow,
             Self::Binary(_, number)
             | Self::Neg(number)
             | Self::Conv(_, number)
@@ -241,7 +235,7 @@ impl Op {
             | Self::MoveF2I
             | Self::CharacterIs(_)
             | Self::Cast(CastKind::Index) => Kind::Int,
-            Self::DecodeN(_) | Self::Cast(_) => Kind::Reference,
+            Self::DecodeN | Self::Cast(_) => Kind::Reference,
             Self::Cmp(_) | Self::Bool(_) => Kind::Flags,
         }
     }
@@ -257,6 +251,15 @@ impl Op {
 
     pub fn is_phi(self) -> bool {
         matches!(self, Self::Phi(_) | Self::MemoryPhi(_))
+    }
+
+    /// A phi, parameter or projection: its value exists as soon as its control node has run.
+    pub fn is_defined_by_control(self) -> bool {
+        self.is_phi()
+            || matches!(
+                self,
+                Self::Parm(..) | Self::ResultProj(_) | Self::MemoryProj
+            )
     }
 
     /// Whether the collector can run, and move objects, during this node.

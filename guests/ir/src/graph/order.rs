@@ -45,7 +45,7 @@ pub fn linear_order(graph: &Graph, cfg: &Cfg) -> Vec<NodeId> {
                 order.visit(control);
             }
             for &id in &pinned[control] {
-                if is_defined_by_control(graph[id].op) {
+                if graph[id].op.is_defined_by_control() {
                     order.push(id);
                 }
             }
@@ -68,10 +68,6 @@ pub fn linear_order(graph: &Graph, cfg: &Cfg) -> Vec<NodeId> {
         }
     }
     order.nodes
-}
-
-fn is_defined_by_control(op: Op) -> bool {
-    op.is_phi() || matches!(op, Op::Parm(..) | Op::ResultProj(_) | Op::MemoryProj)
 }
 
 /// A control node, a memory state, and the slice if each has its own chain.

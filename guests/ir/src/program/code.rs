@@ -1,7 +1,8 @@
 //! The statements and expressions of a checked method.
 
 use super::{
-    FieldId, LocalId, MethodId, Primitive, ReferenceKind, ShapeId, StringId, Type, Value, ValueKind,
+    FieldId, LocalId, MethodId, Position, Primitive, ReferenceKind, ShapeId, StringId, Type, Value,
+    ValueKind,
 };
 
 #[derive(Clone, Debug)]
@@ -29,7 +30,7 @@ pub struct Expression {
     pub kind: ExpressionKind,
     /// `None` for `void`.
     pub value: Option<ValueKind>,
-    pub line: u32,
+    pub position: Position,
 }
 
 /// Operands are evaluated from left to right.
@@ -202,4 +203,76 @@ impl Library {
                 | Self::Remove
         )
     }
+}
+
+impl ExpressionKind {
+    /// The expressions directly inside, in source order, without those in a block's statements.
+    pub fn operands(&self) -> impl Iterator<Item = &Expression> {
+        use std::slice::from_ref;
+        let (first, second): (&[Expression], &[Expression]) = match self {
+            Self::Constant(_) | Self::New(_) => (&[], &[]),
+            Self::Read(place) => (place.operands(), &[]),
+            Self::Assign(place, value) => (place.operands(), from_ref(value)),
+            Self::Length(operand)
+            | Self::Negate(operand)
+            | Self::Convert(_, operand)
+            | Self::Not(operand)
+            | Self::NewArray(_, operand)
+            | Self::InstanceOf(_, operand)
+            | Self::Cast(_, operand)
+            | Self::Block(_, operand, _) => (from_ref(operand), &[]),
+            Self::Arithmetic(_, pair)
+            | Self::Compare(_, pair)
+            | Self::And(pair)
+            | Self::Or(pair) => (&**pair, &[]),
+            Self::Conditional(operands) => (&**operands, &[]),
+            Self::Call(_, arguments) | Self::Library(_, arguments) => (arguments, &[]),
+        };
+        first.iter().chain(second)
+    }
+}
+
+impl Place {
+    pub fn operands_mut(&mut self) -> &mut [Expression] {
+        match self {
+            Self::Local(_) | Self::Static(_) => &mut [],
+            Self::Field(_, object) => std::slice::from_mut(object),
+            Self::Element(_, operands) => &mut **operands,
+        }
+    }
+
+    pub fn operands(&self) -> &[Expression] {
+        match self {
+            Self::Local(_) | Self::Static(_) => &[],
+            Self::Field(_, object) => std::slice::from_ref(object),
+            Self::Element(_, operands) => &**operands,
+        }
+    }
+}
+
+/// Calls `visit` on each expression in the statements, until it returns `None`.
+pub(crate) fn walk(
+    statements: &[Statement],
+    visit: &mut impl FnMut(&Expression) -> Option<()>,
+) -> Option<()> {
+    fn inside(
+        expression: &Expression,
+        visit: &mut impl FnMut(&Expression) -> Option<()>,
+    ) -> Option<()> {
+        visit(expression)?;
+        if let ExpressionKind::Block(statements, ..) = &expression.kind {
+            walk(statements, visit)?;
+        }
+        (expression.kind.operands()).try_for_each(|operand| inside(operand, visit))
+    }
+    statements.iter().try_for_each(|statement| match statement {
+        Statement::Evaluate(value) | Statement::Return(Some(value)) => inside(value, visit),
+        Statement::If(condition, then, otherwise) => {
+            inside(condition, visit)?;
+            walk(then, visit)?;
+            walk(otherwise, visit)
+        }
+        Statement::Loop(body) | Statement::Labelled(_, body) => walk(body, visit),
+        Statement::Break(_) | Statement::Return(None) | Statement::Forget(_) => Some(()),
+    })
 }

@@ -31,7 +31,7 @@ entity!(
 );
 
 /// A place in the source. Both numbers count from 1, and columns count characters.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Position {
     pub line: u32,
     pub column: u32,
@@ -48,6 +48,12 @@ pub struct Program {
     pub entry: MethodId,
     /// A synthetic static `int`: how many static initialisers are running.
     pub initialisers_running: FieldId,
+    /// The first class's `public static void main(String[])`.
+    pub main: Option<MethodId>,
+    /// Whether an array can be seen through a wider array type, so that stores need a check.
+    pub has_covariant_arrays: bool,
+    /// How deeply statements and expressions nest in the source.
+    pub nesting: u32,
 }
 
 #[derive(Clone, Debug)]

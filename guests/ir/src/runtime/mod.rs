@@ -123,41 +123,48 @@ impl<'a> Runtime<'a> {
         let [word, _] = arguments;
         let [first, second] = arguments.map(Obj::from_address);
         let receiver = || first.expect("the receiver was checked for null");
-        let void = |()| 0;
-        Ok(match function {
-            Library::PrintBoolean => void(self.println(word as i32 != 0)),
+        let mut result = 0;
+        match function {
+            Library::PrintBoolean => self.println(word as i32 != 0),
             // Java's encoder writes `?` for half a surrogate pair.
-            Library::PrintChar => {
-                void(self.println(char::from_u32((word as u16).into()).unwrap_or('?')))
+            Library::PrintChar => self.println(char::from_u32((word as u16).into()).unwrap_or('?')),
+            Library::PrintInt => self.println(word as i32),
+            Library::PrintLong => self.println(word as i64),
+            Library::PrintString(id) => self.println(&self.program.strings[id]),
+            Library::FloatToIntBits if f32::from_bits(word as u32).is_nan() => {
+                result = FLOAT_NAN as u64
             }
-            Library::PrintInt => void(self.println(word as i32)),
-            Library::PrintLong => void(self.println(word as i64)),
-            Library::PrintString(id) => void(self.println(&self.program.strings[id])),
-            Library::FloatToIntBits if f32::from_bits(word as u32).is_nan() => FLOAT_NAN as u64,
-            Library::FloatToIntBits => word as i32 as u64,
-            Library::DoubleToLongBits if f64::from_bits(word).is_nan() => DOUBLE_NAN as u64,
-            Library::DoubleToLongBits => word,
-            Library::Is(class) => class.contains(word as i32).into(),
-            Library::Gc => void(self.heap.collect(roots)),
+            Library::FloatToIntBits => result = word as i32 as u64,
+            Library::DoubleToLongBits if f64::from_bits(word).is_nan() => {
+                result = DOUBLE_NAN as u64
+            }
+            Library::DoubleToLongBits => result = word,
+            Library::Is(class) => result = class.contains(word as i32).into(),
+            Library::Gc => self.heap.collect(roots),
             Library::NewReference(kind) => {
-                (self.heap.new_reference(kind, first, second, roots)?).address()
+                result = (self.heap.new_reference(kind, first, second, roots)?).address();
             }
-            Library::NewQueue => (self.heap.new_instance(heap::ClassId::QUEUE, roots)?).address(),
-            Library::Get(_) => address_of(self.heap.get(receiver())),
-            Library::RefersTo(_) => self.heap.refers_to(receiver(), second).into(),
-            Library::Clear => void(self.heap.clear(receiver())),
-            Library::Enqueue => self.heap.enqueue(receiver()).into(),
-            Library::Poll => address_of(self.heap.poll_queue(receiver())),
-            Library::Remove => address_of(self.remove(first, timeout(arguments[1])?, roots)),
-            Library::ReachabilityFence => 0,
+            Library::NewQueue => {
+                result = (self.heap.new_instance(heap::ClassId::QUEUE, roots)?).address()
+            }
+            Library::Get(_) => result = address_of(self.heap.get(receiver())),
+            Library::RefersTo(_) => result = self.heap.refers_to(receiver(), second).into(),
+            Library::Clear => self.heap.clear(receiver()),
+            Library::Enqueue => result = self.heap.enqueue(receiver()).into(),
+            Library::Poll => result = address_of(self.heap.poll_queue(receiver())),
+            Library::Remove => {
+                result = address_of(self.remove(first, timeout(arguments[1])?, roots))
+            }
+            Library::ReachabilityFence => {}
             Library::Sleep => {
                 std::thread::sleep(timeout(word)?);
-                void(self.heap.safepoint(roots))
+                self.heap.safepoint(roots);
             }
             Library::ControlMarker(command) => {
-                void((self.heap.control(command, roots)).map_err(|_| Exception::IllegalState)?)
+                (self.heap.control(command, roots)).map_err(|_| Exception::IllegalState)?;
             }
-        })
+        }
+        Ok(result)
     }
 
     fn remove(&mut self, mut queue: Ref, timeout: Duration, roots: &mut dyn Roots) -> Ref {

@@ -1,0 +1,91 @@
+//! The ways to run a program.
+
+use guest_ir::dump::Phase;
+use guest_ir::program::{Exception, Program};
+use guest_ir::runtime::Runtime;
+use guest_ir::{Flags, execute, interpreter};
+use std::fmt;
+use std::io::{self, Write};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    Interpreter,
+    /// Executes each method's graph as it is after this phase.
+    Graph(Phase),
+}
+
+/// All that a run shows.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Outcome {
+    pub output: String,
+    /// The Java name of the exception that ended the program.
+    pub exception: Option<String>,
+}
+
+impl Engine {
+    pub const OPTIMISED_GRAPH: Self = Self::Graph(Phase::BeforeMatching);
+
+    /// The engine that takes a program furthest on this machine.
+    pub fn best() -> Self {
+        Self::OPTIMISED_GRAPH
+    }
+
+    /// Runs the program, and returns the exception that ended it.
+    pub fn run(
+        self,
+        program: &Program,
+        flags: &Flags,
+        output: &mut (dyn Write + Send),
+    ) -> io::Result<Option<Exception>> {
+        let mut runtime = Runtime::new(program, flags, output)?;
+        let result = match self {
+            Self::Interpreter => interpreter::run(&mut runtime),
+            Self::Graph(phase) => execute::run(&mut runtime, flags, phase),
+        };
+        runtime.finish(result)
+    }
+
+    pub fn outcome(self, program: &Program, flags: &Flags) -> io::Result<Outcome> {
+        let mut output = Vec::new();
+        let exception = self.run(program, flags, &mut output)?;
+        Ok(Outcome {
+            output: String::from_utf8(output).map_err(io::Error::other)?,
+            exception: exception.map(|exception| exception.to_string()),
+        })
+    }
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Interpreter => f.write_str("the interpreter"),
+            Self::Graph(phase) => write!(f, "the graph after {}", phase.name()),
+        }
+    }
+}
+
+impl Outcome {
+    /// The first thing that is not as expected.
+    pub fn difference_from(&self, expected: &Self) -> Option<String> {
+        (self != expected).then(|| {
+            let differs = |(_, (found, expected)): &(usize, (String, String))| found != expected;
+            match (1..)
+                .zip(self.events().zip(expected.events()))
+                .find(differs)
+            {
+                Some((line, (found, expected))) => {
+                    format!("at line {line} of the output, expected {expected} but found {found}")
+                }
+                None => "the line ends of the output differ".to_owned(),
+            }
+        })
+    }
+
+    fn events(&self) -> impl Iterator<Item = String> {
+        let end = self.exception.clone().unwrap_or("the end".to_owned());
+        self.output
+            .lines()
+            .map(|line| format!("{line:?}"))
+            .chain([end])
+    }
+}

@@ -1,0 +1,9 @@
+//! Loads a Java file and runs it on one of the engines. The binary and the tests share this.
+
+mod engine;
+mod source;
+mod test_file;
+
+pub use engine::{Engine, Outcome};
+pub use source::{load, read_source};
+pub use test_file::TestFile;

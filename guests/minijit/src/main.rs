@@ -1,0 +1,75 @@
+//! The command line. Each subcommand has a file of its own.
+
+mod run;
+
+use anyhow::Result;
+use clap::{Args, Parser};
+use guest_ir::Flags;
+use guest_ir::program::Program;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// An optimising compiler and an interpreter for a subset of Java.
+#[derive(Parser)]
+#[command(name = "minijit", version, after_help = EXAMPLES)]
+enum Command {
+    /// Run a program
+    Run(run::Run),
+    /// List the flags with their default values
+    Flags,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  minijit run Sieve.java
+  minijit run --interpret Sieve.java
+  minijit run --flag Inline=false --flag Collector=concurrent Sieve.java";
+
+/// The program and how to compile it.
+#[derive(Args)]
+struct Input {
+    /// A Java source file
+    file: PathBuf,
+    /// Set a flag; `minijit flags` lists them
+    #[arg(long = "flag", value_name = "NAME=VALUE")]
+    flags: Vec<String>,
+}
+
+impl Input {
+    fn load(&self) -> Result<(Program, Flags)> {
+        let mut flags = Flags::default();
+        for assignment in &self.flags {
+            flags
+                .assign(assignment)
+                .map_err(|error| anyhow::anyhow!("error: {error}"))?;
+        }
+        Ok((minijit::load(&self.file)?, flags))
+    }
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Run(run) => run.execute(),
+        Command::Flags => list_flags(),
+    };
+    result.unwrap_or_else(|error| {
+        eprintln!("{error:#}");
+        ExitCode::from(2)
+    })
+}
+
+fn list_flags() -> Result<ExitCode> {
+    let defaults = Flags::default();
+    for flag in Flags::ALL {
+        if let Some(value) = defaults.get(flag.name) {
+            writeln!(
+                std::io::stdout(),
+                "{:<30} {value:<9} {}",
+                flag.name,
+                flag.help
+            )?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

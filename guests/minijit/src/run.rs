@@ -1,0 +1,55 @@
+//! `minijit run`.
+
+use crate::Input;
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use guest_ir::dump::{Level, Phase};
+use minijit::Engine;
+use std::process::ExitCode;
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    input: Input,
+    /// Use the interpreter
+    #[arg(long)]
+    interpret: bool,
+    /// Execute the graphs as they are after this phase
+    #[arg(long, value_name = "PHASE", conflicts_with = "interpret", ignore_case = true, value_parser = ideal_phase())]
+    after: Option<Phase>,
+}
+
+impl Run {
+    pub fn execute(self) -> Result<ExitCode> {
+        let (program, flags) = self.input.load()?;
+        let file = self.input.file.display();
+        if program.main.is_none() {
+            bail!("{file}: error: the first class has no `public static void main(String[])`");
+        }
+        let engine = match self.after {
+            _ if self.interpret => Engine::Interpreter,
+            Some(phase) => Engine::Graph(phase),
+            None => Engine::best(),
+        };
+        let exception = (engine.run(&program, &flags, &mut std::io::stdout()))
+            .with_context(|| format!("{file}: error: cannot run the program"))?;
+        Ok(exception.map_or(ExitCode::SUCCESS, |exception| {
+            eprintln!("Exception in thread \"main\" {exception}");
+            ExitCode::FAILURE
+        }))
+    }
+}
+
+fn ideal_phase() -> impl TypedValueParser<Value = Phase> {
+    let phases = || {
+        Phase::ALL
+            .iter()
+            .copied()
+            .filter(|phase| phase.level() == Level::Ideal)
+    };
+    PossibleValuesParser::new(phases().map(Phase::name)).map(move |name| {
+        let phase = phases().find(|phase| phase.name().eq_ignore_ascii_case(&name));
+        phase.expect("clap accepts only these names")
+    })
+}

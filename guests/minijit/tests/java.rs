@@ -1,0 +1,118 @@
+//! Runs each file in `tests/java` on each engine, and compares with what its comments expect.
+
+use guest_ir::Flags;
+use guest_ir::dump::{Level, Phase};
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+use minijit::{Engine, TestFile};
+use std::path::{Path, PathBuf};
+
+/// One trial of each file.
+struct Mode {
+    name: &'static str,
+    runs: fn() -> Vec<(Engine, String)>,
+    is_stress: bool,
+}
+
+const STRESS: &str = "CollectAtEverySafepoint=true VerifyHeap=true";
+const OTHER_HEAP: &str = "UseCompressedOops=false Collector=concurrent";
+
+const MODES: &[Mode] = &[
+    Mode {
+        name: "interpreter",
+        runs: || vec![(Engine::Interpreter, String::new())],
+        is_stress: false,
+    },
+    Mode {
+        name: "graph",
+        runs: || vec![(Engine::OPTIMISED_GRAPH, String::new())],
+        is_stress: false,
+    },
+];
+
+/// These run the same machine-independent code again, so they are kept off emulated machines.
+const HOST_MODES: &[Mode] = &[
+    Mode {
+        name: "each_phase",
+        runs: || {
+            let phases = Phase::ALL
+                .iter()
+                .filter(|phase| phase.level() == Level::Ideal);
+            phases
+                .map(|&phase| (Engine::Graph(phase), OTHER_HEAP.to_owned()))
+                .collect()
+        },
+        is_stress: false,
+    },
+    Mode {
+        name: "interpreter_stress",
+        runs: || vec![(Engine::Interpreter, STRESS.to_owned())],
+        is_stress: true,
+    },
+    Mode {
+        name: "graph_stress",
+        runs: || {
+            [STRESS.to_owned(), format!("{STRESS} {OTHER_HEAP}")]
+                .map(|flags| (Engine::OPTIMISED_GRAPH, flags))
+                .into()
+        },
+        is_stress: true,
+    },
+];
+
+const IS_GUEST_MACHINE: bool = cfg!(any(target_arch = "s390x", target_arch = "powerpc64"));
+
+fn main() -> std::process::ExitCode {
+    let mut trials = Vec::new();
+    for path in java_files() {
+        let stem = path
+            .file_stem()
+            .expect("it has a name")
+            .display()
+            .to_string();
+        for mode in MODES
+            .iter()
+            .chain(HOST_MODES.iter().filter(|_| !IS_GUEST_MACHINE))
+        {
+            let path = path.clone();
+            trials.push(Trial::ignorable_test(
+                format!("{}::{stem}", mode.name),
+                move || check(&path, mode),
+            ));
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn java_files() -> Vec<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/java");
+    let entries = folder.read_dir().expect("the folder is readable");
+    let mut files: Vec<_> = entries
+        .map(|entry| entry.expect("the folder is readable").path())
+        .collect();
+    files.sort();
+    files
+}
+
+fn check(path: &Path, mode: &Mode) -> Result<Completion, Failed> {
+    let file = TestFile::parse(&minijit::read_source(path)?)?;
+    if let Some(reason) = file.no_stress.filter(|_| mode.is_stress) {
+        return Ok(Completion::ignored_with(reason));
+    }
+    let program = minijit::load(path)?;
+    for (engine, assignments) in (mode.runs)() {
+        let mut flags = Flags {
+            verify_graph: !IS_GUEST_MACHINE,
+            ..file.flags.clone()
+        };
+        assignments
+            .split_whitespace()
+            .try_for_each(|assignment| flags.assign(assignment))?;
+        if let Some(difference) = engine
+            .outcome(&program, &flags)?
+            .difference_from(&file.expected)
+        {
+            return Err(format!("{engine} [{assignments}]: {difference}").into());
+        }
+    }
+    Ok(Completion::Completed)
+}
