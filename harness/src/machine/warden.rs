@@ -5,7 +5,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::os::fd::FromRawFd;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
@@ -17,7 +17,7 @@ use nix::libc;
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal, kill};
-use nix::unistd::{ForkResult, Pid, fork, getpid, setsid};
+use nix::unistd::{ForkResult, Pid, fork, getpid, setpgid};
 use serde::{Deserialize, Serialize};
 
 use super::children::{self, Emulator};
@@ -38,7 +38,7 @@ pub(super) struct Order {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Custody {
-    /// In a session of its own, out of the reach of Ctrl-C, which would look like a crash.
+    /// Off the terminal, out of the reach of Ctrl-C, which would look like a crash.
     Test,
     /// On the user's terminal.
     Foreground,
@@ -69,7 +69,7 @@ fn guard(control: &UnixStream) -> anyhow::Result<Ending> {
     BufReader::new(control).read_line(&mut line)?;
     let order: Order = serde_json::from_str(&line)?;
     if order.custody == Custody::Test {
-        setsid()?;
+        leave_terminal()?;
     }
     prctl::set_child_subreaper(true)?;
     // Signals to the whole group are for the process. Only Ctrl-Z has to stop the warden too.
@@ -116,6 +116,15 @@ fn guard(control: &UnixStream) -> anyhow::Result<Ending> {
     let _ = ours.read_to_string(&mut complaint);
     anyhow::ensure!(complaint.is_empty(), complaint);
     Ok(ending)
+}
+
+/// A new session would do this too, but would also escape the user's `nice`.
+fn leave_terminal() -> nix::Result<()> {
+    if let Ok(terminal) = fs::File::open("/dev/tty") {
+        // SAFETY: this request takes no argument, and the descriptor is open.
+        unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCNOTTY) };
+    }
+    setpgid(Pid::from_raw(0), Pid::from_raw(0))
 }
 
 fn become_process(
