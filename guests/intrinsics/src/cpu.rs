@@ -53,6 +53,16 @@ impl Variant {
     }
 }
 
+impl std::fmt::Display for Variant {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::S390x => "s390x",
+            Self::Power8 => "power8",
+            Self::Power9 => "power9",
+        })
+    }
+}
+
 /// The target of this process, if its CPU has VSX or the vector facility.
 pub(crate) fn vector_target() -> Option<Target> {
     Target::NATIVE.filter(|target| match target {

@@ -4,6 +4,7 @@ use guest_ir::dump::Phase;
 use guest_ir::program::{Exception, Program};
 use guest_ir::runtime::Runtime;
 use guest_ir::{Flags, execute, interpreter};
+use guest_jit::Variant;
 use std::fmt;
 use std::io::{self, Write};
 
@@ -12,6 +13,8 @@ pub enum Engine {
     Interpreter,
     /// Executes each method's graph as it is after this phase.
     Graph(Phase),
+    /// Compiles every method to machine code, which only that machine can run.
+    Compiled(Variant),
 }
 
 /// All that a run shows.
@@ -27,7 +30,7 @@ impl Engine {
 
     /// The engine that takes a program furthest on this machine.
     pub fn best() -> Self {
-        Self::OPTIMISED_GRAPH
+        Variant::host().map_or(Self::OPTIMISED_GRAPH, Self::Compiled)
     }
 
     /// Runs the program, and returns the exception that ended it.
@@ -41,6 +44,9 @@ impl Engine {
         let result = match self {
             Self::Interpreter => interpreter::run(&mut runtime),
             Self::Graph(phase) => execute::run(&mut runtime, flags, phase),
+            Self::Compiled(variant) => guest_jit::compile(program, flags, variant)
+                .and_then(|mut code| code.run(&mut runtime))
+                .map_err(io::Error::other)?,
         };
         runtime.finish(result)
     }
@@ -60,6 +66,7 @@ impl fmt::Display for Engine {
         match self {
             Self::Interpreter => f.write_str("the interpreter"),
             Self::Graph(phase) => write!(f, "the graph after {}", phase.name()),
+            Self::Compiled(variant) => write!(f, "the code for {variant}"),
         }
     }
 }

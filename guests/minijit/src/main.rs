@@ -1,6 +1,7 @@
 //! The command line. Each subcommand has a file of its own.
 
 mod run;
+mod target;
 
 use anyhow::Result;
 use clap::{Args, Parser};
@@ -24,6 +25,7 @@ const EXAMPLES: &str = "\
 Examples:
   minijit run Sieve.java
   minijit run --interpret Sieve.java
+  minijit run --print-assembly --target power9 Sieve.java
   minijit run --flag Inline=false --flag Collector=concurrent Sieve.java";
 
 /// The program and how to compile it.

@@ -1,11 +1,13 @@
 //! `minijit run`.
 
 use crate::Input;
+use crate::target::Target;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use guest_ir::dump::{Level, Phase};
 use minijit::Engine;
+use std::io::Write;
 use std::process::ExitCode;
 
 #[derive(Args)]
@@ -18,6 +20,11 @@ pub struct Run {
     /// Execute the graphs as they are after this phase
     #[arg(long, value_name = "PHASE", conflicts_with = "interpret", ignore_case = true, value_parser = ideal_phase())]
     after: Option<Phase>,
+    /// List the machine code before running the program
+    #[arg(long)]
+    print_assembly: bool,
+    #[command(flatten)]
+    target: Target,
 }
 
 impl Run {
@@ -26,6 +33,12 @@ impl Run {
         let file = self.input.file.display();
         if program.main.is_none() {
             bail!("{file}: error: the first class has no `public static void main(String[])`");
+        }
+        if self.print_assembly {
+            let listing = guest_jit::compile(&program, &flags, self.target.variant())
+                .and_then(|code| code.listing())
+                .with_context(|| format!("{file}: error: cannot compile the program"))?;
+            std::io::stdout().write_all(listing.as_bytes())?;
         }
         let engine = match self.after {
             _ if self.interpret => Engine::Interpreter,

@@ -2,6 +2,7 @@
 
 use guest_ir::Flags;
 use guest_ir::dump::{Level, Phase};
+use guest_jit::Variant;
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use minijit::{Engine, TestFile};
 use std::path::{Path, PathBuf};
@@ -27,7 +28,23 @@ const MODES: &[Mode] = &[
         runs: || vec![(Engine::OPTIMISED_GRAPH, String::new())],
         is_stress: false,
     },
+    Mode {
+        name: "compiled",
+        runs: || compiled(&[""]),
+        is_stress: false,
+    },
+    Mode {
+        name: "compiled_stress",
+        runs: || compiled(&[STRESS, &format!("{STRESS} {OTHER_HEAP}")]),
+        is_stress: true,
+    },
 ];
+
+/// No runs at all, where the machine code cannot execute.
+fn compiled(flag_sets: &[&str]) -> Vec<(Engine, String)> {
+    let run = |&flags: &&str| Some((Engine::Compiled(Variant::host()?), flags.to_owned()));
+    flag_sets.iter().filter_map(run).collect()
+}
 
 /// These run the same machine-independent code again, so they are kept off emulated machines.
 const HOST_MODES: &[Mode] = &[
@@ -98,8 +115,12 @@ fn check(path: &Path, mode: &Mode) -> Result<Completion, Failed> {
     if let Some(reason) = file.no_stress.filter(|_| mode.is_stress) {
         return Ok(Completion::ignored_with(reason));
     }
+    let runs = (mode.runs)();
+    if runs.is_empty() {
+        return Ok(Completion::ignored_with("executes s390x or ppc64le code"));
+    }
     let program = minijit::load(path)?;
-    for (engine, assignments) in (mode.runs)() {
+    for (engine, assignments) in runs {
         let mut flags = Flags {
             verify_graph: !IS_GUEST_MACHINE,
             ..file.flags.clone()

@@ -119,6 +119,16 @@ impl<I: Isa> CodeBuffer<I> {
         })
     }
 
+    /// A slot of its own, for a value that [`set_constant`](Self::set_constant) supplies later.
+    pub fn reserve_constant(&mut self) -> Slot {
+        self.constants.push(0);
+        Slot(self.constants.len() - 1)
+    }
+
+    pub fn set_constant(&mut self, reserved: Slot, value: u64) {
+        self.constants[reserved.0] = value;
+    }
+
     pub fn use_constant(&mut self, usage: I::ConstantUse, slot: Slot) {
         self.pieces.push(Piece::Constant(usage, slot));
     }
@@ -127,9 +137,8 @@ impl<I: Isa> CodeBuffer<I> {
     pub fn call(&mut self, callee: Callee) -> Call {
         let call = Call(self.call_count);
         self.call_count += 1;
-        self.pieces
-            .push(Piece::Call(call, Slot(self.constants.len()), callee));
-        self.constants.push(0);
+        let slot = self.reserve_constant();
+        self.pieces.push(Piece::Call(call, slot, callee));
         call
     }
 }

@@ -40,11 +40,11 @@ pub trait Isa: Copy + Debug + 'static {
     const NEAR_CALLS_NATIVE: bool;
 
     /// What a conditional branch tests.
-    type Condition: Copy + Debug;
+    type Condition: Copy + Debug + Send + Sync;
     /// What an instruction does with a slot of the constant section.
-    type ConstantUse: Copy + Debug;
+    type ConstantUse: Copy + Debug + Send + Sync;
     /// What a blob records about the place of its constant section.
-    type ConstantsRecord: Copy + Debug;
+    type ConstantsRecord: Copy + Debug + Send + Sync;
 
     /// Places a constant section of `size` bytes, and gives the offset of the code after it.
     fn place_constants(size: usize) -> (Self::ConstantsRecord, usize);

@@ -1,0 +1,31 @@
+//! `--target`: the machine whose code is shown.
+
+use clap::{Args, ValueEnum};
+use guest_jit::Variant;
+
+#[derive(Args)]
+pub struct Target {
+    /// The machine whose code to show [default: this one if it has a back end, else s390x]
+    #[arg(long, value_name = "MACHINE", ignore_case = true)]
+    target: Option<Machine>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Machine {
+    #[value(aliases = ["z13", "z14", "z15"])]
+    S390x,
+    Power8,
+    #[value(aliases = ["ppc64le", "power10"])]
+    Power9,
+}
+
+impl Target {
+    pub fn variant(&self) -> Variant {
+        match self.target {
+            Some(Machine::S390x) => Variant::S390x,
+            Some(Machine::Power8) => Variant::Power8,
+            Some(Machine::Power9) => Variant::Power9,
+            None => Variant::host().unwrap_or(Variant::S390x),
+        }
+    }
+}
