@@ -1,5 +1,7 @@
 //! The command line. Each subcommand has a file of its own.
 
+mod check;
+mod graphs;
 mod run;
 mod target;
 
@@ -7,6 +9,7 @@ use anyhow::Result;
 use clap::{Args, Parser};
 use guest_ir::Flags;
 use guest_ir::program::Program;
+use guest_jit::Variant;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -17,6 +20,8 @@ use std::process::ExitCode;
 enum Command {
     /// Run a program
     Run(run::Run),
+    /// Check the @IR rules of a program's @Test methods
+    Check(check::Check),
     /// List the flags with their default values
     Flags,
 }
@@ -26,6 +31,8 @@ Examples:
   minijit run Sieve.java
   minijit run --interpret Sieve.java
   minijit run --print-assembly --target power9 Sieve.java
+  minijit run --graph-html sieve.html Sieve.java
+  minijit check Rules.java
   minijit run --flag Inline=false --flag Collector=concurrent Sieve.java";
 
 /// The program and how to compile it.
@@ -48,11 +55,27 @@ impl Input {
         }
         Ok((minijit::load(&self.file)?, flags))
     }
+
+    /// Refuses a machine that lacks what a flag asks for outright.
+    fn allow(&self, variant: Variant, flags: &Flags) -> Result<()> {
+        let names = self
+            .flags
+            .iter()
+            .filter_map(|assignment| assignment.split_once('='));
+        let is_set = names
+            .filter_map(|(name, _)| Flags::info(name.trim()))
+            .any(|flag| flag.name == "UseCharacterCompareIntrinsics");
+        match variant.with_flag(is_set.then_some(flags.character_intrinsics)) {
+            Ok(_) => Ok(()),
+            Err(error) => anyhow::bail!("error: {error}"),
+        }
+    }
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(run) => run.execute(),
+        Command::Check(check) => check.execute(),
         Command::Flags => list_flags(),
     };
     result.unwrap_or_else(|error| {

@@ -1,6 +1,7 @@
 //! `minijit run`.
 
 use crate::Input;
+use crate::graphs::Graphs;
 use crate::target::Target;
 use anyhow::{Context, Result, bail};
 use clap::Args;
@@ -25,6 +26,8 @@ pub struct Run {
     print_assembly: bool,
     #[command(flatten)]
     target: Target,
+    #[command(flatten)]
+    graphs: Graphs,
 }
 
 impl Run {
@@ -34,6 +37,9 @@ impl Run {
         if program.main.is_none() {
             bail!("{file}: error: the first class has no `public static void main(String[])`");
         }
+        self.input.allow(self.target.variant(), &flags)?;
+        self.graphs
+            .write(&self.input.file, &program, &flags, self.target.variant())?;
         if self.print_assembly {
             let listing = guest_jit::compile(&program, &flags, self.target.variant())
                 .and_then(|code| code.listing())

@@ -1,0 +1,26 @@
+//! Rules that assert what the compiler made of a method, written as annotations in HotSpot's way:
+//!
+//! ```java
+//! @Test
+//! @IR(failOn = IRNode.LOAD, counts = {IRNode.STORE_F, "1"})
+//! static void store() { field = 4.2f; }
+//! ```
+//!
+//! There are three layers. [`parse`] turns annotations into entities, or into format errors. The
+//! entities ([`TestMethod`] and what it holds) match themselves against a dump of the phases. The
+//! results ([`MethodResult`]) mirror them, and [`FailureReport`] prints those.
+
+mod comparison;
+mod condition;
+mod entities;
+mod nodes;
+mod parse;
+mod report;
+mod results;
+
+pub use condition::{Cpu, Environment};
+pub use entities::TestMethod;
+pub use nodes::Vocabulary;
+pub use parse::{FormatError, parse};
+pub use report::FailureReport;
+pub use results::MethodResult;

@@ -1,0 +1,66 @@
+//! `minijit check`.
+
+use crate::Input;
+use crate::target::Target;
+use anyhow::Result;
+use clap::Args;
+use guest_ir_rules::MethodResult;
+use guest_jit::Variant;
+use minijit::RuleFile;
+use std::io::Write;
+use std::process::ExitCode;
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Check {
+    pub fn execute(self) -> Result<ExitCode> {
+        let (program, flags) = self.input.load()?;
+        let file = RuleFile::new(&self.input.file, program)?;
+        let mut out = std::io::stdout();
+        let mut code = ExitCode::SUCCESS;
+        let chosen = self.target.chosen();
+        for variant in chosen.map_or(Variant::ALL.into(), |variant| vec![variant]) {
+            match self.input.allow(variant, &flags) {
+                Err(refusal) if chosen.is_none() => {
+                    writeln!(out, "{variant}: not checked: {refusal}")?;
+                    continue;
+                }
+                allowed => allowed?,
+            }
+            let compilation = file.compile(&flags, variant)?;
+            let results: Vec<_> = file
+                .tests
+                .iter()
+                .map(|test| compilation.check(test))
+                .collect();
+            let mut skipped = 0;
+            for result in &results {
+                for reason in result.skipped_rules() {
+                    writeln!(out, "{variant}: skipped {} {reason}", result.method.name)?;
+                    skipped += 1;
+                }
+            }
+            if results.iter().any(MethodResult::failed) {
+                writeln!(
+                    out,
+                    "{}",
+                    compilation.explain(&results, &std::env::temp_dir())
+                )?;
+                code = ExitCode::FAILURE;
+            }
+            let passed: usize = results.iter().map(MethodResult::passed_rules).sum();
+            let failed: usize = results.iter().map(MethodResult::failed_rules).sum();
+            writeln!(
+                out,
+                "{variant}: {passed} rules passed, {failed} failed, {skipped} skipped"
+            )?;
+        }
+        Ok(code)
+    }
+}

@@ -1,0 +1,127 @@
+//! `minijit check`, `--igv` and `--graph-html` on the command line.
+
+#[expect(dead_code, reason = "the export's own tests read the rest")]
+#[path = "../../igv/tests/export/reader.rs"]
+mod reader;
+
+use guest_ir::dump::Phase;
+use std::process::Command;
+use tempfile::TempDir;
+
+const WORKED_EXAMPLE: &str = include_str!("../../ir-rules/tests/WorkedExample.java");
+
+struct Ran {
+    code: i32,
+    text: String,
+    folder: TempDir,
+}
+
+/// Runs minijit in a new folder that holds `source` as `Main.java`.
+fn minijit(arguments: &str, source: &str) -> Ran {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("Main.java"), source).unwrap();
+    let output = Command::new(env!("CARGO_BIN_EXE_minijit"))
+        .args(arguments.split(' '))
+        .current_dir(&folder)
+        .env("TMPDIR", folder.path())
+        .output()
+        .unwrap();
+    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    Ran {
+        code: output.status.code().unwrap(),
+        text,
+        folder,
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    fn expect(self, code: i32, part: &str) -> Self {
+        assert!(
+            self.code == code && self.text.contains(part),
+            "exit code {}:\n{}",
+            self.code,
+            self.text
+        );
+        self
+    }
+
+    fn file(&self, name: &str) -> String {
+        std::fs::read_to_string(self.folder.path().join(name)).unwrap()
+    }
+}
+
+#[test]
+fn a_failed_rule_exits_1_and_names_its_graph() {
+    let ran = minijit("check --target s390x Main.java", WORKED_EXAMPLE)
+        .expect(1, "Failed IR Rules (3) of Methods (2)");
+    assert_eq!(ran.text.matches("* Constraint").count(), 5);
+    let graphs: Vec<_> = ran
+        .text
+        .lines()
+        .filter_map(|line| line.strip_prefix("Graph: "))
+        .collect();
+    assert!(ran.file(graphs[0]).contains("WorkedExample.test2()"));
+    assert_eq!(reader::read(&ran.file(graphs[1])).len(), 2);
+}
+
+#[test]
+fn passed_and_skipped_rules_exit_0_in_a_file_saved_on_windows() {
+    let source = "\u{FEFF}class Main {\r\n@Test @IR(failOn = IRNode.LOAD)\r\n\
+                  @IR(failOn = IRNode.RETURN, applyIfPlatform = {\"s390\", \"true\"})\r\nstatic void f() {} }\r\n";
+    minijit("check --target power8 Main.java", source)
+        .expect(0, "skipped Main.f rule 2: applyIfPlatform: s390 is false")
+        .expect(0, "power8: 1 rules passed, 0 failed, 1 skipped");
+}
+
+#[test]
+fn a_file_that_checks_nothing_or_is_malformed_exits_2() {
+    minijit("check Main.java", "class Main { }").expect(2, "no method is marked @Test");
+    let misspelt =
+        "class Main {\n@Test @IR(failOn = {IRNode.INSTRUCTION, \"cmpbr\"})\nstatic void f() {} }";
+    minijit("check Main.java", misspelt).expect(2, "Main.java:2:41: error: no back end has");
+}
+
+#[test]
+fn the_character_intrinsics_cannot_be_forced_on_power8() {
+    for command in ["run", "check"] {
+        let arguments = format!(
+            "{command} --target power8 --flag usecharactercompareintrinsics=true Main.java"
+        );
+        minijit(&arguments, WORKED_EXAMPLE).expect(2, "needs the `cmprb` instruction of POWER9");
+    }
+}
+
+#[test]
+fn a_run_exports_every_phase_of_every_method() {
+    let source = "class Main { int n; Main(int[] a) { n = a[0] < 1 ? 7 : 8; }
+                  public static void main(String[] args) { System.out.println(new Main(new int[1]).n); } }";
+    let ran = minijit("run --igv g.xml Main.java", source).expect(0, "7\n");
+    let groups = reader::read(&ran.file("g.xml"));
+    assert!(
+        ["<init>", "main"]
+            .iter()
+            .all(|name| groups.iter().any(|group| group.short_name == *name))
+    );
+    for group in groups {
+        assert!(
+            group
+                .graphs
+                .iter()
+                .map(|graph| &graph.name)
+                .eq(Phase::ALL.iter().map(|phase| phase.title()))
+        );
+        assert!(group.graphs[Phase::FinalCode as usize].blocks > 0);
+    }
+}
+
+#[test]
+fn a_graph_goes_to_the_file_named_but_never_over_a_source() {
+    let ran = minijit("run --graph-html g.html Main.java", WORKED_EXAMPLE).expect(0, "");
+    assert!(ran.file("g.html").contains("WorkedExample.test1()"));
+    let ran = minijit("run --graph-html Main.java Main.java", WORKED_EXAMPLE)
+        .expect(2, "name a .html file");
+    assert_eq!(ran.file("Main.java"), WORKED_EXAMPLE);
+    minijit("run --igv absent/g.xml Main.java", WORKED_EXAMPLE)
+        .expect(2, "absent/g.xml: error: cannot write");
+}
