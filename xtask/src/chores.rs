@@ -3,9 +3,10 @@
 use std::process::ExitCode;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use xarch_images::Settings;
 use xshell::{Cmd, Shell};
 
-use crate::{corpus, dist, nightly, peers};
+use crate::{corpus, dist, lint, nightly, peers};
 
 #[derive(clap::Subcommand, Debug)]
 pub enum Chore {
@@ -15,6 +16,8 @@ pub enum Chore {
     Peers(peers::Peers),
     /// Test and benchmark the guests on every machine, and report against the earlier nights
     Nightly(nightly::Nightly),
+    /// Run clippy on the code that only other architectures compile
+    Lint,
     /// Make a release archive
     Dist(dist::Dist),
 }
@@ -26,6 +29,7 @@ impl Chore {
             Chore::Corpus(corpus) => corpus.run(&sh),
             Chore::Peers(peers) => peers.run(&sh),
             Chore::Nightly(nightly) => nightly.run(&sh),
+            Chore::Lint => lint::run(&sh),
             Chore::Dist(dist) => dist.run(&sh),
         }
     }
@@ -34,6 +38,16 @@ impl Chore {
 /// The harness, which is this very program.
 pub fn xarch(sh: &Shell) -> anyhow::Result<Cmd<'_>> {
     Ok(sh.cmd(std::env::current_exe()?))
+}
+
+/// For a chore that takes parts from xarch's cache by itself.
+pub fn settings(sh: &Shell) -> anyhow::Result<Settings> {
+    Ok(Settings {
+        cache_dir: sh.var_os("XARCH_CACHE_DIR").map(Into::into),
+        mirror: sh.var("XARCH_MIRROR").ok(),
+        std: sh.var("XARCH_STD").as_deref().unwrap_or("auto").parse()?,
+        ..Settings::default()
+    })
 }
 
 pub fn repository() -> &'static Utf8Path {

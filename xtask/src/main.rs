@@ -3,6 +3,7 @@
 mod chores;
 mod corpus;
 mod dist;
+mod lint;
 mod nightly;
 mod outcomes;
 mod peers;

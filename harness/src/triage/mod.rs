@@ -3,6 +3,9 @@
 mod forensics;
 mod lab;
 mod reasoning;
+// Compiled for the foreign machine at run time, and named here only to be linted.
+#[cfg(clippy)]
+mod witness;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};

@@ -41,7 +41,12 @@ type Visitor = extern "C" fn(*mut c_void, *mut c_void) -> c_int;
 
 unsafe extern "C" {
     fn sigaction(signal: c_int, new: *const Action, old: *mut Action) -> c_int;
-    fn dladdr1(address: usize, info: *mut [usize; 4], map: *mut *const LinkMap, flags: c_int) -> c_int;
+    fn dladdr1(
+        address: usize,
+        info: *mut [usize; 4],
+        map: *mut *const LinkMap,
+        flags: c_int,
+    ) -> c_int;
     fn gettid() -> c_int;
     fn tgkill(process: c_int, thread: c_int, signal: c_int) -> c_int;
     fn _exit(code: c_int) -> !;
@@ -57,9 +62,16 @@ static CAPTURED: Mutex<Option<Backtrace>> = Mutex::new(None);
 static START: extern "C" fn() = start;
 
 extern "C" fn start() {
-    let Ok(settings) = std::env::var("XARCH_WITNESS") else { return };
-    let numbers: Vec<u64> = settings.split(' ').filter_map(|word| word.parse().ok()).collect();
-    let [descriptor, milliseconds] = numbers[..] else { return };
+    let Ok(settings) = std::env::var("XARCH_WITNESS") else {
+        return;
+    };
+    let numbers: Vec<u64> = settings
+        .split(' ')
+        .filter_map(|word| word.parse().ok())
+        .collect();
+    let [descriptor, milliseconds] = numbers[..] else {
+        return;
+    };
     // SAFETY: the program has not begun, so it has one thread; the descriptor was opened for us.
     unsafe {
         std::env::remove_var("XARCH_WITNESS");
@@ -67,7 +79,9 @@ extern "C" fn start() {
         RESULTS.get_or_init(|| File::from_raw_fd(descriptor as c_int));
     }
     if milliseconds == 0 {
-        FATAL.into_iter().for_each(|signal| handle(signal, on_fault));
+        FATAL
+            .into_iter()
+            .for_each(|signal| handle(signal, on_fault));
     } else {
         std::thread::spawn(move || dump_threads(Duration::from_millis(milliseconds)));
     }
@@ -76,7 +90,10 @@ extern "C" fn start() {
 fn handle(signal: c_int, handler: extern "C" fn(c_int, &SignalInfo)) {
     // Architectures order the flags and the mask differently. With this one value in every word,
     // the flags are right wherever they are, and the mask holds back only SIGQUIT and one other.
-    let action = Action { handler: handler as usize, rest: [SA_SIGINFO; 64] };
+    let action = Action {
+        handler: handler as usize,
+        rest: [SA_SIGINFO; 64],
+    };
     // SAFETY: `action` is larger than the C library's structure. The C library supplies its own
     // restorer, or the kernel uses none, since the flag that asks for ours is not set.
     unsafe { sigaction(signal, &action, std::ptr::null_mut()) };
@@ -90,7 +107,11 @@ fn say(text: String) {
 
 extern "C" fn on_fault(signal: c_int, info: &SignalInfo) {
     // For these two, the saved address may be that of the next instruction.
-    let address = if [SIGILL, SIGFPE].contains(&signal) { info.address } else { interrupted_at() };
+    let address = if [SIGILL, SIGFPE].contains(&signal) {
+        info.address
+    } else {
+        interrupted_at()
+    };
     let (mut symbol, mut map) = ([0; 4], std::ptr::null());
     // SAFETY: both pointers are to live values; on success `map` points to a loaded object.
     let (bias, object) = unsafe {
@@ -99,7 +120,11 @@ extern "C" fn on_fault(signal: c_int, info: &SignalInfo) {
             _ => ((*map).bias, CStr::from_ptr((*map).name).to_string_lossy()),
         }
     };
-    say(format!("fault {signal} {} {}\n", address - bias, if object.is_empty() { "-" } else { &object }));
+    say(format!(
+        "fault {signal} {} {}\n",
+        address - bias,
+        if object.is_empty() { "-" } else { &object }
+    ));
     say(format!("thread crashed\n{}\n", Backtrace::force_capture()));
     // SAFETY: ending the process is always sound.
     unsafe { _exit(1) }
@@ -126,10 +151,18 @@ extern "C" fn on_request(_: c_int, _: &SignalInfo) {
 fn dump_threads(after: Duration) {
     std::thread::sleep(after);
     handle(SIGUSR2, on_request);
-    for task in fs::read_dir("/proc/self/task").into_iter().flatten().flatten() {
-        let Some(thread) = task.file_name().to_str().and_then(|id| id.parse().ok()) else { continue };
+    for task in fs::read_dir("/proc/self/task")
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
+        let Some(thread) = task.file_name().to_str().and_then(|id| id.parse().ok()) else {
+            continue;
+        };
         // SAFETY: neither call touches memory.
-        if unsafe { thread == gettid() || tgkill(std::process::id() as c_int, thread, SIGUSR2) != 0 } {
+        if unsafe {
+            thread == gettid() || tgkill(std::process::id() as c_int, thread, SIGUSR2) != 0
+        } {
             continue;
         }
         // The emulator's own threads never answer.

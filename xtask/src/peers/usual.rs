@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use camino::{Utf8Path, Utf8PathBuf};
-use xarch_images::{Arch, CrossOptions, Progress, Provisioner, Settings, Toolchain, UserEmulator};
+use xarch_images::{Arch, CrossOptions, Progress, Provisioner, Toolchain, UserEmulator};
 use xshell::{Shell, cmd};
 
 pub struct Usual {
@@ -20,12 +20,7 @@ pub struct Usual {
 impl Usual {
     /// The peers get xarch's own standard library and sysroot, so that only the method differs.
     pub fn provision(sh: &Shell, arch: Arc<Arch>, scratch: &Utf8Path) -> anyhow::Result<Self> {
-        let settings = Settings {
-            cache_dir: sh.var_os("XARCH_CACHE_DIR").map(Into::into),
-            mirror: sh.var("XARCH_MIRROR").ok(),
-            std: sh.var("XARCH_STD").as_deref().unwrap_or("auto").parse()?,
-            ..Settings::default()
-        };
+        let settings = crate::chores::settings(sh)?;
         let announce = |progress| {
             if let Progress::Started { step } = progress {
                 eprintln!("setting up {step}");

@@ -5,6 +5,10 @@
 
 mod extract;
 mod merge;
+// Compiled into the user's doctests, and named here only to be linted.
+#[cfg(clippy)]
+#[expect(dead_code)]
+mod server;
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
