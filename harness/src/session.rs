@@ -30,6 +30,8 @@ pub struct SetupArgs {
     /// Where the foreign standard library comes from [env: XARCH_STD]
     #[arg(long, value_name = "SOURCE")]
     pub std: Option<StdSource>,
+    #[command(flatten)]
+    pub size: crate::machine::system::SizeArgs,
 }
 
 pub struct Session {
@@ -83,7 +85,8 @@ impl Session {
             .as_ref()
             .map_or(&cwd, |project| &project.metadata.workspace_root)
             .clone();
-        let config = Config::load(&root).map_err(Failure::usage)?;
+        let mut config = Config::load(&root).map_err(Failure::usage)?;
+        config.system.overrule(&setup.size);
         let mut catalog = Catalog::builtin();
         for file in config.architectures.iter() {
             let added = catalog.add_file(root.join(file).as_std_path());

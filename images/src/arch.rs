@@ -82,6 +82,9 @@ pub struct System {
     pub bus: String,
     /// QEMU arguments that connect the kernel's console to the character device `console`.
     pub console: Vec<String>,
+    /// Added to the kernel's command line.
+    #[serde(default)]
+    pub kernel_options: String,
     /// Debian's kernel flavour for each page size.
     pub kernels: BTreeMap<PageSize, String>,
     pub default_page_size: PageSize,

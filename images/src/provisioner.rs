@@ -155,6 +155,24 @@ impl Provisioner {
         }
     }
 
+    /// A provisioner whose sysroots are Debian's plain ones, for building xarch's own programs.
+    pub fn without_packages(&self) -> Self {
+        let mut settings = Settings {
+            packages: Vec::new(),
+            ..(*self.settings).clone()
+        };
+        settings.own.values_mut().for_each(|own| own.sysroot = None);
+        Self {
+            settings: Arc::new(settings),
+            ..self.clone()
+        }
+    }
+
+    /// A folder for logs that belong to no workspace. Cleaning removes it.
+    pub fn logs_dir(&self) -> PathBuf {
+        self.cache.parts().join("logs")
+    }
+
     /// The bytes that the cache holds.
     pub fn cache_size(&self) -> u64 {
         cache::size(&self.cache.parts())

@@ -217,11 +217,7 @@ impl Provisioner {
             ),
         ];
         let mut cargo = Command::new(&toolchain.cargo);
-        for (name, _) in env::vars_os()
-            .filter(|(name, _)| name.as_encoded_bytes().starts_with(b"CARGO_PROFILE_"))
-        {
-            cargo.env_remove(name);
-        }
+        isolate_cargo(&mut cargo, &target_dir, &flags);
         cargo
             .current_dir(source.join("library"))
             .args([
@@ -243,13 +239,7 @@ impl Provisioner {
             .args(self.settings.offline.then_some("--offline"))
             .envs(toolchain.env.iter().cloned())
             .env("RUSTC", &toolchain.rustc)
-            .env("RUSTC_WRAPPER", "")
-            .env("RUSTC_WORKSPACE_WRAPPER", "")
             .env("RUSTC_BOOTSTRAP", "1")
-            .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
-            .env("CARGO_TARGET_DIR", &target_dir)
-            .env("CARGO_BUILD_BUILD_DIR", &target_dir)
-            .env("CARGO_INCREMENTAL", "0")
             .env(crate::cross::linker_variable(arch), linker)
             // Keeps the symbols of `libc` and `hashbrown` apart from the user's copies of them.
             .env("__CARGO_DEFAULT_LIB_METADATA", "xarch-std")
@@ -315,6 +305,23 @@ impl Provisioner {
         }
         Ok(facts)
     }
+}
+
+/// Keeps the user's flags, wrappers and folders out of a build whose result is cached for all
+/// their workspaces. Their registry settings still apply.
+pub fn isolate_cargo(cargo: &mut Command, target_dir: &Path, rustflags: &[&str]) {
+    for (name, _) in env::vars_os() {
+        if name.as_encoded_bytes().starts_with(b"CARGO_PROFILE_") {
+            cargo.env_remove(name);
+        }
+    }
+    cargo
+        .env("RUSTC_WRAPPER", "")
+        .env("RUSTC_WORKSPACE_WRAPPER", "")
+        .env("CARGO_ENCODED_RUSTFLAGS", rustflags.join("\x1f"))
+        .env("CARGO_TARGET_DIR", target_dir)
+        .env("CARGO_BUILD_BUILD_DIR", target_dir)
+        .env("CARGO_INCREMENTAL", "0");
 }
 
 fn built(entry: Entry) -> Std {

@@ -80,7 +80,7 @@ pub(crate) fn stream(command: &mut Command, mut on_line: impl FnMut(&str)) -> Re
 }
 
 /// The lines that `command` prints. Its failure is an error that quotes it.
-pub(crate) fn lines(command: &mut Command) -> Result<Vec<String>> {
+pub fn lines(command: &mut Command) -> Result<Vec<String>> {
     let mut lines = Vec::new();
     let finished = stream(command, |line| lines.push(line.to_owned()))?;
     ensure!(

@@ -20,6 +20,8 @@ pub struct Sysroot {
     pub id: String,
     /// The C library's version.
     pub version: String,
+    /// Whether it is the user's own, in any layout.
+    pub is_own: bool,
     /// The least of `root` that lets a program start: each path in it hides the host's.
     pub prefix: PathBuf,
     pub library_dirs: Vec<PathBuf>,
@@ -62,6 +64,7 @@ impl Provisioner {
         Ok(Sysroot {
             id,
             version: "own".to_owned(),
+            is_own: true,
             prefix: root.clone(),
             root,
             library_dirs,
@@ -118,6 +121,7 @@ impl Provisioner {
         let root = entry.dir.join("root");
         Ok(Sysroot {
             version: entry.version().to_owned(),
+            is_own: false,
             prefix: entry.dir.join("prefix"),
             library_dirs: vec![root.join("usr/lib").join(&arch.gnu_triple)],
             id: entry.id,

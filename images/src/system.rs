@@ -9,7 +9,7 @@ use crate::apt::{self, Dependencies, Index, Order, Package, Release};
 use crate::bundle::host_libraries;
 use crate::emulator::upstream;
 use crate::provisioner::Part;
-use crate::{Arch, Entry, HostProgram, PageSize, Provisioner, System, cache, files};
+use crate::{Arch, HostProgram, PageSize, Provisioner, System, cache, files};
 
 #[derive(Clone, Debug)]
 pub struct SystemEmulator {
@@ -133,22 +133,25 @@ impl Provisioner {
         })
     }
 
-    /// An entry that holds `busybox`, statically linked for `arch`.
-    pub fn busybox(&self, arch: &Arch) -> Result<Entry> {
+    /// One program from a Debian package for `arch`, which needs no library beyond the sysroot's.
+    pub fn guest_program(&self, arch: &Arch, package: &str, program: &str) -> Result<PathBuf> {
         let part = Part {
-            name: &format!("busybox-{}", arch.name),
+            name: &format!("{program}-{}", arch.name),
             key: arch.debian.clone(),
-            title: format!("a shell for {}", arch.name),
+            title: format!("{program} for {}", arch.name),
             pin: None,
         };
-        self.part(part, |dir, step| {
+        let entry = self.part(part, |dir, step| {
             let scratch = apt::scratch(dir);
-            let packages =
-                self.fetch_for_target(arch, &["busybox-static".to_owned()], &scratch, step)?;
+            let packages = self.fetch_for_target(arch, &[package.to_owned()], &scratch, step)?;
             apt::unpack_all(&packages, &scratch, &scratch.join("root"))?;
-            fs::rename(scratch.join("root/usr/bin/busybox"), dir.join("busybox"))?;
+            fs::rename(
+                scratch.join("root/usr/bin").join(program),
+                dir.join(program),
+            )?;
             Ok(apt::facts(&packages))
-        })
+        })?;
+        Ok(entry.dir.join(program))
     }
 }
 

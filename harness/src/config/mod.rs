@@ -41,6 +41,7 @@ pub struct Config {
     pub architectures: List<Utf8PathBuf>,
     pub own: BTreeMap<String, OwnParts>,
     pub pins: Pins,
+    pub system: crate::machine::system::Options,
 
     #[serde(rename = "override")]
     pub overrides: Vec<Spanned<Override>>,

@@ -5,6 +5,7 @@ pub mod children;
 pub mod local;
 pub mod output;
 pub mod ready;
+pub mod system;
 pub mod warden;
 
 use std::collections::BTreeMap;

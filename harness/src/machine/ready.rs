@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::bail;
 use xarch_images::{Endian, PageSize};
 
 use super::Launcher;
 use super::children::Emulator;
 use super::local::Local;
+use super::system::VirtualMachines;
 use crate::plan::{Emulated, Emulation, Machine};
 use crate::report::model::MachineInfo;
 use crate::session::Session;
@@ -16,11 +16,14 @@ pub struct Ready {
     pub launcher: Box<dyn Launcher>,
     /// Without what only the build knows.
     pub info: MachineInfo,
+    /// The launcher again, in system mode, where it can also serve gdb.
+    pub virtual_machines: Option<VirtualMachines>,
 }
 
-pub fn bring_up(session: &Session, machine: &Machine) -> anyhow::Result<Ready> {
+/// What is known of `machine` before it is provisioned.
+pub fn describe(session: &Session, machine: &Machine) -> MachineInfo {
     let emulated = machine.emulated();
-    let mut info = MachineInfo {
+    MachineInfo {
         id: machine.id(),
         arch: emulated
             .map_or(std::env::consts::ARCH, |machine| &machine.arch.name)
@@ -39,18 +42,22 @@ pub fn bring_up(session: &Session, machine: &Machine) -> anyhow::Result<Ready> {
         parts: BTreeMap::new(),
         seconds: 0.0,
         auxiliary: false,
-    };
-    let launcher: Box<dyn Launcher> = match emulated {
+    }
+}
+
+pub fn bring_up(session: &Session, machine: &Machine) -> anyhow::Result<Ready> {
+    let mut info = describe(session, machine);
+    let mut virtual_machines = None;
+    let launcher: Box<dyn Launcher> = match machine.emulated() {
         None => {
             let page_size = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE)?;
             info.page_size = u32::try_from(page_size.unwrap_or_default())?;
             Box::new(Local::native())
         }
-        Some(Emulated {
-            emulation: Emulation::System(_),
-            ..
-        }) => {
-            bail!("this build of xarch has no system mode: use --mode user")
+        Some(machine) if matches!(machine.emulation, Emulation::System(_)) => {
+            let machines = virtual_machines.insert(VirtualMachines::bring_up(session, machine)?);
+            machines.describe(&mut info);
+            Box::new(machines.clone())
         }
         Some(machine) => {
             let (emulator, version) = user_emulator(session, machine)?;
@@ -58,7 +65,11 @@ pub fn bring_up(session: &Session, machine: &Machine) -> anyhow::Result<Ready> {
             Box::new(Local::emulated(emulator))
         }
     };
-    Ok(Ready { launcher, info })
+    Ok(Ready {
+        launcher,
+        info,
+        virtual_machines,
+    })
 }
 
 /// qemu-user for `machine`, and its version.

@@ -1,0 +1,276 @@
+//! Running one job after another, with their output streamed to the harness.
+
+use std::convert::Infallible;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
+use nix::libc;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::pty::{Winsize, openpty};
+use nix::sys::signal::{SigSet, Signal, killpg};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::unistd::Pid;
+
+use crate::entropy;
+use crate::port::Port;
+use crate::spawn::{self, NOT_STARTED, OomWatch, Streams};
+use crate::wire::{Channel, Exit, Input, Reply, Request, Window};
+use crate::world::World;
+
+static BUSY: AtomicBool = AtomicBool::new(false);
+
+pub fn run(port: &'static Port) -> Result<Infallible> {
+    let children = SigSet::from(Signal::SIGCHLD);
+    children.thread_block()?;
+    let children = SignalFd::with_flags(&children, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
+    std::thread::spawn(|| beat(port));
+    port.send(&Reply::Booted(Vec::new()), &[])?;
+
+    let (Request::Settle(setup), _) = port.receive()? else {
+        bail!("the first request is not the set-up")
+    };
+    entropy::refresh(&setup.entropy)?;
+    start_processors()?;
+    let mut world = World::settle(setup)?;
+    port.send(&Reply::Settled, &[])?;
+
+    let mut oom = OomWatch::default();
+    let mut held: Option<(PathBuf, String, File)> = None;
+    loop {
+        // Anything else was meant for a job that has ended since.
+        let (Request::Start(job, input), _) = port.receive()? else {
+            continue;
+        };
+        BUSY.store(true, Ordering::Relaxed);
+        for need in job.needs.iter().filter(|need| !need.path.exists()) {
+            world.share(need)?;
+        }
+        // A shared file stays cached only while it is open, and most programs are run many times.
+        held.take_if(|(path, stamp, _)| *path != job.program || *stamp != job.program_stamp);
+        if held.is_none() {
+            held = File::open(&job.program)
+                .ok()
+                .map(|file| (job.program.clone(), job.program_stamp.clone(), file));
+        }
+        let (mut relay, streams) = Relay::new(port, input)?;
+        let exit = match spawn::spawn(&job, &world.user, streams) {
+            Ok(pid) => oom.explain(relay.until_exit(pid, &children)?)?,
+            Err(complaint) => {
+                port.send(&Reply::Output(Channel::Stderr), complaint.as_bytes())?;
+                NOT_STARTED
+            }
+        };
+        BUSY.store(false, Ordering::Relaxed);
+        port.send(&Reply::Ended(exit), &[])?;
+    }
+}
+
+/// An architecture's file may leave them off for the snapshot.
+fn start_processors() -> Result<()> {
+    let switches =
+        (1..).map(|number| PathBuf::from(format!("/sys/devices/system/cpu/cpu{number}/online")));
+    for switch in switches.take_while(|switch| switch.exists()) {
+        std::fs::write(switch, "1")?;
+    }
+    Ok(())
+}
+
+fn beat(port: &Port) -> Result<()> {
+    // Ahead of the job's threads, however many there are.
+    // SAFETY: the call reads one `sched_param`.
+    unsafe {
+        libc::sched_setscheduler(
+            0,
+            libc::SCHED_FIFO,
+            &libc::sched_param { sched_priority: 99 },
+        )
+    };
+    loop {
+        std::thread::sleep(Duration::from_secs(1));
+        if BUSY.load(Ordering::Relaxed) {
+            port.send(&Reply::Heartbeat, &[])?;
+        }
+    }
+}
+
+/// The agent's ends of a job's streams.
+struct Relay<'a> {
+    port: &'a Port,
+    /// Standard error first: a panic message belongs to the test whose verdict follows it.
+    outputs: Vec<(Channel, File)>,
+    input: Option<File>,
+    unread: Vec<u8>,
+    buffer: Vec<u8>,
+}
+
+impl Relay<'_> {
+    fn new(port: &Port, input: Input) -> Result<(Relay<'_>, Streams)> {
+        let mut outputs = Vec::new();
+        let mut pipe = |channel| -> Result<OwnedFd> {
+            let (ours, theirs) = io::pipe()?;
+            outputs.push((channel, non_blocking(ours.into())?));
+            Ok(theirs.into())
+        };
+        let (errors, results) = (pipe(Channel::Stderr)?, pipe(Channel::Results)?);
+        let (input_end, stdin, stdout, stderr) = match input {
+            Input::Empty => (
+                None,
+                File::open("/dev/null")?.into(),
+                pipe(Channel::Stdout)?,
+                errors,
+            ),
+            Input::Pipe => {
+                let (theirs, ours) = io::pipe()?;
+                (
+                    Some(non_blocking(ours.into())?),
+                    theirs.into(),
+                    pipe(Channel::Stdout)?,
+                    errors,
+                )
+            }
+            Input::Terminal {
+                window,
+                with_errors,
+            } => {
+                let pty = openpty(&size(window), None)?;
+                for end in [&pty.master, &pty.slave] {
+                    fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+                }
+                let master = non_blocking(pty.master)?;
+                outputs.push((Channel::Stdout, master.try_clone()?));
+                let errors = if with_errors {
+                    pty.slave.try_clone()?
+                } else {
+                    errors
+                };
+                (Some(master), pty.slave.try_clone()?, pty.slave, errors)
+            }
+        };
+        outputs.sort_by_key(|(channel, _)| {
+            (*channel != Channel::Stderr, *channel == Channel::Results)
+        });
+        let is_terminal = matches!(input, Input::Terminal { .. });
+        let relay = Relay {
+            port,
+            outputs,
+            input: input_end,
+            unread: Vec::new(),
+            buffer: vec![0; 64 << 10],
+        };
+        Ok((
+            relay,
+            Streams {
+                stdin,
+                stdout,
+                stderr,
+                results,
+                is_terminal,
+            },
+        ))
+    }
+
+    fn until_exit(&mut self, job: Pid, children: &SignalFd) -> Result<Exit> {
+        loop {
+            let readable = [self.port.as_fd(), children.as_fd()]
+                .into_iter()
+                .chain(self.outputs.iter().map(|(_, it)| it.as_fd()));
+            let mut polled: Vec<_> = readable
+                .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
+                .collect();
+            let waiting_input = self.input.iter().filter(|_| !self.unread.is_empty());
+            polled
+                .extend(waiting_input.map(|input| PollFd::new(input.as_fd(), PollFlags::POLLOUT)));
+            poll(&mut polled, PollTimeout::NONE)?;
+            let [has_request, child_ended] = [0, 1].map(|at| polled[at].any() == Some(true));
+
+            self.forward_output()?;
+            if has_request {
+                self.obey(job)?;
+            }
+            self.forward_input()?;
+            if child_ended
+                && children.read_signal()?.is_some()
+                && let Some(exit) = spawn::reap(job)
+            {
+                spawn::kill_the_rest();
+                while self.forward_output()? {}
+                return Ok(exit);
+            }
+        }
+    }
+
+    /// Returns whether there was any.
+    fn forward_output(&mut self) -> Result<bool> {
+        let (mut any, mut at) = (false, 0);
+        while let Some((channel, file)) = self.outputs.get_mut(at) {
+            match file.read(&mut self.buffer) {
+                Ok(length @ 1..) => {
+                    self.port
+                        .send(&Reply::Output(*channel), &self.buffer[..length])?;
+                    any = true;
+                }
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                // A terminal ends with an error.
+                _ => {
+                    self.outputs.remove(at);
+                    continue;
+                }
+            }
+            at += 1;
+        }
+        Ok(any)
+    }
+
+    fn forward_input(&mut self) -> Result<()> {
+        let Some(input) = self.input.as_mut().filter(|_| !self.unread.is_empty()) else {
+            return Ok(());
+        };
+        match input.write(&self.unread) {
+            Ok(length) => drop(self.unread.drain(..length)),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            Err(_) => self.input = None,
+        }
+        if self.unread.is_empty() {
+            self.port.send(&Reply::WantsInput, &[])?;
+        }
+        Ok(())
+    }
+
+    fn obey(&mut self, job: Pid) -> Result<()> {
+        match self.port.receive()? {
+            (Request::Input, bytes) if bytes.is_empty() => self.input = None,
+            (Request::Input, bytes) => self.unread.extend(bytes),
+            (Request::Signal(number), _) => drop(killpg(job, Signal::try_from(number)?)),
+            (Request::Resize(window), _) => {
+                if let Some(terminal) = &self.input {
+                    // SAFETY: this request reads one `winsize`.
+                    unsafe {
+                        libc::ioctl(terminal.as_raw_fd(), libc::TIOCSWINSZ as _, &size(window))
+                    };
+                }
+            }
+            (request, _) => bail!("unexpected while a job runs: {request:?}"),
+        }
+        Ok(())
+    }
+}
+
+fn non_blocking(fd: OwnedFd) -> Result<File> {
+    fcntl(&fd, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+    Ok(fd.into())
+}
+
+fn size(window: Window) -> Winsize {
+    Winsize {
+        ws_row: window.rows,
+        ws_col: window.columns,
+        ws_xpixel: 0,
+        ws_ypixel: 0,
+    }
+}

@@ -1,0 +1,75 @@
+//! Building the virtual machine's init from the source that travels in this binary.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::Context;
+use xarch_images::{Arch, CrossOptions, Entry, Facts, Toolchain};
+
+use crate::session::Session;
+
+macro_rules! sources {
+    ($($name:literal $(as $renamed:literal)?),* $(,)?) => {
+        &[$(([$($renamed,)? $name][0], include_str!(concat!("../../../agent/", $name)))),*]
+    };
+}
+
+const SOURCES: &[(&str, &str)] = sources![
+    "manifest.toml" as "Cargo.toml",
+    "manifest.lock" as "Cargo.lock",
+    "boot.rs", "count.rs", "entropy.rs", "main.rs", "port.rs", "serve.rs", "spawn.rs", "wire.rs", "world.rs",
+];
+
+/// The program's name, in its entry.
+pub const PROGRAM: &str = "agent";
+
+/// It is linked statically, so neither the sysroot nor the toolchain is in its key.
+pub fn build(session: &Session, arch: &Arch) -> anyhow::Result<Entry> {
+    let provisioner = &session.provisioner;
+    let mut key = arch.triple.clone();
+    key.extend(SOURCES.iter().map(|(_, text)| *text));
+    let title = format!("the virtual machine's agent for {}", arch.name);
+    provisioner.derive(&format!("agent-{}", arch.name), &key, &title, |dir| {
+        let toolchain = match session.project() {
+            Ok(project) => project.toolchain.clone(),
+            Err(_) => Toolchain::detect(session.cwd.as_std_path())?,
+        };
+        let work = dir.join("work");
+        fs::create_dir(&work)?;
+        for (name, text) in SOURCES {
+            fs::write(work.join(name), text)?;
+        }
+        let options = CrossOptions {
+            tools_dir: work.join("tools"),
+            harness_exe: std::env::current_exe()?,
+            target_cpu: None,
+        };
+        let cross = provisioner
+            .without_packages()
+            .cross_build(arch, &toolchain, &options)?;
+        let mut cargo = Command::new(&toolchain.cargo);
+        cargo.args([
+            "build",
+            "--quiet",
+            "--release",
+            "--locked",
+            "--target",
+            &arch.triple,
+        ]);
+        cargo.args(provisioner.settings().offline.then_some("--offline"));
+        xarch_images::isolate_cargo(
+            &mut cargo,
+            &work.join("target"),
+            &["-Ctarget-feature=+crt-static"],
+        );
+        xarch_images::output_lines(cargo.current_dir(&work).envs(cross.env))?;
+        let built = work
+            .join("target")
+            .join(&arch.triple)
+            .join("release")
+            .join(PROGRAM);
+        fs::rename(built, dir.join(PROGRAM)).context("cargo left no program")?;
+        fs::remove_dir_all(&work)?;
+        Ok(Facts::new())
+    })
+}

@@ -1,0 +1,223 @@
+//! Running processes on a machine whose clock counts instructions, and which repeats itself exactly.
+//!
+//! Nothing reaches such a machine while it runs, since the host would choose the moment. The
+//! processes and the files that they may read are written into its memory beforehand.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use walkdir::WalkDir;
+
+use super::image::{Image, Purpose};
+use super::surroundings::Surroundings;
+use super::wire::{self, Batch, FileKind, Reply};
+pub use super::wire::{COLLECTED_DIR, Counted, Tick};
+use crate::machine::Process;
+use crate::plan::Emulated;
+use crate::report::model::MachineInfo;
+use crate::session::Session;
+
+/// The most of the workspace's files that a counted process can see. Its own package comes first.
+const MOST_DATA: usize = 256 << 20;
+const MOST_FILES: usize = 20_000;
+const LEAST_MAILBOX_MEBIBYTES: u64 = 128;
+
+/// Provisions the machine for a batch of usual size, and completes `info` with its parts.
+pub fn prepare(
+    session: &Session,
+    machine: &Emulated,
+    info: &mut MachineInfo,
+) -> anyhow::Result<()> {
+    let image = Image::provision(
+        session,
+        machine,
+        Purpose::Count {
+            mailbox_mebibytes: LEAST_MAILBOX_MEBIBYTES,
+        },
+    )?;
+    image.describe(info);
+    image.mailbox().map(drop)
+}
+
+/// Runs `processes` one after another, within `limit` of the host's time in all.
+pub fn run(
+    session: &Session,
+    machine: &Emulated,
+    processes: &[Process],
+    limit: Duration,
+) -> anyhow::Result<(Tick, Vec<Counted>)> {
+    let surroundings = Surroundings::of(session)?;
+    let mut luggage = Luggage::default();
+    luggage.pack(session, processes)?;
+    let jobs = processes.iter().map(|process| wire::Job {
+        needs: Vec::new(),
+        program_stamp: String::new(),
+        ..surroundings.job(process)
+    });
+    let batch = Batch {
+        setup: surroundings.fixed_setup(),
+        files: luggage.files,
+        jobs: jobs.collect(),
+    };
+    let frame = wire::encode(&batch, &luggage.content)?;
+    drop(luggage.content);
+
+    let mailbox_mebibytes = (frame.len() as u64)
+        .div_ceil(1 << 20)
+        .next_power_of_two()
+        .max(LEAST_MAILBOX_MEBIBYTES);
+    let image = Image::provision(session, machine, Purpose::Count { mailbox_mebibytes })?;
+    let memory = File::from(memfd_create("guest", MFdFlags::MFD_CLOEXEC)?);
+    memory.set_len(image.shape.mebibytes << 20)?;
+    let (mut tick, mut outcomes) = (None, Vec::new());
+    image.restore(&[], Some(&memory), |guest| {
+        let mut rest = &frame[..];
+        for extent in image.mailbox()? {
+            let piece;
+            (piece, rest) = rest.split_at(rest.len().min(extent.length as usize));
+            memory.write_all_at(piece, extent.address)?;
+        }
+        guest.resume()?;
+        while outcomes.len() < processes.len() {
+            match guest.expect_within(limit)? {
+                Reply::Calibrated(measured) => tick = Some(measured),
+                Reply::Counted(outcome) => outcomes.push(outcome),
+                reply => bail!("its agent said {reply:?}"),
+            }
+        }
+        Ok(())
+    })?;
+    Ok((tick.context("nothing was counted")?, outcomes))
+}
+
+#[derive(Default)]
+struct Luggage {
+    files: Vec<(PathBuf, FileKind)>,
+    content: Vec<u8>,
+    packed: BTreeSet<PathBuf>,
+}
+
+impl Luggage {
+    fn pack(&mut self, session: &Session, processes: &[Process]) -> anyhow::Result<()> {
+        let project = session.project()?;
+        let variables = || processes.iter().flat_map(|process| &process.env);
+        let named = |start: &'static str| {
+            let matching = variables()
+                .filter(move |(name, _)| name.as_encoded_bytes().starts_with(start.as_bytes()));
+            matching
+                .map(|(_, value)| PathBuf::from(value))
+                .collect::<BTreeSet<_>>()
+        };
+        let packages: BTreeSet<_> = processes
+            .iter()
+            .map(|process| process.cwd.clone())
+            .collect();
+        let configured = session
+            .config
+            .system
+            .read
+            .iter()
+            .chain(session.config.system.write.iter());
+        let mut data: Vec<PathBuf> = packages.into_iter().chain(named("OUT_DIR")).collect();
+        data.extend(configured.map(|path| session.root.join(path).into()));
+        data.push(session.root.clone().into());
+        for dir in data {
+            self.add_data(&dir, project.target_dir.as_std_path());
+        }
+        for program in processes
+            .iter()
+            .map(|process| process.program.clone())
+            .chain(named("CARGO_BIN_EXE_"))
+        {
+            self.add(&program)
+                .with_context(|| format!("cannot read {}", program.display()))?;
+            // Where `CARGO_TARGET_TMPDIR` points.
+            if let Some(scratch) = program
+                .ancestors()
+                .map(|dir| dir.join("tmp"))
+                .find(|dir| dir.starts_with(&project.target_dir) && dir.is_dir())
+            {
+                self.add(&scratch)?;
+            }
+        }
+        let library_dirs = named("LD_LIBRARY_PATH")
+            .into_iter()
+            .flat_map(|list| std::env::split_paths(&list).collect::<Vec<_>>());
+        for entry in library_dirs
+            .flat_map(|dir| WalkDir::new(dir).max_depth(1).sort_by_file_name())
+            .flatten()
+        {
+            // A program names the libraries that it needs, and most need none of these.
+            let name = entry.file_name().as_encoded_bytes();
+            if memchr::memmem::find(name, b".so").is_some()
+                && memchr::memmem::find(&self.content, name).is_some()
+            {
+                self.add(&entry.path().canonicalize()?)
+                    .and_then(|()| self.add(entry.path()))?;
+            }
+        }
+        ensure!(
+            self.content.len() < 2 << 30,
+            "the programs to count are larger than the limit of 2 GiB"
+        );
+        Ok(())
+    }
+
+    /// Adds what fits of a folder, but for builds and version control. What cannot be read is left out.
+    fn add_data(&mut self, dir: &Path, target_dir: &Path) {
+        let is_data = |path: &Path| {
+            path != target_dir && !path.ends_with(".git") && !path.join("CACHEDIR.TAG").exists()
+        };
+        for entry in WalkDir::new(dir)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(|it| is_data(it.path()))
+            .flatten()
+        {
+            if self.files.len() >= MOST_FILES {
+                return;
+            }
+            if entry
+                .metadata()
+                .is_ok_and(|it| self.content.len() + it.len() as usize <= MOST_DATA)
+            {
+                match entry.depth() {
+                    // The folder itself may be a link.
+                    0 if dir.is_dir() => self.record(dir, FileKind::Folder),
+                    _ => drop(self.add(entry.path())),
+                }
+            }
+        }
+    }
+
+    fn add(&mut self, path: &Path) -> std::io::Result<()> {
+        let metadata = path.symlink_metadata()?;
+        let kind = match metadata.file_type() {
+            _ if self.packed.contains(path) => return Ok(()),
+            kind if kind.is_dir() => FileKind::Folder,
+            kind if kind.is_symlink() => FileKind::Link(fs::read_link(path)?),
+            kind if kind.is_file() && path.to_str().is_some() => {
+                let bytes = fs::read(path)?;
+                self.content.extend_from_slice(&bytes);
+                FileKind::Regular {
+                    length: bytes.len(),
+                    mode: metadata.permissions().mode(),
+                }
+            }
+            _ => return Ok(()),
+        };
+        self.record(path, kind);
+        Ok(())
+    }
+
+    fn record(&mut self, path: &Path, kind: FileKind) {
+        if path.to_str().is_some() && self.packed.insert(path.to_owned()) {
+            self.files.push((path.to_owned(), kind));
+        }
+    }
+}

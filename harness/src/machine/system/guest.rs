@@ -1,0 +1,173 @@
+//! One running qemu-system, and the agent inside it.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use xarch_images::Supervised;
+
+use super::qemu::{CommandLine, Monitor, Shape};
+use super::wire::{self, Reply, Request};
+use crate::cancel::{self, Cancelled, PATIENCE};
+
+/// A busy agent speaks every second, even on a loaded host.
+const LONGEST_SILENCE: Duration = Duration::from_secs(15);
+/// For a boot, or for QEMU to answer.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+const LINES_QUOTED: usize = 8;
+
+pub struct Guest {
+    qemu: Supervised,
+    port: UnixStream,
+    pub monitor: Monitor,
+    /// The kernel's console and QEMU's own messages.
+    log: File,
+    /// Where the log is kept after a fault, less its ending.
+    log_stem: PathBuf,
+    /// Counts only the time spent listening, so that a suspended harness sees no hang.
+    silence: Duration,
+}
+
+impl Guest {
+    pub fn start(mut line: CommandLine, shape: &Shape, log_stem: PathBuf) -> anyhow::Result<Guest> {
+        let ((port, their_port), (monitor, their_monitor)) =
+            (UnixStream::pair()?, UnixStream::pair()?);
+        for socket in [&port, &monitor] {
+            socket.set_read_timeout(Some(LONGEST_WAIT))?;
+            socket.set_write_timeout(Some(LONGEST_SILENCE))?;
+        }
+        let log = File::from(memfd_create("console", MFdFlags::MFD_CLOEXEC)?);
+        nix::fcntl::fcntl(&log, nix::fcntl::F_SETFL(nix::fcntl::OFlag::O_APPEND))?;
+        line.connect(shape, &their_port, &their_monitor, &log);
+        let mut command = line.finish();
+        command
+            .stdin(Stdio::null())
+            .stdout(log.try_clone()?)
+            .stderr(log.try_clone()?);
+        let qemu = Supervised::spawn(&mut command)
+            .with_context(|| format!("cannot start {}", command.get_program().display()))?;
+        Ok(Guest {
+            qemu,
+            port,
+            monitor: Monitor::new(monitor),
+            log,
+            log_stem,
+            silence: Duration::ZERO,
+        })
+    }
+
+    pub fn resume(&mut self) -> anyhow::Result<()> {
+        self.monitor
+            .execute("cont", serde_json::json!({}))
+            .map(drop)
+    }
+
+    pub fn send(&self, request: &Request, payload: &[u8]) -> anyhow::Result<()> {
+        Ok((&self.port).write_all(&wire::encode(request, payload)?)?)
+    }
+
+    /// Whether a machine that was left waiting is still there.
+    pub fn is_idle(&self) -> bool {
+        let mut polled = [PollFd::new(self.port.as_fd(), PollFlags::POLLIN)];
+        poll(&mut polled, PollTimeout::ZERO).is_ok()
+            && !polled[0]
+                .revents()
+                .is_some_and(|it| it.contains(PollFlags::POLLHUP))
+    }
+
+    /// The agent's next message while it runs a process, unless none comes within `patience`.
+    pub fn listen(&mut self, patience: Duration) -> anyhow::Result<Option<(Reply, Vec<u8>)>> {
+        self.receive(patience.min(Duration::from_secs(1)), LONGEST_SILENCE)
+    }
+
+    /// The agent's next message while it starts.
+    pub fn expect(&mut self) -> anyhow::Result<Reply> {
+        self.expect_within(LONGEST_WAIT)
+    }
+
+    pub fn expect_within(&mut self, limit: Duration) -> anyhow::Result<Reply> {
+        loop {
+            anyhow::ensure!(!cancel::interrupted(), Cancelled);
+            if let Some((reply, _)) = self.receive(PATIENCE, limit)? {
+                return Ok(reply);
+            }
+        }
+    }
+
+    fn receive(
+        &mut self,
+        patience: Duration,
+        limit: Duration,
+    ) -> anyhow::Result<Option<(Reply, Vec<u8>)>> {
+        let started = Instant::now();
+        let mut polled = [PollFd::new(self.port.as_fd(), PollFlags::POLLIN)];
+        if poll(&mut polled, PollTimeout::try_from(patience)?) != Ok(1) {
+            self.silence += started.elapsed().min(patience);
+            anyhow::ensure!(
+                self.silence < limit,
+                "it hung, and was silent for {} s",
+                limit.as_secs()
+            );
+            return Ok(None);
+        }
+        self.silence = Duration::ZERO;
+        match wire::receive(&mut self.port).context("the link to its agent broke")? {
+            (Reply::Failed(cause), _) => bail!("its agent failed: {cause}"),
+            message => Ok(Some(message)),
+        }
+    }
+
+    /// Says why the machine failed, given what was noticed, and keeps its log.
+    pub fn post_mortem(&mut self, noticed: &str) -> String {
+        // A dying QEMU closes its sockets a moment before it has a status.
+        let deadline = Instant::now() + Duration::from_millis(500);
+        let status = loop {
+            match self.qemu.child.try_wait() {
+                Ok(None) if Instant::now() < deadline => {
+                    std::thread::sleep(Duration::from_millis(10))
+                }
+                status => break status.ok().flatten(),
+            }
+        };
+        let mut bytes = Vec::new();
+        let _ = self
+            .log
+            .rewind()
+            .and_then(|()| self.log.read_to_end(&mut bytes));
+        let log = String::from_utf8_lossy(&bytes);
+        let panic = log
+            .lines()
+            .find_map(|line| line.split_once("Kernel panic - not syncing: "));
+        let cause = match (panic, status) {
+            (Some((_, reason)), _) => format!("its kernel panicked: {}", reason.trim()),
+            (None, Some(status)) if status.success() => "it was shut down from inside".to_owned(),
+            (None, Some(status)) => {
+                let complaints: Vec<_> = log
+                    .lines()
+                    .filter(|line| line.starts_with("qemu"))
+                    .take(LINES_QUOTED)
+                    .collect();
+                format!("QEMU ended with {status}\n{}", complaints.join("\n"))
+                    .trim_end()
+                    .to_owned()
+            }
+            (None, None) => noticed.to_owned(),
+        };
+        let path = self
+            .log_stem
+            .with_added_extension(format!("{}.log", self.qemu.child.id()));
+        let kept = fs::create_dir_all(path.parent().unwrap_or(&path))
+            .and_then(|()| fs::write(&path, &bytes));
+        match kept {
+            Ok(()) => format!("{cause}; the console's log is {}", path.display()),
+            Err(_) => format!("{cause}; the console's log is:\n{log}"),
+        }
+    }
+}

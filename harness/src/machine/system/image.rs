@@ -1,0 +1,309 @@
+//! A booted machine, kept in the cache as a snapshot.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, anyhow, bail};
+use serde_json::json;
+use xarch_images::{
+    Arch, Entry, Facts, Kernel, PageSize, Provisioner, Sysroot, SystemEmulator, both,
+};
+
+use super::guest::Guest;
+use super::qemu::{CommandLine, Shape};
+use super::wire::{Extent, MAILBOX_VARIABLE, Reply};
+use super::{agent, initramfs};
+use crate::cancel::{self, Cancelled};
+use crate::plan::{Emulated, Emulation, Machine};
+use crate::report::model::MachineInfo;
+use crate::session::Session;
+
+/// A panic ends QEMU at once. The rest leaves out work that only costs time under emulation.
+const KERNEL_OPTIONS: &str = "quiet panic=-1 mitigations=off cryptomgr.notests nowatchdog audit=0 init_on_alloc=0 norandmaps";
+/// Nothing may vary from one boot to the next, or work in the background.
+const COUNTING_OPTIONS: &str = "nokaslr randomize_kstack_offset=off transparent_hugepage=never";
+/// Whatever the host, so that counts agree between hosts.
+const COUNTING_MEBIBYTES: u64 = 2048;
+const STATE_FILE: &str = "state";
+const MAILBOX_FILE: &str = "mailbox.json";
+
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Serve { writable: usize },
+    Count { mailbox_mebibytes: u64 },
+}
+
+pub struct Image {
+    provisioner: Provisioner,
+    arch: Arc<Arch>,
+    page_size: PageSize,
+    pub shape: Shape,
+    kernel_options: String,
+    emulator: SystemEmulator,
+    kernel: Kernel,
+    sysroot: Sysroot,
+    busybox: PathBuf,
+    agent: Entry,
+    title: String,
+    log_stem: PathBuf,
+    snapshot: Mutex<Option<Entry>>,
+}
+
+impl Image {
+    pub fn provision(
+        session: &Session,
+        machine: &Emulated,
+        purpose: Purpose,
+    ) -> anyhow::Result<Image> {
+        let (provisioner, arch) = (&session.provisioner, &machine.arch);
+        let system = arch.require_system()?;
+        let page_size = match machine.emulation {
+            Emulation::System(size) => size,
+            _ => system.default_page_size,
+        };
+        let ((emulator, kernel), ((sysroot, busybox), agent)) = both(
+            || {
+                both(
+                    || provisioner.system_emulator(arch),
+                    || provisioner.kernel(arch, page_size),
+                )
+            },
+            || {
+                let files = || {
+                    both(
+                        || provisioner.sysroot(arch),
+                        || provisioner.guest_program(arch, "busybox-static", "busybox"),
+                    )
+                };
+                both(files, || agent::build(session, arch))
+            },
+        )?;
+        let options = &session.config.system;
+        let (system, cpu) = (system.clone(), machine.cpu.qemu.clone());
+        let mut kernel_options = format!("{KERNEL_OPTIONS} {}", system.kernel_options);
+        let shape = match purpose {
+            // Most workspaces need one or two, and can then share a snapshot.
+            Purpose::Serve { writable } => {
+                let writable = Some(writable.next_multiple_of(2));
+                Shape {
+                    system,
+                    cpu,
+                    mebibytes: options.memory().mebibytes,
+                    vcpus: options.vcpus(),
+                    writable,
+                }
+            }
+            Purpose::Count { mailbox_mebibytes } => {
+                kernel_options +=
+                    &format!(" {COUNTING_OPTIONS} {MAILBOX_VARIABLE}={mailbox_mebibytes}");
+                let own = options
+                    .chosen_memory()
+                    .map_or(COUNTING_MEBIBYTES, |memory| memory.mebibytes);
+                // The files are held twice: in the mailbox, and unpacked.
+                Shape {
+                    system,
+                    cpu,
+                    mebibytes: own + 2 * mailbox_mebibytes,
+                    vcpus: 1,
+                    writable: None,
+                }
+            }
+        };
+        let id = Machine::Emulated(machine.with(Emulation::System(page_size))).id();
+        let logs = match session.project() {
+            Ok(project) => project.target_dir.join("xarch/logs").into(),
+            Err(_) => provisioner.logs_dir(),
+        };
+        let use_ = if shape.writable.is_some() {
+            ""
+        } else {
+            " for counting"
+        };
+        Ok(Image {
+            provisioner: provisioner.clone(),
+            arch: arch.clone(),
+            title: format!("a snapshot of {id}{use_}"),
+            log_stem: logs.join(id.0.replace('/', "-")),
+            snapshot: Mutex::default(),
+            page_size,
+            shape,
+            kernel_options,
+            emulator,
+            kernel,
+            sysroot,
+            busybox,
+            agent,
+        })
+    }
+
+    pub fn arch(&self) -> &Arch {
+        &self.arch
+    }
+
+    pub fn describe(&self, info: &mut MachineInfo) {
+        info.page_size = self.page_size.bytes();
+        info.qemu = Some(self.emulator.version.clone());
+        info.parts
+            .insert("kernel".to_owned(), self.kernel.version.clone());
+    }
+
+    /// A paused machine, which `wake` gets going. `memory` is a file to hold the guest's memory.
+    /// A snapshot that does not load is made anew.
+    pub fn restore(
+        &self,
+        writable: &[PathBuf],
+        memory: Option<&File>,
+        wake: impl FnOnce(&mut Guest) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Guest> {
+        let snapshot = self.snapshot()?;
+        let mut guest = self.load(&snapshot, writable, memory).or_else(|error| {
+            anyhow::ensure!(!cancel::interrupted(), Cancelled);
+            self.provisioner.notice(format!(
+                "{} did not load, and is being replaced: {error:#}",
+                self.title
+            ));
+            if self
+                .snapshot
+                .lock()
+                .unwrap()
+                .take_if(|current| current.id == snapshot.id)
+                .is_some()
+            {
+                self.provisioner.discard(&snapshot)?;
+            }
+            self.load(&self.snapshot()?, writable, memory)
+        })?;
+        attend(&mut guest, wake).context("the virtual machine failed")?;
+        Ok(guest)
+    }
+
+    /// Where a counting machine's mailbox lies in its memory.
+    pub fn mailbox(&self) -> anyhow::Result<Vec<Extent>> {
+        Ok(serde_json::from_slice(&std::fs::read(
+            self.snapshot()?.dir.join(MAILBOX_FILE),
+        )?)?)
+    }
+
+    fn snapshot(&self) -> anyhow::Result<Entry> {
+        let mut known = self.snapshot.lock().unwrap();
+        if let Some(entry) = &*known {
+            return Ok(entry.clone());
+        }
+        let parts = [
+            &self.emulator.id,
+            &self.kernel.id,
+            &self.sysroot.id,
+            &self.agent.id,
+        ];
+        let busybox = std::fs::metadata(&self.busybox)?.len();
+        let key = format!(
+            "{:?} {} {parts:?} {busybox} {}",
+            self.shape,
+            self.kernel_options,
+            env!("CARGO_PKG_VERSION")
+        );
+        let name = format!("snapshot-{}", self.arch.name);
+        let entry = self
+            .provisioner
+            .derive(&name, &key, &self.title, |dir| self.boot(dir))?;
+        Ok(known.insert(entry).clone())
+    }
+
+    fn start(
+        &self,
+        writable: &[PathBuf],
+        memory: Option<&File>,
+        add: impl FnOnce(&mut CommandLine),
+    ) -> anyhow::Result<Guest> {
+        let writable: Vec<&Path> = writable.iter().map(PathBuf::as_path).collect();
+        let mut line = CommandLine::new(&self.emulator.program, &self.shape, &writable)?;
+        let backend = match memory {
+            Some(file) => format!("memory-backend-file,share=on,mem-path={}", line.pass(file)),
+            None => "memory-backend-ram".to_owned(),
+        };
+        line.option(
+            "-object",
+            &format!(
+                "{backend},id=memory,size={}M,dump=off,reserve=off",
+                self.shape.mebibytes
+            ),
+        );
+        add(line.option("-machine", "memory-backend=memory"));
+        Guest::start(line, &self.shape, self.log_stem.clone())
+    }
+
+    fn boot(&self, dir: &Path) -> anyhow::Result<Facts> {
+        let archive = tempfile::tempfile_in(dir)?;
+        let agent = self.agent.dir.join(agent::PROGRAM);
+        let contents = initramfs::Contents {
+            arch: &self.arch,
+            agent: &agent,
+            busybox: &self.busybox,
+            kernel: &self.kernel,
+            sysroot: &self.sysroot,
+        };
+        contents
+            .write(&archive)
+            .context("cannot write the initramfs")?;
+        let (kernel, state) = (
+            File::open(&self.kernel.image)?,
+            File::create(dir.join(STATE_FILE))?,
+        );
+        let mut destination = String::new();
+        let mut guest = self.start(&[], None, |line| {
+            let (kernel, archive) = (line.pass(&kernel), line.pass(&archive));
+            line.option("-kernel", &kernel)
+                .option("-initrd", &archive)
+                .option("-append", &self.kernel_options);
+            destination = format!("file:{}", line.pass(&state));
+        })?;
+        attend(&mut guest, |guest| {
+            guest.monitor.greet()?;
+            let Reply::Booted(mailbox) = guest.expect()? else {
+                bail!("its agent spoke out of turn")
+            };
+            std::fs::write(dir.join(MAILBOX_FILE), serde_json::to_vec(&mailbox)?)?;
+            guest.monitor.execute("stop", json!({}))?;
+            guest.monitor.execute(
+                "migrate-set-parameters",
+                json!({ "max-bandwidth": 1_u64 << 40 }),
+            )?;
+            guest
+                .monitor
+                .execute("migrate", json!({ "uri": destination }))?;
+            guest.monitor.await_migration()
+        })
+        .context("the virtual machine did not boot")?;
+        Ok(Facts::new())
+    }
+
+    fn load(
+        &self,
+        snapshot: &Entry,
+        writable: &[PathBuf],
+        memory: Option<&File>,
+    ) -> anyhow::Result<Guest> {
+        let state = File::open(snapshot.dir.join(STATE_FILE))?;
+        let mut guest = self.start(writable, memory, |line| {
+            let source = format!("file:{}", line.pass(&state));
+            line.option("-incoming", &source);
+        })?;
+        attend(&mut guest, |guest| {
+            guest.monitor.greet()?;
+            guest.monitor.await_migration()
+        })?;
+        Ok(guest)
+    }
+}
+
+/// Does `work`, and explains its failure from the machine's log.
+fn attend(
+    guest: &mut Guest,
+    work: impl FnOnce(&mut Guest) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    work(guest).map_err(|error| match error.is::<Cancelled>() {
+        true => error,
+        false => anyhow!(guest.post_mortem(&format!("{error:#}"))),
+    })
+}

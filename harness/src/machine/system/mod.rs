@@ -1,0 +1,214 @@
+//! System mode: processes in virtual machines, each restored from a snapshot of a booted one.
+//!
+//! A machine runs one process at a time and is then reused, so a panic or a lack of memory has one
+//! culprit and one victim. Processes at once get a machine each.
+
+mod agent;
+mod attach;
+pub mod counting;
+mod guest;
+mod image;
+mod initramfs;
+mod options;
+mod qemu;
+mod surroundings;
+#[path = "../../../agent/wire.rs"]
+#[allow(dead_code, reason = "the agent uses the rest")]
+mod wire;
+
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Context;
+
+use self::attach::Ends;
+use self::guest::Guest;
+use self::image::{Image, Purpose};
+pub use self::options::{Options, SizeArgs};
+use self::surroundings::Surroundings;
+use self::wire::{Channel, Exit, Input, Reply, Request};
+use super::{Activity, Ending, Launcher, Process, Running, Stream};
+use crate::plan::Emulated;
+use crate::report::model::MachineInfo;
+use crate::session::Session;
+
+/// The virtual machines of one kind.
+#[derive(Clone)]
+pub struct VirtualMachines(Arc<Pool>);
+
+struct Pool {
+    image: Image,
+    surroundings: Surroundings,
+    idle: Mutex<Vec<Guest>>,
+}
+
+impl VirtualMachines {
+    /// Provisions the image, and has one machine waiting.
+    pub fn bring_up(session: &Session, machine: &Emulated) -> anyhow::Result<VirtualMachines> {
+        let surroundings = Surroundings::of(session)?;
+        let purpose = Purpose::Serve {
+            writable: surroundings.writable().len(),
+        };
+        let image = Image::provision(session, machine, purpose)?;
+        let pool = Pool {
+            image,
+            surroundings,
+            idle: Mutex::default(),
+        };
+        let first = pool.restore()?;
+        pool.idle.lock().unwrap().push(first);
+        Ok(VirtualMachines(Arc::new(pool)))
+    }
+
+    pub fn describe(&self, info: &mut MachineInfo) {
+        self.0.image.describe(info);
+    }
+
+    /// Runs `process` stopped at its start, for a gdb at the other end of `gdb`. Its output goes to
+    /// our standard error.
+    pub fn serve_gdb(
+        &self,
+        session: &Session,
+        process: &Process,
+        gdb: UnixStream,
+    ) -> anyhow::Result<Ending> {
+        let server =
+            session
+                .provisioner
+                .guest_program(self.0.image.arch(), "gdbserver", "gdbserver")?;
+        let mut args = ["--once", "--no-startup-with-shell", "-"]
+            .map(Into::into)
+            .to_vec();
+        args.push(process.program.clone().into());
+        args.extend(process.args.iter().cloned());
+        let wrapped = Process {
+            program: server,
+            args,
+            ..process.clone()
+        };
+        let mut job = self.0.surroundings.job(&wrapped);
+        job.needs.extend(self.0.surroundings.job(process).needs);
+        attach::relay(self.begin(job, Input::Pipe)?, Ends::socket(gdb)?)
+    }
+
+    fn begin(&self, job: wire::Job, input: Input) -> anyhow::Result<GuestProcess> {
+        let pool = &self.0;
+        let waiting = std::iter::from_fn(|| pool.idle.lock().unwrap().pop()).find(Guest::is_idle);
+        let guest = waiting.map_or_else(|| pool.restore(), Ok)?;
+        // If this fails the machine is gone, which reading from it will show.
+        let _ = guest.send(&Request::Start(job, input), &[]);
+        Ok(GuestProcess {
+            pool: pool.clone(),
+            guest: Some(guest),
+            ending: None,
+        })
+    }
+}
+
+impl Pool {
+    fn restore(&self) -> anyhow::Result<Guest> {
+        self.image
+            .restore(self.surroundings.writable(), None, |guest| {
+                guest.resume()?;
+                guest.send(&Request::Settle(self.surroundings.setup()?), &[])?;
+                match guest.expect()? {
+                    Reply::Settled => Ok(()),
+                    reply => anyhow::bail!("its agent said {reply:?}"),
+                }
+            })
+    }
+}
+
+impl Launcher for VirtualMachines {
+    fn start(&self, process: &Process) -> anyhow::Result<Box<dyn Running>> {
+        Ok(Box::new(
+            self.begin(self.0.surroundings.job(process), Input::Empty)?,
+        ))
+    }
+
+    fn attach(&self, process: &Process) -> anyhow::Result<Ending> {
+        let ends = Ends::ours().context("cannot take over the terminal")?;
+        attach::relay(
+            self.begin(self.0.surroundings.job(process), ends.input_kind())?,
+            ends,
+        )
+    }
+}
+
+/// Dropping it before its end drops its machine, and so all that it started.
+struct GuestProcess {
+    pool: Arc<Pool>,
+    guest: Option<Guest>,
+    ending: Option<Ending>,
+}
+
+enum News {
+    Activity(Activity),
+    WantsInput,
+}
+
+impl GuestProcess {
+    fn send(&self, request: &Request, payload: &[u8]) {
+        // As in `begin`.
+        let _ = self
+            .guest
+            .as_ref()
+            .map(|guest| guest.send(request, payload));
+    }
+
+    fn news(&mut self, patience: Duration) -> Option<News> {
+        let Some(guest) = &mut self.guest else {
+            return Some(News::Activity(Activity::Ended(self.ending.clone()?)));
+        };
+        let ending = match guest.listen(patience) {
+            Ok(None | Some((Reply::Heartbeat, _))) => return None,
+            Ok(Some((Reply::WantsInput, _))) => return Some(News::WantsInput),
+            Ok(Some((Reply::Output(channel), bytes))) => {
+                return Some(News::Activity(Activity::Output(channel.into(), bytes)));
+            }
+            Ok(Some((Reply::Ended(exit), _))) => exit.into(),
+            Ok(Some((reply, _))) => {
+                Ending::MachineFault(guest.post_mortem(&format!("its agent said {reply:?}")))
+            }
+            Err(cause) => Ending::MachineFault(guest.post_mortem(&format!("{cause:#}"))),
+        };
+        // Memory that ran out may be held by files in `/tmp`, so that machine is not reused.
+        let guest = self
+            .guest
+            .take()
+            .filter(|_| matches!(ending, Ending::Code(_) | Ending::Signal(_)));
+        self.pool.idle.lock().unwrap().extend(guest);
+        self.ending = Some(ending.clone());
+        Some(News::Activity(Activity::Ended(ending)))
+    }
+}
+
+impl Running for GuestProcess {
+    fn next(&mut self, patience: Duration) -> Option<Activity> {
+        match self.news(patience)? {
+            News::Activity(activity) => Some(activity),
+            News::WantsInput => None,
+        }
+    }
+}
+
+impl From<Channel> for Stream {
+    fn from(channel: Channel) -> Stream {
+        match channel {
+            Channel::Stdout => Stream::Stdout,
+            Channel::Stderr => Stream::Stderr,
+            Channel::Results => Stream::Results,
+        }
+    }
+}
+
+impl From<Exit> for Ending {
+    fn from(exit: Exit) -> Ending {
+        match exit {
+            Exit::Code(code) => Ending::Code(code),
+            Exit::Signal(signal) => Ending::Signal(signal),
+            Exit::OutOfMemory => Ending::OutOfMemory,
+        }
+    }
+}
