@@ -97,13 +97,7 @@ impl Mailbox {
         let mut extents: Vec<Extent> = Vec::new();
         for entry in map.as_chunks().0 {
             let address = (u64::from_ne_bytes(*entry) & FRAME_NUMBER) * page;
-            match extents.last_mut() {
-                Some(last) if last.address + last.length == address => last.length += page,
-                _ => extents.push(Extent {
-                    address,
-                    length: page,
-                }),
-            }
+            Extent::append(&mut extents, address, page);
         }
         Ok(extents)
     }

@@ -139,6 +139,16 @@ pub struct Extent {
     pub length: u64,
 }
 
+impl Extent {
+    /// Adds a stretch of memory to a list, as part of the last if it follows that.
+    pub fn append(extents: &mut Vec<Extent>, address: u64, length: u64) {
+        match extents.last_mut() {
+            Some(last) if last.address + last.length == address => last.length += length,
+            _ => extents.push(Extent { address, length }),
+        }
+    }
+}
+
 /// All that a counting machine will do. The payload is the content of its files, in order.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Batch {

@@ -38,6 +38,7 @@ pub mod run;
 #[doc(hidden)]
 pub mod session;
 
+mod timing;
 mod triage;
 pub mod trials;
 

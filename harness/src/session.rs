@@ -120,6 +120,14 @@ impl Session {
             .context("this needs a Cargo workspace: run it in one")
     }
 
+    /// The workspace's toolchain, or the current folder's outside one.
+    pub fn toolchain(&self) -> anyhow::Result<xarch_images::Toolchain> {
+        match &self.project {
+            Some(project) => Ok(project.toolchain.clone()),
+            None => xarch_images::Toolchain::detect(self.cwd.as_std_path()),
+        }
+    }
+
     /// Starts to bring `machine` up, unless that has begun already.
     pub fn machine(self: &Arc<Self>, machine: &Machine) -> Background<Arc<Ready>> {
         let mut machines = self.machines.lock().unwrap();

@@ -8,7 +8,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use crate::provisioner::Step;
-use crate::{Arch, Entry, Facts, Provisioner, StdSource, Toolchain, apt, both, files, supervise};
+use crate::{
+    Arch, Entry, Facts, NotCached, Provisioner, StdSource, Toolchain, apt, both, files, supervise,
+};
 
 pub(crate) struct Std {
     /// Stands in for the toolchain's `lib/rustlib/TRIPLE`.
@@ -79,6 +81,38 @@ impl Provisioner {
             Ok(facts)
         });
         entry.map(built)
+    }
+
+    /// Where the standard library came from. The error is [`NotCached`] if it can still be had.
+    pub fn std_origin(&self, arch: &Arch, toolchain: &Toolchain) -> Result<String> {
+        let chosen = self.settings.std;
+        let missing = match self
+            .cached_only()
+            .std(arch, toolchain, &|_| bail!("nothing is built here"))
+        {
+            Err(error) if error.is::<NotCached>() => error,
+            found => return found.map(|std| std.origin),
+        };
+        let routes = [
+            (
+                StdSource::Conda,
+                which::which("micromamba").is_ok() && !toolchain.version.contains('-'),
+            ),
+            (
+                StdSource::Rustup,
+                which::which("rustup").is_ok() && !toolchain.env.is_empty(),
+            ),
+            (StdSource::RustSrc, installed_source(toolchain).is_ok()),
+        ];
+        match routes
+            .iter()
+            .any(|(route, is_open)| *is_open && [StdSource::Auto, *route].contains(&chosen))
+        {
+            true => Err(missing),
+            false => bail!(
+                "there is no way to get it; install rustup or micromamba, or your distribution's rust-src"
+            ),
+        }
     }
 
     /// Takes the chosen route, or the first that has something to offer.

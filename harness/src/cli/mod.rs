@@ -1,7 +1,12 @@
 //! The command line, which `cargo xarch` and `cargo xtask` share.
 
+mod bench;
+mod clean;
 mod debug;
+mod doctor;
 mod program;
+mod setup;
+mod shell;
 pub mod test;
 
 use std::ffi::OsString;
@@ -47,6 +52,17 @@ enum Command<Chore: Subcommand> {
     Exec(Box<program::ExecArgs>),
     /// Start gdb on one test, stopped at its first line
     Debug(Box<debug::DebugArgs>),
+    /// Count the instructions of benchmarks, across machines and against a baseline
+    #[command(after_help = bench::EXAMPLES)]
+    Bench(Box<bench::BenchArgs>),
+    /// Open a shell in the virtual machine, in the workspace's folder
+    Shell(Box<shell::ShellArgs>),
+    /// Fetch and build ahead of time what the chosen machines need
+    Setup(Box<setup::SetupCommand>),
+    /// Say what works on this host, and why not
+    Doctor(Box<doctor::DoctorArgs>),
+    /// Free the cache
+    Clean(Box<clean::CleanArgs>),
     /// Merge JSON reports and render them in any format
     Report(ReportArgs),
     /// Write a config and a nightly workflow for this workspace
@@ -144,6 +160,11 @@ fn dispatch<Chore: Subcommand>(command: Command<Chore>) -> Result<Code, Failure>
         Command::List(args) => test::list(&args),
         Command::Run(args) => program::run(&args),
         Command::Exec(args) => program::exec(&args),
+        Command::Bench(args) => bench::bench(&args),
+        Command::Shell(args) => shell::shell(&args),
+        Command::Setup(args) => setup::setup(&args),
+        Command::Doctor(args) => doctor::doctor(&args),
+        Command::Clean(args) => clean::clean(&args),
         Command::Debug(args) => debug::debug(&args),
         Command::Report(args) => Ok(test::conclude(&args.run()?, false)),
         Command::Init {

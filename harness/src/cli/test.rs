@@ -77,6 +77,9 @@ pub struct RunningArgs {
     /// Run every test, which is the default
     #[arg(long)]
     pub no_fail_fast: bool,
+    /// Give each test that passes its instruction count
+    #[arg(long)]
+    pub count: bool,
     /// Do not rerun failures to find their cause
     #[arg(long)]
     pub no_triage: bool,
@@ -92,11 +95,20 @@ impl ListArgs {
         let jobs = self.jobs.or(config.jobs);
         let mut cargo = self.cargo.clone();
         cargo.jobs = jobs;
+        let machines = self
+            .machines
+            .resolve(config, &session.catalog)
+            .map_err(Failure::usage)?;
+        // One machine that can count is enough, so that the others can still be tested beside it.
+        if running.count
+            && machines
+                .iter()
+                .all(|it| crate::timing::counter_for(it).is_err())
+        {
+            crate::timing::counter_for(&machines[0]).map_err(Failure::usage)?;
+        }
         Ok(Plan {
-            machines: self
-                .machines
-                .resolve(config, &session.catalog)
-                .map_err(Failure::usage)?,
+            machines,
             cargo,
             targets: self.targets.clone(),
             selection: self.selection()?,
@@ -190,6 +202,9 @@ pub fn test(args: &TestArgs) -> Result<Code, Failure> {
         });
     }
     let written = args.outputs.write(&report);
+    if args.running.count && !args.tests.quiet {
+        terminal::print(&crate::timing::table::Table::of_tests(&report).render("instructions"));
+    }
     let code = conclude(&report, selection.show_output);
     written?;
     Ok(code)
@@ -226,11 +241,15 @@ pub fn report_on(session: &Arc<Session>, plan: Plan, args: &TestArgs, shown: &Ev
             &recording.events(),
         );
     }
-    session.shut_down();
-    recording.finish().into_report(Run {
+    let mut report = recording.finish().into_report(Run {
         commit: commit.join().ok().flatten(),
         ..head
-    })
+    });
+    if args.running.count && report.run.error.is_none() && !cancel::interrupted() {
+        crate::timing::tests::count(session, plan, &mut report);
+    }
+    session.shut_down();
+    report
 }
 
 /// Prints the summary, and gives the exit code.
@@ -307,7 +326,7 @@ pub fn expect_no_results(report: &Report) -> Result<(), Failure> {
     }
 }
 
-fn commit(root: &Utf8Path) -> Option<String> {
+pub(super) fn commit(root: &Utf8Path) -> Option<String> {
     let shell = xshell::Shell::new().ok()?;
     shell.change_dir(root);
     xshell::cmd!(shell, "git rev-parse --short HEAD")

@@ -16,8 +16,6 @@ pub struct Ready {
     pub launcher: Box<dyn Launcher>,
     /// Without what only the build knows.
     pub info: MachineInfo,
-    /// The launcher again, in system mode, where it can also serve gdb.
-    pub virtual_machines: Option<VirtualMachines>,
 }
 
 /// What is known of `machine` before it is provisioned.
@@ -47,7 +45,6 @@ pub fn describe(session: &Session, machine: &Machine) -> MachineInfo {
 
 pub fn bring_up(session: &Session, machine: &Machine) -> anyhow::Result<Ready> {
     let mut info = describe(session, machine);
-    let mut virtual_machines = None;
     let launcher: Box<dyn Launcher> = match machine.emulated() {
         None => {
             let page_size = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE)?;
@@ -55,9 +52,9 @@ pub fn bring_up(session: &Session, machine: &Machine) -> anyhow::Result<Ready> {
             Box::new(Local::native())
         }
         Some(machine) if matches!(machine.emulation, Emulation::System(_)) => {
-            let machines = virtual_machines.insert(VirtualMachines::bring_up(session, machine)?);
+            let machines = VirtualMachines::bring_up(session, machine)?;
             machines.describe(&mut info);
-            Box::new(machines.clone())
+            Box::new(machines)
         }
         Some(machine) => {
             let (emulator, version) = user_emulator(session, machine)?;
@@ -65,11 +62,7 @@ pub fn bring_up(session: &Session, machine: &Machine) -> anyhow::Result<Ready> {
             Box::new(Local::emulated(emulator))
         }
     };
-    Ok(Ready {
-        launcher,
-        info,
-        virtual_machines,
-    })
+    Ok(Ready { launcher, info })
 }
 
 /// qemu-user for `machine`, and its version.

@@ -57,6 +57,19 @@ impl Subject {
             .with_env(&self.env)
     }
 
+    /// The same with its output captured, if libtest can print the test's own time, as JSON.
+    pub fn timed_process(&self) -> Option<Process> {
+        let mut process = self.process();
+        let timed = ["-Zunstable-options", "--format=json", "--report-time"];
+        process.args.retain(|argument| argument != "--nocapture");
+        process.args.splice(..0, timed.map(Into::into));
+        process
+            .env
+            .entry("RUSTC_BOOTSTRAP".into())
+            .or_insert("-1".into());
+        (self.program.dialect == Dialect::Libtest).then_some(process)
+    }
+
     /// The same test, started by `wrapper`, such as an emulator.
     pub fn under(&self, wrapper: &std::path::Path) -> Subject {
         let inner = &self.program.process;

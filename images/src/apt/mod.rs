@@ -99,6 +99,11 @@ impl Provisioner {
         })
     }
 
+    /// Fetches the mirror's index, which checks its signature.
+    pub fn check_mirror(&self) -> Result<()> {
+        self.host_index(Release::Debian13).map(drop)
+    }
+
     pub(crate) fn host_index(&self, release: Release) -> Result<Arc<Index>> {
         self.index(release, host().context("unsupported host")?.debian)
     }

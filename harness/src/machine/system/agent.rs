@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::Context;
-use xarch_images::{Arch, CrossOptions, Entry, Facts, Toolchain};
+use xarch_images::{Arch, CrossOptions, Entry, Facts};
 
 use crate::session::Session;
 
@@ -30,10 +30,7 @@ pub fn build(session: &Session, arch: &Arch) -> anyhow::Result<Entry> {
     key.extend(SOURCES.iter().map(|(_, text)| *text));
     let title = format!("the virtual machine's agent for {}", arch.name);
     provisioner.derive(&format!("agent-{}", arch.name), &key, &title, |dir| {
-        let toolchain = match session.project() {
-            Ok(project) => project.toolchain.clone(),
-            Err(_) => Toolchain::detect(session.cwd.as_std_path())?,
-        };
+        let toolchain = session.toolchain()?;
         let work = dir.join("work");
         fs::create_dir(&work)?;
         for (name, text) in SOURCES {

@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::net::UnixStream;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use nix::sys::termios::{SetArg, Termios, cfmakeraw, tcgetattr, tcsetattr};
 
 use super::wire::{Input, Request, Window};
 use super::{GuestProcess, News};
-use crate::machine::{Activity, Ending, Stream};
+use crate::machine::{Activity, Ending, Running, Stream};
 
 /// A signal that is meant for the guest process, or 0.
 static PENDING_SIGNAL: AtomicI32 = AtomicI32::new(0);
@@ -58,7 +59,7 @@ impl Ends {
         Ok(ends)
     }
 
-    pub fn socket(socket: UnixStream) -> io::Result<Ends> {
+    fn socket(socket: UnixStream) -> io::Result<Ends> {
         let input = File::from(OwnedFd::from(socket));
         Ok(Ends {
             output: input.try_clone()?,
@@ -100,43 +101,95 @@ impl Drop for Ends {
     }
 }
 
-pub fn relay(mut process: GuestProcess, mut ends: Ends) -> anyhow::Result<Ending> {
-    /// Short enough that typing feels direct.
-    const TURN: Duration = Duration::from_millis(2);
-    let (mut wants_input, mut window) = (true, ends.window());
-    loop {
-        if wants_input && let Some(bytes) = ends.read() {
-            wants_input = false;
-            process.send(&Request::Input, &bytes);
-        }
-        if let signal @ 1.. = PENDING_SIGNAL.swap(0, Ordering::SeqCst) {
-            process.send(&Request::Signal(signal), &[]);
-        }
-        if let Some(now) = ends
-            .window()
-            .filter(|now| window.replace(*now) != Some(*now))
+/// A process whose input and standard output are connected to some [`Ends`].
+struct Relay {
+    process: GuestProcess,
+    ends: Option<Ends>,
+    wants_input: bool,
+}
+
+impl Relay {
+    /// Passes on what there is, and returns what is left for the caller.
+    fn turn(&mut self) -> Option<Activity> {
+        /// Short enough that typing feels direct.
+        const TURN: Duration = Duration::from_millis(2);
+        if self.wants_input
+            && let Some(bytes) = self.ends.as_mut().and_then(Ends::read)
         {
-            process.send(&Request::Resize(now), &[]);
+            self.wants_input = false;
+            self.process.send(&Request::Input, &bytes);
         }
-        let written = match process.news(TURN) {
-            Some(News::Activity(Activity::Ended(ending))) => return Ok(ending),
-            Some(News::Activity(Activity::Output(Stream::Stdout, bytes))) => {
-                ends.output.write_all(&bytes)
+        match (self.process.news(TURN)?, &mut self.ends) {
+            (News::WantsInput, _) => {
+                self.wants_input = true;
+                None
             }
-            Some(News::Activity(Activity::Output(Stream::Stderr, bytes))) => {
-                io::stderr().write_all(&bytes)
+            (News::Activity(Activity::Output(Stream::Stdout, bytes)), Some(ends)) => {
+                // The process would have been told the same by its own write.
+                ends.output
+                    .write_all(&bytes)
+                    .err()
+                    .map(|_| Activity::Ended(Ending::Signal(libc::SIGPIPE)))
             }
-            Some(News::WantsInput) => {
-                wants_input = true;
-                continue;
-            }
-            Some(News::Activity(Activity::Output(Stream::Results, _))) | None => continue,
-        };
-        match written {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
-                return Ok(Ending::Signal(libc::SIGPIPE));
-            }
-            written => written?,
+            (News::Activity(activity), _) => Some(activity),
         }
+    }
+}
+
+pub fn relay(process: GuestProcess, ends: Ends) -> anyhow::Result<Ending> {
+    let mut window = ends.window();
+    let mut relay = Relay {
+        process,
+        ends: Some(ends),
+        wants_input: true,
+    };
+    loop {
+        if let signal @ 1.. = PENDING_SIGNAL.swap(0, Ordering::SeqCst) {
+            relay.process.send(&Request::Signal(signal), &[]);
+        }
+        let now = relay.ends.as_ref().and_then(Ends::window);
+        if let Some(now) = now.filter(|now| window.replace(*now) != Some(*now)) {
+            relay.process.send(&Request::Resize(now), &[]);
+        }
+        match relay.turn() {
+            Some(Activity::Ended(ending)) => return Ok(ending),
+            Some(Activity::Output(Stream::Stderr, bytes)) => drop(io::stderr().write_all(&bytes)),
+            _ => {}
+        }
+    }
+}
+
+/// A gdbserver that speaks on its standard input and output, and the socket that gdb comes to. The
+/// server sends the output of what it debugs to standard error.
+pub struct Debugged {
+    relay: Relay,
+    listener: UnixListener,
+}
+
+impl Debugged {
+    pub fn new(process: GuestProcess, socket: &Path) -> io::Result<Debugged> {
+        let listener = UnixListener::bind(socket)?;
+        listener.set_nonblocking(true)?;
+        Ok(Debugged {
+            relay: Relay {
+                process,
+                ends: None,
+                wants_input: true,
+            },
+            listener,
+        })
+    }
+}
+
+impl Running for Debugged {
+    fn next(&mut self, _: Duration) -> Option<Activity> {
+        if self.relay.ends.is_none() {
+            self.relay.ends = self
+                .listener
+                .accept()
+                .and_then(|(socket, _)| Ends::socket(socket))
+                .ok();
+        }
+        self.relay.turn()
     }
 }

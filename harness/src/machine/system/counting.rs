@@ -4,13 +4,12 @@
 //! processes and the files that they may read are written into its memory beforehand.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use nix::sys::memfd::{MFdFlags, memfd_create};
 use walkdir::WalkDir;
 
 use super::image::{Image, Purpose};
@@ -26,6 +25,13 @@ use crate::session::Session;
 const MOST_DATA: usize = 256 << 20;
 const MOST_FILES: usize = 20_000;
 const LEAST_MAILBOX_MEBIBYTES: u64 = 128;
+
+impl Counted {
+    /// The instructions of the whole process, and of the timer meanwhile.
+    pub fn busy(&self) -> u64 {
+        self.elapsed.saturating_sub(self.idle)
+    }
+}
 
 /// Provisions the machine for a batch of usual size, and completes `info` with its parts.
 pub fn prepare(
@@ -44,13 +50,13 @@ pub fn prepare(
     image.mailbox().map(drop)
 }
 
-/// Runs `processes` one after another, within `limit` of the host's time in all.
+/// Runs `processes` one after another, within `limit` of the host's time in all, or gives nothing.
 pub fn run(
     session: &Session,
     machine: &Emulated,
     processes: &[Process],
     limit: Duration,
-) -> anyhow::Result<(Tick, Vec<Counted>)> {
+) -> anyhow::Result<Option<(Tick, Vec<Counted>)>> {
     let surroundings = Surroundings::of(session)?;
     let mut luggage = Luggage::default();
     luggage.pack(session, processes)?;
@@ -72,27 +78,23 @@ pub fn run(
         .next_power_of_two()
         .max(LEAST_MAILBOX_MEBIBYTES);
     let image = Image::provision(session, machine, Purpose::Count { mailbox_mebibytes })?;
-    let memory = File::from(memfd_create("guest", MFdFlags::MFD_CLOEXEC)?);
-    memory.set_len(image.shape.mebibytes << 20)?;
     let (mut tick, mut outcomes) = (None, Vec::new());
-    image.restore(&[], Some(&memory), |guest| {
-        let mut rest = &frame[..];
-        for extent in image.mailbox()? {
-            let piece;
-            (piece, rest) = rest.split_at(rest.len().min(extent.length as usize));
-            memory.write_all_at(piece, extent.address)?;
-        }
+    image.restore(&[], |guest| {
+        guest.memory.fill(&image.mailbox()?, &frame[..])?;
         guest.resume()?;
         while outcomes.len() < processes.len() {
             match guest.expect_within(limit)? {
-                Reply::Calibrated(measured) => tick = Some(measured),
-                Reply::Counted(outcome) => outcomes.push(outcome),
-                reply => bail!("its agent said {reply:?}"),
+                Some(Reply::Calibrated(measured)) => tick = Some(measured),
+                Some(Reply::Counted(outcome)) => outcomes.push(outcome),
+                Some(reply) => bail!("its agent said {reply:?}"),
+                None => break,
             }
         }
         Ok(())
     })?;
-    Ok((tick.context("nothing was counted")?, outcomes))
+    Ok(tick
+        .filter(|_| outcomes.len() == processes.len())
+        .map(|tick| (tick, outcomes)))
 }
 
 #[derive(Default)]

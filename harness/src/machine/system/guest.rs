@@ -13,6 +13,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use xarch_images::Supervised;
 
+use super::memory::Memory;
 use super::qemu::{CommandLine, Monitor, Shape};
 use super::wire::{self, Reply, Request};
 use crate::cancel::{self, Cancelled, PATIENCE};
@@ -27,6 +28,7 @@ pub struct Guest {
     qemu: Supervised,
     port: UnixStream,
     pub monitor: Monitor,
+    pub memory: Memory,
     /// The kernel's console and QEMU's own messages.
     log: File,
     /// Where the log is kept after a fault, less its ending.
@@ -45,6 +47,8 @@ impl Guest {
         }
         let log = File::from(memfd_create("console", MFdFlags::MFD_CLOEXEC)?);
         nix::fcntl::fcntl(&log, nix::fcntl::F_SETFL(nix::fcntl::OFlag::O_APPEND))?;
+        let memory = Memory::new(shape.mebibytes)?;
+        line.map(shape, &memory.file);
         line.connect(shape, &their_port, &their_monitor, &log);
         let mut command = line.finish();
         command
@@ -57,6 +61,7 @@ impl Guest {
             qemu,
             port,
             monitor: Monitor::new(monitor),
+            memory,
             log,
             log_stem,
             silence: Duration::ZERO,
@@ -84,37 +89,32 @@ impl Guest {
 
     /// The agent's next message while it runs a process, unless none comes within `patience`.
     pub fn listen(&mut self, patience: Duration) -> anyhow::Result<Option<(Reply, Vec<u8>)>> {
-        self.receive(patience.min(Duration::from_secs(1)), LONGEST_SILENCE)
+        let message = self.receive(patience.min(Duration::from_secs(1)))?;
+        anyhow::ensure!(self.silence < LONGEST_SILENCE, hung(LONGEST_SILENCE));
+        Ok(message)
     }
 
     /// The agent's next message while it starts.
     pub fn expect(&mut self) -> anyhow::Result<Reply> {
-        self.expect_within(LONGEST_WAIT)
+        self.expect_within(LONGEST_WAIT)?
+            .with_context(|| hung(LONGEST_WAIT))
     }
 
-    pub fn expect_within(&mut self, limit: Duration) -> anyhow::Result<Reply> {
-        loop {
+    pub fn expect_within(&mut self, limit: Duration) -> anyhow::Result<Option<Reply>> {
+        while self.silence < limit {
             anyhow::ensure!(!cancel::interrupted(), Cancelled);
-            if let Some((reply, _)) = self.receive(PATIENCE, limit)? {
-                return Ok(reply);
+            if let Some((reply, _)) = self.receive(PATIENCE)? {
+                return Ok(Some(reply));
             }
         }
+        Ok(None)
     }
 
-    fn receive(
-        &mut self,
-        patience: Duration,
-        limit: Duration,
-    ) -> anyhow::Result<Option<(Reply, Vec<u8>)>> {
+    fn receive(&mut self, patience: Duration) -> anyhow::Result<Option<(Reply, Vec<u8>)>> {
         let started = Instant::now();
         let mut polled = [PollFd::new(self.port.as_fd(), PollFlags::POLLIN)];
         if poll(&mut polled, PollTimeout::try_from(patience)?) != Ok(1) {
             self.silence += started.elapsed().min(patience);
-            anyhow::ensure!(
-                self.silence < limit,
-                "it hung, and was silent for {} s",
-                limit.as_secs()
-            );
             return Ok(None);
         }
         self.silence = Duration::ZERO;
@@ -170,4 +170,8 @@ impl Guest {
             Err(_) => format!("{cause}; the console's log is:\n{log}"),
         }
     }
+}
+
+fn hung(silence: Duration) -> String {
+    format!("it hung, and was silent for {} s", silence.as_secs())
 }

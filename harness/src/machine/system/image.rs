@@ -25,6 +25,8 @@ const KERNEL_OPTIONS: &str = "quiet panic=-1 mitigations=off cryptomgr.notests n
 const COUNTING_OPTIONS: &str = "nokaslr randomize_kstack_offset=off transparent_hugepage=never";
 /// Whatever the host, so that counts agree between hosts.
 const COUNTING_MEBIBYTES: u64 = 2048;
+/// Raised when the way of making a snapshot changes.
+const RECIPE: u32 = 1;
 const STATE_FILE: &str = "state";
 const MAILBOX_FILE: &str = "mailbox.json";
 
@@ -34,16 +36,56 @@ pub enum Purpose {
     Count { mailbox_mebibytes: u64 },
 }
 
+/// What a virtual machine takes from Debian.
+pub struct Parts {
+    page_size: PageSize,
+    pub emulator: SystemEmulator,
+    pub kernel: Kernel,
+    sysroot: Sysroot,
+    busybox: PathBuf,
+}
+
+impl Parts {
+    pub fn fetch(provisioner: &Provisioner, machine: &Emulated) -> anyhow::Result<Parts> {
+        let arch = &machine.arch;
+        let page_size = match machine.emulation {
+            Emulation::System(size) => size,
+            _ => arch.require_system()?.default_page_size,
+        };
+        let ((emulator, kernel), (sysroot, busybox)) = both(
+            || {
+                both(
+                    || provisioner.system_emulator(arch),
+                    || provisioner.kernel(arch, page_size),
+                )
+            },
+            || {
+                both(
+                    || provisioner.sysroot(arch),
+                    || provisioner.guest_program(arch, "busybox-static", "busybox"),
+                )
+            },
+        )?;
+        Ok(Parts {
+            page_size,
+            emulator,
+            kernel,
+            sysroot,
+            busybox,
+        })
+    }
+}
+
+pub fn gdb_server(provisioner: &Provisioner, arch: &Arch) -> anyhow::Result<PathBuf> {
+    provisioner.guest_program(arch, "gdbserver", "gdbserver")
+}
+
 pub struct Image {
     provisioner: Provisioner,
     arch: Arc<Arch>,
-    page_size: PageSize,
     pub shape: Shape,
     kernel_options: String,
-    emulator: SystemEmulator,
-    kernel: Kernel,
-    sysroot: Sysroot,
-    busybox: PathBuf,
+    parts: Parts,
     agent: Entry,
     title: String,
     log_stem: PathBuf,
@@ -58,26 +100,9 @@ impl Image {
     ) -> anyhow::Result<Image> {
         let (provisioner, arch) = (&session.provisioner, &machine.arch);
         let system = arch.require_system()?;
-        let page_size = match machine.emulation {
-            Emulation::System(size) => size,
-            _ => system.default_page_size,
-        };
-        let ((emulator, kernel), ((sysroot, busybox), agent)) = both(
-            || {
-                both(
-                    || provisioner.system_emulator(arch),
-                    || provisioner.kernel(arch, page_size),
-                )
-            },
-            || {
-                let files = || {
-                    both(
-                        || provisioner.sysroot(arch),
-                        || provisioner.guest_program(arch, "busybox-static", "busybox"),
-                    )
-                };
-                both(files, || agent::build(session, arch))
-            },
+        let (parts, agent) = both(
+            || Parts::fetch(provisioner, machine),
+            || agent::build(session, arch),
         )?;
         let options = &session.config.system;
         let (system, cpu) = (system.clone(), machine.cpu.qemu.clone());
@@ -110,12 +135,12 @@ impl Image {
                 }
             }
         };
-        let id = Machine::Emulated(machine.with(Emulation::System(page_size))).id();
+        let id = Machine::Emulated(machine.with(Emulation::System(parts.page_size))).id();
         let logs = match session.project() {
             Ok(project) => project.target_dir.join("xarch/logs").into(),
             Err(_) => provisioner.logs_dir(),
         };
-        let use_ = if shape.writable.is_some() {
+        let purpose = if shape.writable.is_some() {
             ""
         } else {
             " for counting"
@@ -123,41 +148,36 @@ impl Image {
         Ok(Image {
             provisioner: provisioner.clone(),
             arch: arch.clone(),
-            title: format!("a snapshot of {id}{use_}"),
+            title: format!("a snapshot of {id}{purpose}"),
             log_stem: logs.join(id.0.replace('/', "-")),
             snapshot: Mutex::default(),
-            page_size,
             shape,
             kernel_options,
-            emulator,
-            kernel,
-            sysroot,
-            busybox,
+            parts,
             agent,
         })
     }
 
-    pub fn arch(&self) -> &Arch {
-        &self.arch
+    pub fn gdb_server(&self) -> anyhow::Result<PathBuf> {
+        gdb_server(&self.provisioner, &self.arch)
     }
 
     pub fn describe(&self, info: &mut MachineInfo) {
-        info.page_size = self.page_size.bytes();
-        info.qemu = Some(self.emulator.version.clone());
+        info.page_size = self.parts.page_size.bytes();
+        info.qemu = Some(self.parts.emulator.version.clone());
         info.parts
-            .insert("kernel".to_owned(), self.kernel.version.clone());
+            .insert("kernel".to_owned(), self.parts.kernel.version.clone());
     }
 
-    /// A paused machine, which `wake` gets going. `memory` is a file to hold the guest's memory.
+    /// A paused machine, which `wake` gets going.
     /// A snapshot that does not load is made anew.
     pub fn restore(
         &self,
         writable: &[PathBuf],
-        memory: Option<&File>,
         wake: impl FnOnce(&mut Guest) -> anyhow::Result<()>,
     ) -> anyhow::Result<Guest> {
         let snapshot = self.snapshot()?;
-        let mut guest = self.load(&snapshot, writable, memory).or_else(|error| {
+        let mut guest = self.load(&snapshot, writable).or_else(|error| {
             anyhow::ensure!(!cancel::interrupted(), Cancelled);
             self.provisioner.notice(format!(
                 "{} did not load, and is being replaced: {error:#}",
@@ -172,7 +192,7 @@ impl Image {
             {
                 self.provisioner.discard(&snapshot)?;
             }
-            self.load(&self.snapshot()?, writable, memory)
+            self.load(&self.snapshot()?, writable)
         })?;
         attend(&mut guest, wake).context("the virtual machine failed")?;
         Ok(guest)
@@ -191,17 +211,15 @@ impl Image {
             return Ok(entry.clone());
         }
         let parts = [
-            &self.emulator.id,
-            &self.kernel.id,
-            &self.sysroot.id,
+            &self.parts.emulator.id,
+            &self.parts.kernel.id,
+            &self.parts.sysroot.id,
             &self.agent.id,
         ];
-        let busybox = std::fs::metadata(&self.busybox)?.len();
+        let busybox = std::fs::metadata(&self.parts.busybox)?.len();
         let key = format!(
             "{:?} {} {parts:?} {busybox} {}",
-            self.shape,
-            self.kernel_options,
-            env!("CARGO_PKG_VERSION")
+            self.shape, self.kernel_options, RECIPE
         );
         let name = format!("snapshot-{}", self.arch.name);
         let entry = self
@@ -213,23 +231,11 @@ impl Image {
     fn start(
         &self,
         writable: &[PathBuf],
-        memory: Option<&File>,
         add: impl FnOnce(&mut CommandLine),
     ) -> anyhow::Result<Guest> {
         let writable: Vec<&Path> = writable.iter().map(PathBuf::as_path).collect();
-        let mut line = CommandLine::new(&self.emulator.program, &self.shape, &writable)?;
-        let backend = match memory {
-            Some(file) => format!("memory-backend-file,share=on,mem-path={}", line.pass(file)),
-            None => "memory-backend-ram".to_owned(),
-        };
-        line.option(
-            "-object",
-            &format!(
-                "{backend},id=memory,size={}M,dump=off,reserve=off",
-                self.shape.mebibytes
-            ),
-        );
-        add(line.option("-machine", "memory-backend=memory"));
+        let mut line = CommandLine::new(&self.parts.emulator.program, &self.shape, &writable)?;
+        add(&mut line);
         Guest::start(line, &self.shape, self.log_stem.clone())
     }
 
@@ -239,19 +245,19 @@ impl Image {
         let contents = initramfs::Contents {
             arch: &self.arch,
             agent: &agent,
-            busybox: &self.busybox,
-            kernel: &self.kernel,
-            sysroot: &self.sysroot,
+            busybox: &self.parts.busybox,
+            kernel: &self.parts.kernel,
+            sysroot: &self.parts.sysroot,
         };
         contents
             .write(&archive)
             .context("cannot write the initramfs")?;
         let (kernel, state) = (
-            File::open(&self.kernel.image)?,
+            File::open(&self.parts.kernel.image)?,
             File::create(dir.join(STATE_FILE))?,
         );
         let mut destination = String::new();
-        let mut guest = self.start(&[], None, |line| {
+        let mut guest = self.start(&[], |line| {
             let (kernel, archive) = (line.pass(&kernel), line.pass(&archive));
             line.option("-kernel", &kernel)
                 .option("-initrd", &archive)
@@ -265,32 +271,31 @@ impl Image {
             };
             std::fs::write(dir.join(MAILBOX_FILE), serde_json::to_vec(&mailbox)?)?;
             guest.monitor.execute("stop", json!({}))?;
-            guest.monitor.execute(
-                "migrate-set-parameters",
-                json!({ "max-bandwidth": 1_u64 << 40 }),
-            )?;
             guest
                 .monitor
                 .execute("migrate", json!({ "uri": destination }))?;
             guest.monitor.await_migration()
         })
         .context("the virtual machine did not boot")?;
+        guest
+            .memory
+            .save(dir)
+            .context("cannot save the machine's memory")?;
         Ok(Facts::new())
     }
 
-    fn load(
-        &self,
-        snapshot: &Entry,
-        writable: &[PathBuf],
-        memory: Option<&File>,
-    ) -> anyhow::Result<Guest> {
+    fn load(&self, snapshot: &Entry, writable: &[PathBuf]) -> anyhow::Result<Guest> {
         let state = File::open(snapshot.dir.join(STATE_FILE))?;
-        let mut guest = self.start(writable, memory, |line| {
-            let source = format!("file:{}", line.pass(&state));
-            line.option("-incoming", &source);
+        let mut source = String::new();
+        let mut guest = self.start(writable, |line| {
+            source = format!("file:{}", line.option("-incoming", "defer").pass(&state));
         })?;
         attend(&mut guest, |guest| {
             guest.monitor.greet()?;
+            guest.memory.load(&snapshot.dir)?;
+            guest
+                .monitor
+                .execute("migrate-incoming", json!({ "uri": source }))?;
             guest.monitor.await_migration()
         })?;
         Ok(guest)

@@ -9,6 +9,7 @@ pub mod counting;
 mod guest;
 mod image;
 mod initramfs;
+mod memory;
 mod options;
 mod qemu;
 mod surroundings;
@@ -16,15 +17,16 @@ mod surroundings;
 #[allow(dead_code, reason = "the agent uses the rest")]
 mod wire;
 
-use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Context;
 
-use self::attach::Ends;
+use self::attach::{Debugged, Ends};
 use self::guest::Guest;
 use self::image::{Image, Purpose};
+pub use self::image::{Parts, gdb_server};
 pub use self::options::{Options, SizeArgs};
 use self::surroundings::Surroundings;
 use self::wire::{Channel, Exit, Input, Reply, Request};
@@ -34,7 +36,6 @@ use crate::report::model::MachineInfo;
 use crate::session::Session;
 
 /// The virtual machines of one kind.
-#[derive(Clone)]
 pub struct VirtualMachines(Arc<Pool>);
 
 struct Pool {
@@ -65,33 +66,6 @@ impl VirtualMachines {
         self.0.image.describe(info);
     }
 
-    /// Runs `process` stopped at its start, for a gdb at the other end of `gdb`. Its output goes to
-    /// our standard error.
-    pub fn serve_gdb(
-        &self,
-        session: &Session,
-        process: &Process,
-        gdb: UnixStream,
-    ) -> anyhow::Result<Ending> {
-        let server =
-            session
-                .provisioner
-                .guest_program(self.0.image.arch(), "gdbserver", "gdbserver")?;
-        let mut args = ["--once", "--no-startup-with-shell", "-"]
-            .map(Into::into)
-            .to_vec();
-        args.push(process.program.clone().into());
-        args.extend(process.args.iter().cloned());
-        let wrapped = Process {
-            program: server,
-            args,
-            ..process.clone()
-        };
-        let mut job = self.0.surroundings.job(&wrapped);
-        job.needs.extend(self.0.surroundings.job(process).needs);
-        attach::relay(self.begin(job, Input::Pipe)?, Ends::socket(gdb)?)
-    }
-
     fn begin(&self, job: wire::Job, input: Input) -> anyhow::Result<GuestProcess> {
         let pool = &self.0;
         let waiting = std::iter::from_fn(|| pool.idle.lock().unwrap().pop()).find(Guest::is_idle);
@@ -108,15 +82,14 @@ impl VirtualMachines {
 
 impl Pool {
     fn restore(&self) -> anyhow::Result<Guest> {
-        self.image
-            .restore(self.surroundings.writable(), None, |guest| {
-                guest.resume()?;
-                guest.send(&Request::Settle(self.surroundings.setup()?), &[])?;
-                match guest.expect()? {
-                    Reply::Settled => Ok(()),
-                    reply => anyhow::bail!("its agent said {reply:?}"),
-                }
-            })
+        self.image.restore(self.surroundings.writable(), |guest| {
+            guest.resume()?;
+            guest.send(&Request::Settle(self.surroundings.setup()?), &[])?;
+            match guest.expect()? {
+                Reply::Settled => Ok(()),
+                reply => anyhow::bail!("its agent said {reply:?}"),
+            }
+        })
     }
 }
 
@@ -125,6 +98,28 @@ impl Launcher for VirtualMachines {
         Ok(Box::new(
             self.begin(self.0.surroundings.job(process), Input::Empty)?,
         ))
+    }
+
+    fn start_for_debugger(
+        &self,
+        process: &Process,
+        socket: &Path,
+    ) -> anyhow::Result<Box<dyn Running>> {
+        let server = self.0.image.gdb_server()?;
+        let wrapped = Process {
+            program: server,
+            args: Vec::new(),
+            ..process.clone()
+        };
+        let wrapped = wrapped
+            .with_args(["--once", "--no-startup-with-shell", "-"])
+            .with_args([&process.program]);
+        let mut job = self.0.surroundings.job(&wrapped.with_args(&process.args));
+        job.needs.extend(self.0.surroundings.job(process).needs);
+        Ok(Box::new(Debugged::new(
+            self.begin(job, Input::Pipe)?,
+            socket,
+        )?))
     }
 
     fn attach(&self, process: &Process) -> anyhow::Result<Ending> {

@@ -114,6 +114,17 @@ impl CommandLine {
         );
     }
 
+    pub fn map(&mut self, shape: &Shape, memory: &std::fs::File) {
+        let (path, size) = (self.pass(memory), shape.mebibytes);
+        self.option(
+            "-object",
+            &format!(
+                "memory-backend-file,id=memory,share=on,dump=off,size={size}M,mem-path={path}"
+            ),
+        );
+        self.option("-machine", "memory-backend=memory");
+    }
+
     pub fn connect(
         &mut self,
         shape: &Shape,
@@ -165,7 +176,14 @@ impl Monitor {
     }
 
     pub fn greet(&mut self) -> anyhow::Result<()> {
-        self.execute("qmp_capabilities", json!({})).map(drop)
+        self.execute("qmp_capabilities", json!({}))?;
+        // Its snapshots then hold the devices alone: the memory is ours to save and load.
+        let capabilities = json!([{ "capability": "x-ignore-shared", "state": true }]);
+        self.execute(
+            "migrate-set-capabilities",
+            json!({ "capabilities": capabilities }),
+        )
+        .map(drop)
     }
 
     pub fn execute(&mut self, command: &str, arguments: Value) -> anyhow::Result<Value> {
@@ -198,7 +216,7 @@ impl Monitor {
                         .as_str()
                         .unwrap_or("QEMU gave no reason")
                 ),
-                _ => std::thread::sleep(Duration::from_millis(5)),
+                _ => std::thread::sleep(Duration::from_millis(2)),
             }
         }
     }

@@ -17,7 +17,7 @@ use anyhow::{Context, anyhow};
 use camino::{Utf8Path, Utf8PathBuf};
 
 pub use command::ReportArgs;
-use destination::Destination;
+pub use destination::Destination;
 use digest::Digest;
 
 use super::model::Report;

@@ -1,0 +1,32 @@
+//! `clean`: freeing the cache.
+
+use indicatif::HumanBytes;
+
+use super::View;
+use super::setup::PlaceArgs;
+use crate::exit::{Code, Failure};
+use crate::report::terminal;
+
+#[derive(Debug, clap::Args)]
+pub struct CleanArgs {
+    /// Say how much would be freed, and remove nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    place: PlaceArgs,
+}
+
+pub fn clean(args: &CleanArgs) -> Result<Code, Failure> {
+    let session = args.place.open(&View::new(true))?;
+    let provisioner = &session.provisioner;
+    let (verb, bytes) = match args.dry_run {
+        true => ("would free", provisioner.cache_size()),
+        false => ("freed", provisioner.clean()?),
+    };
+    terminal::print(&format!(
+        "{verb} {} in {}\n",
+        HumanBytes(bytes),
+        provisioner.cache_dir().display()
+    ));
+    Ok(Code::Success)
+}
