@@ -1,52 +1,38 @@
 //! Runs cargo for one architecture, and turns what it announces into processes to start.
 
+mod cargo;
 mod cargo_config;
 pub mod doctests;
 mod environment;
+mod files;
 mod gate;
+mod helper;
+mod libraries;
 mod project;
 pub mod record;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{IsTerminal, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use anyhow::Context;
 use camino::{Utf8Path, Utf8PathBuf};
-use cargo_metadata::{Artifact, Message};
+use cargo_metadata::{Artifact, Package};
 use xarch_images::{CrossBuild, CrossOptions};
 
-use self::doctests::Library;
+use self::cargo::News;
+pub use self::cargo::{Console, Refusal};
 use self::environment::Scripts;
+use self::files::digest;
+pub use self::files::{lock_folder, write_whole};
 use self::gate::Gate;
 pub use self::project::Project;
 use crate::cancel::Cancel;
-use crate::event::{Event, Events};
-use crate::exit::Failure;
-use crate::machine::local::Local;
-use crate::machine::output::{capture, for_each_line};
-use crate::machine::{Ending, Environment, Process, Stream};
+use crate::machine::{Environment, Process};
 use crate::plan::{BinaryId, Build, CargoArgs, TargetArgs};
-use crate::report::model::{Kind, Stage};
+use crate::report::model::Kind;
 use crate::session::Session;
-
-/// Complaints of cargo's that are about the command line, not the code.
-const USAGE_COMPLAINTS: [&str; 9] = [
-    "did not match any packages",
-    "not found in workspace",
-    " target named `",
-    "no library targets found",
-    "does not contain th",
-    "none of the selected packages contains",
-    "` is not defined",
-    "could not determine which binary to run",
-    "a bin target must be available",
-];
 
 /// A test binary, ready to start.
 #[derive(Clone, Debug)]
@@ -59,24 +45,6 @@ pub struct Binary {
     pub has_unstable_options: bool,
     /// A proc macro's, in a build for another machine.
     pub needs_host: bool,
-}
-
-/// Cargo said no.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct Refusal {
-    pub stage: Stage,
-    pub message: String,
-}
-
-impl Refusal {
-    /// Gives an error from a [`Builder`] its exit code.
-    pub fn into_failure(error: anyhow::Error) -> Failure {
-        let stage = error
-            .downcast_ref::<Refusal>()
-            .map_or(Stage::Setup, |refusal| refusal.stage);
-        Failure::new(stage.into(), error)
-    }
 }
 
 /// The cargo command whose artifacts are wanted.
@@ -96,34 +64,6 @@ pub struct Builder {
     /// The `CARGO` that a test sees.
     cargo_for_tests: PathBuf,
     scripts: Mutex<Scripts>,
-}
-
-/// Shows each of the compiler's messages once, however many builds repeat it.
-#[derive(Clone)]
-pub struct Console {
-    events: Events,
-    shown: Arc<Mutex<HashSet<String>>>,
-}
-
-impl Console {
-    pub fn new(events: Events) -> Console {
-        Console {
-            events,
-            shown: Arc::default(),
-        }
-    }
-
-    fn show_once(&self, text: &str) {
-        if self.shown.lock().unwrap().insert(text.to_owned()) {
-            self.events.emit(Event::ToolOutput(text.to_owned()));
-        }
-    }
-}
-
-enum News {
-    Artifact(Box<Artifact>),
-    Compiling,
-    Command(Process),
 }
 
 impl Builder {
@@ -189,123 +129,16 @@ impl Builder {
             .unwrap_or_default()
     }
 
+    fn members(&self) -> impl Iterator<Item = &Package> {
+        let packages = self.project().metadata.packages.iter();
+        packages.filter(|package| self.build.members.contains(&package.name))
+    }
+
     fn triple(&self) -> &str {
         self.build
             .arch
             .as_ref()
             .map_or(&self.project().toolchain.host, |arch| &arch.triple)
-    }
-
-    fn cargo(&self, purpose: Purpose) -> Process {
-        let project = self.project();
-        let (command, default_profile) = match purpose {
-            Purpose::Test => ("test", "test"),
-            Purpose::Bench => ("bench", "bench"),
-            Purpose::Run => ("run", "dev"),
-        };
-        let mut arguments = vec![
-            command.to_owned(),
-            format!("--target-dir={}", self.target_dir),
-        ];
-        if std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none() {
-            arguments.extend([
-                "--color=always".into(),
-                "--message-format=json-diagnostic-rendered-ansi".into(),
-            ]);
-        } else {
-            arguments.push("--message-format=json".into());
-        }
-        arguments.extend([self.args.build_arguments(), self.build.packages.arguments()].concat());
-        arguments.extend(
-            self.build
-                .extra_features
-                .iter()
-                .map(|feature| format!("--features={feature}")),
-        );
-        if self.cross.is_some() || project.cargo_config.has_default_target {
-            arguments.push(format!("--target={}", self.triple()));
-        }
-        if self.args.fast {
-            arguments.push(format!(
-                "--config=profile.{}.opt-level=1",
-                self.args.profile_or(default_profile)
-            ));
-        }
-        let mut process = project.cargo.with_args(arguments);
-        process
-            .env
-            .extend(self.cross.iter().flat_map(|cross| cross.env.clone()));
-        process
-    }
-
-    fn run_cargo(
-        &self,
-        process: &Process,
-        console: &Console,
-        cancel: &Cancel,
-        mut on_news: impl FnMut(News) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
-        let (mut handled, mut stage) = (Ok(()), Stage::Build);
-        let ending = for_each_line(
-            &Local::tools(),
-            process,
-            Duration::MAX,
-            cancel,
-            |stream, line| {
-                let news = match stream {
-                    Stream::Stdout => self.read_message(&line, console),
-                    _ => {
-                        if line.contains("error")
-                            && USAGE_COMPLAINTS.iter().any(|words| line.contains(words))
-                        {
-                            stage = Stage::Usage;
-                        }
-                        // Our own progress line says that the build is over.
-                        if !["Finished", "Doc-tests", "Running"]
-                            .iter()
-                            .any(|word| line.trim_start().contains(word))
-                        {
-                            console.events.emit(Event::ToolOutput(line.clone()));
-                        }
-                        line.contains("Compiling").then_some(News::Compiling)
-                    }
-                };
-                if let (Some(news), Ok(())) = (news, &handled) {
-                    handled = on_news(news);
-                }
-            },
-        )?;
-        let message = match (ending.context("cargo has no time limit")?, stage) {
-            (Ending::Code(0), _) => return handled,
-            (Ending::Code(_), Stage::Usage) => {
-                "cargo refused the options: see its message above".to_owned()
-            }
-            (Ending::Code(_), _) => format!(
-                "the build for {} failed: see cargo's message above",
-                self.build.label()
-            ),
-            (ending, _) => anyhow::bail!("cargo {ending}"),
-        };
-        Err(Refusal { stage, message }.into())
-    }
-
-    fn read_message(&self, line: &str, console: &Console) -> Option<News> {
-        if let Some(process) = record::parse(line) {
-            return Some(News::Command(process));
-        }
-        match serde_json::from_str(line) {
-            Ok(Message::CompilerArtifact(artifact)) => {
-                return Some(News::Artifact(Box::new(artifact)));
-            }
-            Ok(Message::BuildScriptExecuted(script)) => self.scripts.lock().unwrap().add(script),
-            Ok(Message::CompilerMessage(message)) => {
-                console.show_once(&message.message.to_string())
-            }
-            Ok(_) => {}
-            // A proc macro may print.
-            Err(_) => console.events.emit(Event::ToolOutput(line.to_owned())),
-        }
-        None
     }
 
     /// Builds test or benchmark binaries, and hands them over while cargo is still at work.
@@ -323,13 +156,7 @@ impl Builder {
             .with_args(["--no-run"])
             .with_args(targets.arguments())
             .with_args(filter);
-        let chosen = self
-            .project()
-            .metadata
-            .packages
-            .iter()
-            .filter(|p| self.build.members.contains(&p.name));
-        let mut gate = Gate::new(chosen, targets, filter.is_some());
+        let mut gate = Gate::new(self.members(), targets, filter.is_some());
         let mut release = |artifacts: Vec<Artifact>, gate: &Gate| {
             on_binaries(
                 artifacts
@@ -425,93 +252,6 @@ impl Builder {
             .extend_library_path(output, std_dir, env);
     }
 
-    /// The commands that cargo would run, with the variables that `cargo` has beyond the user's.
-    fn record(
-        &self,
-        cargo: &Process,
-        console: &Console,
-        cancel: &Cancel,
-    ) -> anyhow::Result<Vec<Process>> {
-        let mut commands = Vec::new();
-        self.run_cargo(cargo, console, cancel, |news| {
-            if let News::Command(command) = news {
-                commands.push(command);
-            }
-            Ok(())
-        })?;
-        Ok(commands)
-    }
-
-    /// `env` without the variables that we added to `cargo`'s.
-    fn without_ours(&self, cargo: &Process, mut env: Environment) -> Environment {
-        let users = &self.project().cargo.env;
-        for name in cargo
-            .env
-            .iter()
-            .filter(|(name, value)| users.get(*name) != Some(value))
-            .map(|(name, _)| name)
-        {
-            match users.get(name) {
-                Some(value) => env.insert(name.clone(), value.clone()),
-                None => env.remove(name),
-            };
-        }
-        env
-    }
-
-    /// Compiles one source file of ours into a shared library for this build's machines.
-    pub fn helper_library(
-        &self,
-        name: &str,
-        source: &str,
-        for_host: bool,
-        cancel: &Cancel,
-    ) -> anyhow::Result<Utf8PathBuf> {
-        let project = self.project();
-        let cross = self.cross.as_ref().filter(|_| !for_host);
-        let key = digest(&(
-            source,
-            &project.toolchain.version,
-            cross.map(|cross| &cross.linker),
-        ));
-        let folder = project.target_dir.join(format!("xarch/helpers/{key:016x}"));
-        let _lock = lock_folder(&folder)?;
-        let (file, library) = (
-            folder.join(format!("{name}.rs")),
-            folder.join(format!("lib{name}.so")),
-        );
-        if !library.exists() {
-            std::fs::write(&file, source)?;
-            let program = cross
-                .map_or(&project.toolchain.rustc, |cross| &cross.rustc)
-                .clone();
-            let mut rustc = Process {
-                program,
-                ..project.cargo.clone()
-            }
-            .with_args([
-                "--edition=2024",
-                "--crate-type=cdylib",
-                "--out-dir",
-                folder.as_str(),
-                file.as_str(),
-            ]);
-            if let Some(cross) = cross {
-                rustc = rustc.with_args([
-                    format!("--target={}", self.triple()),
-                    format!("-Clinker={}", cross.linker.display()),
-                ]);
-            }
-            let output = capture(&Local::tools(), &rustc, Duration::MAX, cancel)?;
-            anyhow::ensure!(
-                output.succeeded(),
-                "cannot compile {file}:\n{}",
-                output.stderr
-            );
-        }
-        Ok(library)
-    }
-
     /// Builds the program that `cargo run` would start.
     pub fn program(
         &self,
@@ -537,94 +277,6 @@ impl Builder {
             ..program
         })
     }
-
-    /// Builds the libraries that have doctests. `--doc` also takes those with `doctest = false`.
-    pub fn libraries(
-        &self,
-        even_if_off: bool,
-        console: &Console,
-        cancel: &Cancel,
-    ) -> anyhow::Result<Vec<Library>> {
-        let project = self.project();
-        let chosen = project
-            .metadata
-            .packages
-            .iter()
-            .filter(|p| self.build.members.contains(&p.name));
-        let has_outsiders = self.build.packages.package.len() > self.build.members.len();
-        if !even_if_off
-            && !has_outsiders
-            && !chosen
-                .flat_map(|package| &package.targets)
-                .any(|target| target.doctest)
-        {
-            return Ok(Vec::new());
-        }
-        let mut cargo = self.cargo(Purpose::Test).with_args(["--doc"]);
-        let cargo_proper = cargo.clone();
-        cargo
-            .env
-            .insert("RUSTDOC".into(), record::own_path().into());
-        cargo.env.insert(record::AS_RUSTDOC.into(), "1".into());
-
-        let mut libraries = Vec::new();
-        for mut rustdoc in self.record(&cargo, console, cancel)? {
-            let manifest = rustdoc
-                .env
-                .get(&OsString::from("CARGO_MANIFEST_PATH"))
-                .and_then(|path| path.to_str());
-            let package = project.package(manifest.context("cargo named no manifest")?.into())?;
-            let is_library = |target: &&cargo_metadata::Target| {
-                project::kind_of(target) == Kind::Lib && !target.is_custom_build()
-            };
-            let target = package
-                .targets
-                .iter()
-                .find(is_library)
-                .context("doctests belong to a library")?;
-            if !target.doctest && !even_if_off {
-                continue;
-            }
-            let needs_host = self.cross.is_some() && target.is_proc_macro();
-            let mut env = self.without_ours(&cargo, rustdoc.env.clone());
-            let (rustc, rustdoc_path) = match &self.cross {
-                Some(cross) => (&cross.rustc, &cross.rustdoc),
-                None => (&project.toolchain.rustc, &project.toolchain.rustdoc),
-            };
-            rustdoc.program = rustdoc_path.clone();
-            rustdoc.env = env.clone();
-            let ours = cargo_proper
-                .env
-                .iter()
-                .filter(|(name, value)| project.cargo.env.get(*name) != Some(value));
-            rustdoc
-                .env
-                .extend(ours.map(|(name, value)| (name.clone(), value.clone())));
-            if let Some(output) = doctests::output_folder(&rustdoc) {
-                self.finish_environment(&output, needs_host, &mut env);
-            }
-            libraries.push(Library {
-                id: BinaryId {
-                    package: package.name.to_string(),
-                    kind: Kind::Doc,
-                    name: target.name.clone(),
-                },
-                needs_host,
-                triple: if needs_host {
-                    project.toolchain.host.clone()
-                } else {
-                    self.triple().to_owned()
-                },
-                edition: target.edition.to_string(),
-                rustc: rustc.clone(),
-                toolchain: project.toolchain.clone(),
-                run_env: env,
-                folder: self.target_dir.join("xarch-doctests"),
-                rustdoc,
-            });
-        }
-        Ok(libraries)
-    }
 }
 
 /// The host's plain build shares the user's folder, and so their artifacts. Any other has one
@@ -647,21 +299,6 @@ fn target_dir(project: &Project, build: &Build, args: &CargoArgs) -> Utf8PathBuf
     }
 }
 
-/// Creates `folder`. Other threads and runs that ask for it wait until the result is dropped.
-pub fn lock_folder(folder: &Utf8Path) -> anyhow::Result<std::fs::File> {
-    std::fs::create_dir_all(folder).with_context(|| format!("cannot create {folder}"))?;
-    let lock = std::fs::File::open(folder)?;
-    lock.lock()?;
-    Ok(lock)
-}
-
-/// Names a build product after its inputs.
-fn digest(inputs: &impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    inputs.hash(&mut hasher);
-    hasher.finish()
-}
-
 /// A test such as trybuild's asks `$CARGO` to build for the test's own target.
 fn write_cargo_wrapper(
     path: &Path,
@@ -679,18 +316,4 @@ fn write_cargo_wrapper(
         return Ok(());
     }
     write_whole(path, script.as_bytes(), 0o755)
-}
-
-/// Another run sees the old file or the new one, never a part.
-pub fn write_whole(path: &Path, content: &[u8], mode: u32) -> anyhow::Result<()> {
-    let write = || {
-        let folder = path.parent().context("no folder")?;
-        std::fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new()
-            .permissions(PermissionsExt::from_mode(mode))
-            .tempfile_in(folder)?;
-        file.write_all(content)?;
-        anyhow::Ok(file.into_temp_path().persist(path)?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }

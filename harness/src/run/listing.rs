@@ -196,7 +196,7 @@ fn unlistable(output: Captured) -> anyhow::Error {
 }
 
 /// libtest does not escape the reason for ignoring a test, so this output is not quite JSON.
-fn parse_json(output: &Captured) -> Option<Vec<Listed>> {
+pub(super) fn parse_json(output: &Captured) -> Option<Vec<Listed>> {
     let (listing, summary) = output
         .stdout
         .rsplit_once(r#"{ "type": "suite", "event": "completed""#)?;

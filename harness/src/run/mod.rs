@@ -6,6 +6,7 @@ mod executor;
 mod group;
 mod listing;
 mod pool;
+mod results;
 mod subject;
 mod watch;
 
@@ -40,6 +41,14 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// Whether the test ran, and did not pass.
+    fn has_failed(&self) -> bool {
+        matches!(
+            self.status,
+            Status::Failed | Status::Crashed | Status::TimedOut
+        )
+    }
+
     pub fn new(status: Status) -> Outcome {
         Outcome {
             status,

@@ -13,6 +13,7 @@ use crate::report::model::Status;
 
 /// Escaped as JSON, a test's output takes up to six times its size.
 const LONGEST_LINE: usize = 6 * MOST_OUTPUT;
+const LONGEST_LOOK_AWAY: Duration = Duration::from_secs(1);
 const SLOW_NOTICE_PERIOD: Duration = Duration::from_secs(60);
 
 pub enum End {
@@ -51,6 +52,7 @@ struct Watch<'a> {
     /// The tests that stray output may have come from.
     audible: BTreeSet<usize>,
     last_progress: Instant,
+    last_look: Instant,
     any_failed: bool,
     stray: Clip,
 }
@@ -70,6 +72,7 @@ pub fn watch(
         running: BTreeSet::new(),
         audible: BTreeSet::new(),
         last_progress: Instant::now(),
+        last_look: Instant::now(),
         any_failed: false,
         stray: Clip::new(MOST_OUTPUT),
     };
@@ -77,6 +80,7 @@ pub fn watch(
     decoder.begin(&mut signals);
     let end = loop {
         signals.drain(..).for_each(|signal| watch.apply(signal));
+        watch.forgive_own_delay();
         if let Some(end) = watch.reason_to_stop() {
             break end;
         }
@@ -173,6 +177,18 @@ impl Watch<'_> {
                     (self.report)(Finding::Output(text));
                 }
             }
+        }
+    }
+
+    /// While we were suspended, or stuck writing to a pager, verdicts lay unread in the pipe.
+    fn forgive_own_delay(&mut self) {
+        let away = std::mem::replace(&mut self.last_look, Instant::now()).elapsed();
+        if away > LONGEST_LOOK_AWAY {
+            let now = Instant::now();
+            let clocks = self.flights.values_mut().map(|flight| &mut flight.started);
+            clocks
+                .chain([&mut self.last_progress])
+                .for_each(|clock| *clock = now.min(*clock + away));
         }
     }
 

@@ -89,3 +89,22 @@ fn an_edit_anywhere_is_seen() {
     fixture.write("README.md", readme(2));
     fixture.test("--arch s390x --no-triage").exits(0);
 }
+
+#[test]
+fn a_library_gains_no_unstable_features_from_being_read() {
+    let fixture = Fixture::library(
+        "#![cfg_attr(doctest, feature(never_type))]\n//! ```\n//! let _fine = 1;\n//! ```",
+    );
+    let native = Ran::from(
+        fixture
+            .program(env!("CARGO"), "test --doc")
+            .output()
+            .unwrap(),
+    );
+    let ours = fixture.test("--arch host --doc");
+    assert_eq!(
+        ours.code == Some(0),
+        native.code == Some(0),
+        "{ours}\n{native}"
+    );
+}

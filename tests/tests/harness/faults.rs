@@ -145,3 +145,21 @@ fn a_closed_pipe_stops_neither_the_run_nor_the_report() {
         .exits(0);
     assert_eq!(ran.names(Status::Passed), ["fine"]);
 }
+
+#[test]
+fn time_spent_suspended_is_not_held_against_a_test() {
+    let fixture = Fixture::library(
+        r#"#[test] fn waits_for_the_mark_to_go() {
+            let mark = std::env::var("MARK").unwrap();
+            std::fs::write(&mark, std::process::id().to_string()).unwrap();
+            while std::fs::exists(&mark).unwrap() { std::thread::sleep(std::time::Duration::from_millis(10)) }
+        }"#,
+    );
+    let (child, _) = start(&fixture, "--arch host --lib --timeout 4s");
+    let harness = Pid::from_raw(child.id() as i32);
+    kill(harness, Signal::SIGSTOP).unwrap();
+    std::thread::sleep(Duration::from_secs(5));
+    fs::remove_file(fixture.path("mark")).unwrap();
+    kill(harness, Signal::SIGCONT).unwrap();
+    finish(&fixture, child).exits(0);
+}

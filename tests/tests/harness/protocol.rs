@@ -130,3 +130,26 @@ fn binaries_run_while_cargo_is_still_building() {
     );
     fixture.test("--arch s390x --workspace --lib -j 2").exits(0);
 }
+
+#[test]
+fn a_libtest_without_json_output_gives_the_same_results() {
+    let fixture = Fixture::library(
+        r#"
+        #[used] #[unsafe(link_section = ".init_array")]
+        static EARLY: extern "C" fn() = {
+            extern "C" fn stay_stable() { unsafe { std::env::remove_var("RUSTC_BOOTSTRAP") } }
+            stay_stable
+        };
+        #[test] fn passes() { assert!(std::env::args().all(|word| word != "json")) }
+        #[test] fn fails() { panic!("the message") }
+        #[test] fn exits() { std::process::exit(0) }
+        #[test] #[ignore] fn ignored() {}
+        "#,
+    );
+    let ran = fixture
+        .test("--arch host --lib --no-triage")
+        .exits(100)
+        .closes_with("1 passed, 2 failed, 1 skipped");
+    assert_eq!(ran.names(Status::Crashed), ["exits"]);
+    assert!(ran.result("fails").output.contains("the message"));
+}

@@ -126,7 +126,10 @@ pub(super) fn extract(library: &Library, cancel: &Cancel) -> anyhow::Result<Vec<
         .args
         .retain(|argument| !argument.as_encoded_bytes().starts_with(b"--json="));
     // This only reads the library. The doctests themselves are compiled without it.
-    rustdoc.env.insert("RUSTC_BOOTSTRAP".into(), "1".into());
+    let users_choice = rustdoc.env.insert("RUSTC_BOOTSTRAP".into(), "1".into());
+    if users_choice.is_none() && !library.toolchain.is_nightly {
+        rustdoc.args.push("-Zallow-features=".into());
+    }
     let output = compile(&rustdoc, cancel)?;
     let package = &library.id.package;
     if !output.succeeded() {

@@ -52,8 +52,8 @@ pub struct Decoder<'a> {
 impl<'a> Decoder<'a> {
     pub fn new(tests: &'a [Listed], wanted: &[usize], has_json: bool) -> Self {
         // An ignored test is logged though we did not ask for it, and its record must be closed.
-        let others =
-            (0..tests.len()).filter(|index| wanted.len() > 1 && tests[*index].ignored.is_some());
+        let unasked = if wanted.len() > 1 { tests.len() } else { 0 };
+        let others = (0..unasked).filter(|index| tests[*index].ignored.is_some());
         Decoder {
             positions: wanted
                 .iter()

@@ -3,6 +3,8 @@
 mod doctests;
 mod libtest;
 mod mimic;
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 
