@@ -1,12 +1,12 @@
 //! The machine-independent half of the guest compiler.
 
-#![allow(dead_code, unused_imports)]
 mod build;
 pub mod dump;
 mod entity;
 pub mod execute;
 pub mod flags;
 pub mod front;
+pub mod generator;
 pub mod graph;
 pub mod interpreter;
 mod optimise;

@@ -2,12 +2,14 @@
 
 mod engine;
 mod export;
+mod random;
 mod rules;
 mod source;
 mod test_file;
 
 pub use engine::{Engine, Outcome};
 pub use export::Export;
+pub use random::check_random_program;
 pub use rules::{Compilation, RuleFile};
 pub use source::{load, read_source};
 pub use test_file::TestFile;

@@ -1,6 +1,7 @@
 //! The command line. Each subcommand has a file of its own.
 
 mod check;
+mod fuzz;
 mod graphs;
 mod run;
 mod target;
@@ -22,6 +23,10 @@ enum Command {
     Run(run::Run),
     /// Check the @IR rules of a program's @Test methods
     Check(check::Check),
+    /// Compare the compiler with the interpreter on random programs
+    Fuzz(fuzz::Fuzz),
+    /// Print the random program of a seed
+    Generate { seed: u64 },
     /// List the flags with their default values
     Flags,
 }
@@ -76,6 +81,8 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(run) => run.execute(),
         Command::Check(check) => check.execute(),
+        Command::Fuzz(fuzz) => fuzz.execute(),
+        Command::Generate { seed } => fuzz::generate(seed),
         Command::Flags => list_flags(),
     };
     result.unwrap_or_else(|error| {

@@ -60,7 +60,7 @@ pub struct Graph {
 }
 
 /// What a load or store accesses: `base + index + displacement`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
     /// An object, not null, or `Statics`.
     pub base: NodeId,
@@ -149,7 +149,9 @@ impl Graph {
         while self[at].op == Op::AddP {
             let offset = self[at].operands[2];
             match self.integer(offset) {
-                Some(constant) => address.displacement += constant,
+                Some(constant) => {
+                    address.displacement = address.displacement.wrapping_add(constant)
+                }
                 None => address.index = Some(offset),
             }
             at = self[at].operands[1];
@@ -159,10 +161,20 @@ impl Graph {
 
     /// Takes apart the condition of an `If` or `CMove`.
     pub fn test(&self, user: NodeId) -> Test {
-        let bool = &self[self[user].operands[0]];
-        let cmp = &self[bool.operands[0]];
-        let (Op::Bool(condition), Op::Cmp(comparison)) = (bool.op, cmp.op) else {
-            unreachable!("a condition is a Bool over a Cmp");
+        self.test_at(self[user].operands[0])
+    }
+
+    pub(crate) fn test_at(&self, bool: NodeId) -> Test {
+        let Op::Bool(condition) = self[bool].op else {
+            unreachable!("a condition is a Bool");
+        };
+        self.test_of(condition, self[bool].operands[0])
+    }
+
+    pub(crate) fn test_of(&self, condition: Condition, cmp: NodeId) -> Test {
+        let cmp = &self[cmp];
+        let Op::Cmp(comparison) = cmp.op else {
+            unreachable!("a Bool is over a Cmp");
         };
         Test {
             comparison,
@@ -199,6 +211,15 @@ impl Graph {
             }
         }
         users
+    }
+
+    /// How many edges lead to each node.
+    pub fn use_counts(&self) -> Table<NodeId, u32> {
+        let mut counts = self.table(0);
+        for &id in &self.live {
+            self[id].inputs().for_each(|input| counts[input] += 1);
+        }
+        counts
     }
 
     /// Removes the nodes that `keep` rejects. No kept node may have one as an input.

@@ -1,10 +1,22 @@
 //! The optimiser: the ideal phases, in order.
 
+mod branches;
+mod facts;
+mod inline;
+mod loads;
+mod loops;
+mod simplify;
+mod split_memory;
+mod stores;
+mod values;
+
 use crate::Flags;
 use crate::dump::{Content, GraphDump, Level, MethodDump, Phase};
-use crate::graph::{Edits, Graph, Op, Schedule, verify};
+use crate::graph::{Graph, Schedule, verify};
 use crate::program::{MethodId, Program};
 use crate::runtime::Layout;
+use simplify::simplify;
+use values::Stage;
 
 /// What every pass may consult.
 #[derive(Clone, Copy)]
@@ -76,15 +88,56 @@ pub fn optimise_until(
 }
 
 /// Says whether the graph may have changed.
-fn run(_: Context, phase: Phase, graph: &mut Graph, _: Option<&mut MethodDump>) -> bool {
-    if phase == Phase::BeforeMatching {
-        let mut edits = Edits::default();
-        for &id in graph.nodes() {
-            if let Op::Cast(_) = graph[id].op {
-                edits.replace(id, graph[id].operands[0]);
+fn run(context: Context, phase: Phase, graph: &mut Graph, dump: Option<&mut MethodDump>) -> bool {
+    let flags = context.flags;
+    // Most passes leave it to `simplify` to clear up after them, if they did anything.
+    let (has_changed, stage) = match phase {
+        Phase::AfterParsing => return true,
+        Phase::IterGvn1 => (true, Stage::Values),
+        Phase::Inline if flags.inline => {
+            let inlined = inline::inline(context, graph);
+            if let Some(dump) = dump {
+                dump.inlined = inlined
+                    .iter()
+                    .map(|&method| context.program.method_name(method))
+                    .collect();
             }
+            (!inlined.is_empty(), Stage::Values)
         }
-        edits.apply(graph);
+        Phase::SplitMemory if flags.split_memory => {
+            split_memory::split(graph);
+            return true;
+        }
+        Phase::Redundancy => {
+            simplify(context, graph, Stage::Redundancy);
+            if branches::straighten(context, graph) {
+                simplify(context, graph, Stage::Redundancy);
+            }
+            if flags.eliminate_stores {
+                stores::eliminate(context, graph);
+            }
+            return true;
+        }
+        Phase::IdealLoop1 if flags.hoist_invariants => {
+            (loops::hoist_invariants(graph), Stage::Redundancy)
+        }
+        Phase::AfterCountedLoops => return loops::mark_counted(context, graph),
+        Phase::IdealLoop2 => {
+            let eliminated = flags.eliminate_range_checks && loops::eliminate_range_checks(graph);
+            return loops::add_main_loops(context, graph) || eliminated;
+        }
+        Phase::IterGvn2 => {
+            simplify(context, graph, Stage::Addresses);
+            if flags.eliminate_stores {
+                stores::eliminate(context, graph);
+            }
+            return true;
+        }
+        Phase::BeforeMatching => (true, Stage::Final),
+        _ => return false,
+    };
+    if has_changed {
+        simplify(context, graph, stage);
     }
-    matches!(phase, Phase::AfterParsing | Phase::BeforeMatching)
+    has_changed
 }
