@@ -134,7 +134,19 @@ fn run_gdb(
     }
     commands.extend(script);
 
+    // The toolchain's pretty-printers, which a Rust program asks gdb to load.
+    let printers = toolchain
+        .sysroot
+        .join("lib/rustlib/etc")
+        .display()
+        .to_string();
+    let early = [
+        format!("--directory={printers}"),
+        "-iex".into(),
+        format!("add-auto-load-safe-path {printers}"),
+    ];
     let mut env = session.env.clone();
+    env.insert("PYTHONPATH".into(), printers.into());
     env.extend(
         gdb.get_envs()
             .filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))),
@@ -154,6 +166,7 @@ fn run_gdb(
     Local::native().attach(
         &process
             .with_args(["-quiet"])
+            .with_args(early)
             .with_args(commands)
             .with_args(arguments),
     )

@@ -12,7 +12,7 @@ use crate::cancel::{self, Cancel};
 use crate::config::TimeLimit;
 use crate::event::{Events, ListedTest};
 use crate::exit::{Code, Failure};
-use crate::plan::{CargoArgs, MachineArgs, Plan, Selection, TargetArgs};
+use crate::plan::{CargoArgs, Focus, MachineArgs, Plan, Selection, TargetArgs};
 use crate::report::collect::Collector;
 use crate::report::files::Outputs;
 use crate::report::model::{Report, Run, RunError, Shard, Stage, TestResult};
@@ -36,7 +36,7 @@ pub struct ListArgs {
     /// Compilers and tests at once [default: the number of cores]
     #[arg(long, short, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
-    /// Show only failures and the summary
+    /// Leave out progress, and the lines of tests that pass or are skipped
     #[arg(long, short)]
     pub quiet: bool,
     #[command(flatten)]
@@ -80,6 +80,9 @@ pub struct RunningArgs {
     /// Give each test that passes its instruction count
     #[arg(long)]
     pub count: bool,
+    /// Build the test binaries, and run nothing
+    #[arg(long)]
+    pub no_run: bool,
     /// Do not rerun failures to find their cause
     #[arg(long)]
     pub no_triage: bool,
@@ -87,7 +90,11 @@ pub struct RunningArgs {
 
 impl ListArgs {
     pub fn selection(&self) -> Result<Selection, Failure> {
-        Selection::parse(&self.filters, &self.libtest).map_err(Failure::usage)
+        let mut selection =
+            Selection::parse(&self.filters, &self.libtest).map_err(Failure::usage)?;
+        selection.no_capture |=
+            std::env::var("RUST_TEST_NOCAPTURE").is_ok_and(|value| value != "0");
+        Ok(selection)
     }
 
     pub fn plan(&self, session: &Session, running: &RunningArgs) -> Result<Plan, Failure> {
@@ -169,6 +176,9 @@ pub fn test(args: &TestArgs) -> Result<Code, Failure> {
     let selection = args.tests.selection()?;
     if selection.list {
         return list(&args.tests);
+    }
+    if args.running.no_run {
+        return build_only(&args.tests);
     }
     args.outputs.check()?;
     cancel::catch_signals()?;
@@ -259,6 +269,16 @@ pub fn conclude(report: &Report, show_output: bool) -> Code {
     }
     summary::complaint(report).inspect(|complaint| terminal::print_error(complaint));
     report.exit_code()
+}
+
+fn build_only(args: &ListArgs) -> Result<Code, Failure> {
+    let view = View::new(args.quiet);
+    let session = Session::open(&args.cargo, &args.setup, view.events())?;
+    let mut plan = args.plan(&session, &RunningArgs::default())?;
+    plan.focus = Some(Focus::new());
+    listed(&session, plan, args, &view)?;
+    session.shut_down();
+    Ok(Code::Success)
 }
 
 pub fn list(args: &ListArgs) -> Result<Code, Failure> {

@@ -123,11 +123,15 @@ fn gdb_stops_in_the_test_and_shows_its_variables() {
     let fixture = causes();
     let breakpoint = line_of(&fixture, "the breakpoint");
     for arch in ["s390x", "ppc64le", "host"] {
-        let script = format!("-batch -ex 'break {breakpoint}' -ex continue -ex 'print answer'");
+        let script = format!(
+            "-batch -ex 'break {breakpoint}' -ex continue -ex 'print answer' -ex 'print digits'"
+        );
         let ran = fixture
             .run(&format!("debug --arch {arch} debugged -- {script}"))
             .exits(0);
-        ran.says("let answer = black_box(6) * 7;").says("$1 = 42");
+        ran.says("let answer = black_box(6) * 7;")
+            .says("$1 = 42")
+            .says("$2 = Vec(size=2) = {4, 2}");
     }
     fixture
         .run("debug --arch s390x ness")

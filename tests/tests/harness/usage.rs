@@ -74,6 +74,17 @@ fn a_compile_error_is_shown_once_and_spares_other_architectures() {
 }
 
 #[test]
+fn no_run_only_builds() {
+    let fixture = Fixture::library("#[test] fn fails() { panic!() }");
+    fixture
+        .run("test --arch s390x --no-run")
+        .exits(0)
+        .says("Compiling probe");
+    let ran = fixture.test("--arch s390x --no-triage").exits(100);
+    assert!(!ran.stderr.contains("Compiling"), "{ran}");
+}
+
+#[test]
 fn odd_paths_and_no_home_make_no_difference() {
     let fixture = Fixture::copy_as("children", &format!("a b,é'\"$x/{}", "long".repeat(40)));
     let link = fixture.path("../link");
