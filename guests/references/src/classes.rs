@@ -158,6 +158,7 @@ impl Classes {
         (u64::from(ELEMENTS_OFFSET) + elements).next_multiple_of(OBJECT_ALIGNMENT.into())
     }
 
+    #[inline]
     pub fn reference_kind(&self, class: ClassId) -> Option<ReferenceKind> {
         match self.shape(class) {
             Shape::Instance { reference, .. } => *reference,
@@ -165,10 +166,12 @@ impl Classes {
         }
     }
 
+    #[inline]
     pub(crate) fn contains(&self, class: ClassId) -> bool {
         class.0 != 0 && class.0 as usize <= self.shapes.len()
     }
 
+    #[inline]
     pub(crate) fn shape(&self, class: ClassId) -> &Shape {
         assert!(
             self.contains(class),

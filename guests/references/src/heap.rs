@@ -138,15 +138,18 @@ impl Heap {
 
 /// Fields and elements. None of these is a safepoint.
 impl Heap {
+    #[inline]
     pub fn class_of(&self, obj: Obj) -> ClassId {
         self.arena.objects.class(obj)
     }
 
+    #[inline]
     pub fn length(&self, array: Obj) -> u32 {
         self.arena.objects.length(array)
     }
 
     /// An integer is extended as its kind says, a float is its bits, a reference its address.
+    #[inline]
     pub fn load(&self, obj: Obj, offset: u64, kind: Kind) -> u64 {
         let (memory, slot) = (&self.arena.objects.memory, obj.address() + offset);
         match kind {
@@ -161,6 +164,7 @@ impl Heap {
     }
 
     /// Stores the low bits of `bits`; a reference goes through the barrier.
+    #[inline]
     pub fn store(&mut self, obj: Obj, offset: u64, kind: Kind, bits: u64) {
         let (memory, slot) = (&self.arena.objects.memory, obj.address() + offset);
         match kind {
@@ -172,10 +176,12 @@ impl Heap {
         }
     }
 
+    #[inline]
     pub fn load_ref(&self, obj: Obj, offset: u64) -> Ref {
         self.arena.objects.load_ref(obj.address() + offset)
     }
 
+    #[inline]
     pub fn store_ref(&mut self, obj: Obj, offset: u64, value: Ref) {
         self.store_logged(obj.address() + offset, value);
     }
@@ -192,6 +198,7 @@ impl Heap {
         }
     }
 
+    #[inline]
     pub fn is_marking(&self) -> bool {
         self.arena.state.marking.load(Relaxed) != 0
     }
@@ -206,6 +213,7 @@ impl Heap {
 
 /// Safepoints.
 impl Heap {
+    #[inline]
     pub fn poll_requested(&self) -> bool {
         self.arena.state.poll.load(Relaxed) != 0
     }

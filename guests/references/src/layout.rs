@@ -41,6 +41,7 @@ pub struct Obj(NonZeroU64);
 pub type Ref = Option<Obj>;
 
 impl Obj {
+    #[inline]
     pub fn from_address(address: u64) -> Ref {
         NonZeroU64::new(address).map(Obj)
     }
@@ -66,14 +67,17 @@ impl fmt::Debug for Obj {
     }
 }
 
+#[inline]
 pub fn address_of(reference: Ref) -> u64 {
     reference.map_or(0, Obj::address)
 }
 
+#[inline]
 pub fn compress(reference: Ref) -> u32 {
     (address_of(reference) >> COMPRESSED_SHIFT) as u32
 }
 
+#[inline]
 pub fn decompress(narrow: u32) -> Ref {
     Obj::from_address(u64::from(narrow) << COMPRESSED_SHIFT)
 }

@@ -106,18 +106,24 @@ impl Memory {
     #[inline(always)]
     fn item<T>(&self, address: u64) -> *const T {
         let size = size_of::<T>() as u64;
-        assert!(address & (size - 1) == 0, "{address:#x} is misaligned");
+        if address & (size - 1) != 0 {
+            refuse(address, "is misaligned");
+        }
         self.bytes(address, size) as *const T
     }
 
     #[inline(always)]
     fn bytes(&self, address: u64, length: u64) -> *mut u8 {
-        assert!(
-            self.start <= address && address <= self.end && length <= self.end - address,
-            "{address:#x} is outside the heap"
-        );
+        if address < self.start || address > self.end || length > self.end - address {
+            refuse(address, "is outside the heap");
+        }
         address as *mut u8
     }
+}
+
+#[cold]
+fn refuse(address: u64, problem: &str) -> ! {
+    panic!("{address:#x} {problem}")
 }
 
 impl Drop for Memory {

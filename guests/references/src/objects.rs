@@ -13,10 +13,12 @@ pub struct Objects {
 }
 
 impl Objects {
+    #[inline]
     pub fn class(&self, obj: Obj) -> ClassId {
         ClassId::from_raw(self.memory.load32(obj.slot(CLASS_OFFSET)))
     }
 
+    #[inline]
     pub fn length(&self, obj: Obj) -> u32 {
         self.memory.load32(obj.slot(LENGTH_OFFSET))
     }
@@ -34,10 +36,12 @@ impl Objects {
         }
     }
 
+    #[inline]
     pub fn reference_kind(&self, obj: Obj) -> Option<ReferenceKind> {
         self.classes.reference_kind(self.class(obj))
     }
 
+    #[inline]
     pub fn load_ref(&self, slot: u64) -> Ref {
         match self.classes.width() {
             RefWidth::Compressed => decompress(self.memory.load32(slot)),
@@ -45,6 +49,7 @@ impl Objects {
         }
     }
 
+    #[inline]
     pub fn store_ref(&self, slot: u64, value: Ref) {
         match self.classes.width() {
             RefWidth::Compressed => self.memory.store32(slot, compress(value)),

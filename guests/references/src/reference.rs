@@ -32,6 +32,7 @@ impl Heap {
 
     /// The referent, which then survives a marking that is under way. On a soft reference this
     /// counts as a use. A phantom reference always gives null.
+    #[inline]
     pub fn get(&mut self, reference: Obj) -> Ref {
         let kind = self.kind(reference);
         if kind == ReferenceKind::Phantom {
@@ -40,7 +41,9 @@ impl Heap {
         let referent = self.peek_weak(reference);
         // A weakly held object is outside the snapshot, and the caller could hide it in an object
         // that has been scanned.
-        self.keep_alive(referent);
+        if self.is_marking() {
+            self.keep_alive(referent);
+        }
         if kind == ReferenceKind::Soft && referent.is_some() {
             self.touch(reference);
         }
@@ -48,6 +51,7 @@ impl Heap {
     }
 
     /// Whether the referent is `candidate`, with neither of the effects of [`Heap::get`].
+    #[inline]
     pub fn refers_to(&self, reference: Obj, candidate: Ref) -> bool {
         match self.kind(reference) {
             ReferenceKind::Soft | ReferenceKind::Weak => self.refers_to_weak(reference, candidate),
@@ -59,11 +63,13 @@ impl Heap {
     ///
     /// A collector that processes references while the mutator runs must answer differently at
     /// the two strengths. Ours both clear in a pause, so each primitive is one load.
+    #[inline]
     pub fn refers_to_weak(&self, reference: Obj, candidate: Ref) -> bool {
         self.peek_weak(reference) == candidate
     }
 
     /// The primitive for phantom references.
+    #[inline]
     pub fn refers_to_phantom(&self, reference: Obj, candidate: Ref) -> bool {
         debug_assert_eq!(self.kind(reference), ReferenceKind::Phantom);
         self.load_ref(reference, REFERENT_OFFSET.into()) == candidate
@@ -106,6 +112,7 @@ impl Heap {
             .load64(reference.slot(TIMESTAMP_OFFSET))
     }
 
+    #[inline]
     fn peek_weak(&self, reference: Obj) -> Ref {
         debug_assert_ne!(self.kind(reference), ReferenceKind::Phantom);
         self.load_ref(reference, REFERENT_OFFSET.into())
@@ -118,6 +125,7 @@ impl Heap {
             .store64(soft.slot(TIMESTAMP_OFFSET), self.soft_clock());
     }
 
+    #[inline]
     fn kind(&self, reference: Obj) -> ReferenceKind {
         let kind = self.arena.objects.reference_kind(reference);
         kind.unwrap_or_else(|| panic!("{reference:?} is not a reference object"))
