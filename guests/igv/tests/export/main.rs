@@ -103,6 +103,7 @@ fn loads_and_stores_name_their_field_in_every_phase_and_both_reference_modes() {
 fn the_xml_holds_every_phase_with_edges_from_input_to_user() {
     let dump = compile("sum", true);
     let group = through_xml(dump.clone());
+    assert_eq!(group.inlined, ["Fields.twice"]);
     let ideal = Phase::ALL
         .iter()
         .filter(|phase| phase.level() == Level::Ideal);
