@@ -1,5 +1,8 @@
 //! Runs each file in `tests/java` on each engine, and compares with what its comments expect.
 
+#[path = "judges/jvm.rs"]
+mod jvm;
+
 use guest_ir::Flags;
 use guest_ir::dump::{Level, Phase};
 use guest_jit::Variant;
@@ -79,13 +82,8 @@ const HOST_MODES: &[Mode] = &[
 const IS_GUEST_MACHINE: bool = cfg!(any(target_arch = "s390x", target_arch = "powerpc64"));
 
 fn main() -> std::process::ExitCode {
-    let mut trials = Vec::new();
-    for path in java_files() {
-        let stem = path
-            .file_stem()
-            .expect("it has a name")
-            .display()
-            .to_string();
+    let mut trials = jvm::trials();
+    for (stem, path) in java_files() {
         for mode in MODES
             .iter()
             .chain(HOST_MODES.iter().filter(|_| !IS_GUEST_MACHINE))
@@ -100,12 +98,20 @@ fn main() -> std::process::ExitCode {
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
-fn java_files() -> Vec<PathBuf> {
+/// Each with its name.
+fn java_files() -> Vec<(String, PathBuf)> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/java");
-    let entries = folder.read_dir().expect("the folder is readable");
-    let mut files: Vec<_> = entries
-        .map(|entry| entry.expect("the folder is readable").path())
-        .collect();
+    let mut files = Vec::new();
+    for entry in folder.read_dir().expect("the folder is readable") {
+        let path = entry.expect("the folder is readable").path();
+        files.push((
+            path.file_stem()
+                .expect("it has a name")
+                .display()
+                .to_string(),
+            path,
+        ));
+    }
     files.sort();
     files
 }

@@ -1,6 +1,6 @@
 //! Random expressions. Each can be assigned to the type asked for, and needs no parentheses.
 
-use super::{BOOLEAN, Generator, INT, MAX_COST, MIN_LENGTH, Ty};
+use super::{BOOLEAN, Generator, INT, MAX_COST, MIN_LENGTH, Method, Ty};
 use crate::program::Primitive::{self, *};
 
 const INTS: &str = "0 1 -1 2 -2 3 5 7 8 10 16 31 32 33 63 64 127 128 -128 255 256 1000 32767 32768 -32768 \
@@ -164,6 +164,10 @@ impl Generator {
         let suitable: Vec<_> = suitable.cloned().collect();
         let method = (!suitable.is_empty()).then(|| self.pick(&suitable))?;
         self.cost += method.cost * repeats;
+        Some(self.call_of(&method, depth))
+    }
+
+    pub(super) fn call_of(&mut self, method: &Method, depth: u32) -> String {
         let receiver = if method.is_static {
             String::new()
         } else {
@@ -179,11 +183,7 @@ impl Generator {
             .iter()
             .map(|&ty| self.expression(ty, depth))
             .collect();
-        Some(format!(
-            "{receiver}{}({})",
-            method.name,
-            arguments.join(", ")
-        ))
+        format!("{receiver}{}({})", method.name, arguments.join(", "))
     }
 
     fn any_number(&mut self) -> Primitive {
@@ -193,11 +193,11 @@ impl Generator {
     fn arithmetic(&mut self, number: Primitive, depth: u32) -> String {
         let ty = Ty::Primitive(number);
         match (self.rng.u32(..14), number) {
-            (0..=2, _) | (_, Byte | Short | Char) => {
-                let from = Ty::Primitive(self.any_number());
+            (0..=2, _) | (3..=6, Float | Double) | (_, Byte | Short | Char) => {
+                let from = Ty::Primitive(self.pick(&Primitive::ALL[Short as usize..]));
                 format!("(({ty}) {})", self.expression(from, depth))
             }
-            (3, _) => {
+            (7, _) => {
                 let op = if number.is_integral() {
                     self.pick(&["-", "~"])
                 } else {

@@ -160,6 +160,13 @@ impl Generator {
         for variable in &statics {
             self.fill(variable);
         }
+        for method in self.methods.clone() {
+            let call = self.call_of(&method, 1);
+            let variable = method
+                .result
+                .map(|ty| format!("{ty} {} = ", self.declare("r", ty, true)));
+            self.line(format!("{}{call};", variable.unwrap_or_default()));
+        }
         self.body(None, statements, 0);
         self.close();
         self.close();
@@ -235,8 +242,8 @@ impl Generator {
 
     fn any_primitive(&mut self) -> Primitive {
         match self.rng.u32(..6) {
-            0 | 1 => Primitive::Int,
-            2 => Primitive::Long,
+            0 => Primitive::Int,
+            1 | 2 => self.pick(&Primitive::ALL[Primitive::Int as usize..]),
             _ => self.pick(&Primitive::ALL),
         }
     }

@@ -1,5 +1,6 @@
 //! Random statements, and those that fill variables and show them.
 
+use super::expression::COMPARISONS;
 use super::{BOOLEAN, Generator, INT, Ty, Variable};
 use crate::program::Primitive;
 
@@ -11,7 +12,7 @@ impl Generator {
         self.cost += self.repeats();
         let depth = self.rng.u32(1..4);
         let can_nest = self.indent < MAX_INDENT && self.statements_left > 0;
-        let text = match self.rng.u32(..24) {
+        let text = match self.rng.u32(..26) {
             0..=3 => {
                 let ty = self.any_type();
                 let value = self.expression(ty, depth);
@@ -55,6 +56,20 @@ impl Generator {
                 self.variable(Ty::Nodes, false),
                 self.variable(Ty::Object, false)
             ),
+            // Small enough for a conditional move.
+            20 => {
+                let [ty, compared] = [(); 2].map(|()| {
+                    Ty::Primitive(self.pick(&Primitive::ALL[Primitive::Char as usize..]))
+                });
+                let [then, otherwise] = [self.fresh(ty), self.expression(ty, 0)];
+                let (left, right) = (self.variable(compared, false), self.expression(compared, 0));
+                let op = self.pick(&COMPARISONS);
+                format!(
+                    "{} = {left} {op} {right} ? {then} : {otherwise}",
+                    self.place(ty, 0)
+                )
+            }
+            21 if self.one_in(3) => format!("{} = weak.get()", self.variable(Ty::Object, true)),
             _ => {
                 let ty = if self.one_in(2) {
                     Ty::Primitive(self.any_primitive())
@@ -73,7 +88,13 @@ impl Generator {
         for _ in 0..self.rng.u32(1..4) {
             self.statement();
         }
-        self.variables.truncate(outer);
+        // A variable that nothing reads would be optimised away with all that went into it.
+        for Variable { name, ty, .. } in self.variables.split_off(outer) {
+            if let Ty::Primitive(ty) = ty {
+                let sum = self.variable(Ty::Primitive(Primitive::Long), true);
+                self.line(format!("{sum} += {};", as_long(ty, &name)));
+            }
+        }
     }
 
     /// Gives an array some content.

@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 /// The interpreter and the graph executor throw `StackOverflowError` past this many calls.
 pub const MAX_CALL_DEPTH: usize = 100_000;
 /// They also throw it once their frames hold this many values.
-pub(crate) const MAX_STACK_WORDS: usize = 32 << 20;
+pub(crate) const MAX_STACK_WORDS: usize = 16 << 20;
 /// A longer array is an `OutOfMemoryError`, so an index plus a small constant cannot overflow.
 pub const MAX_ARRAY_LENGTH: u32 = i32::MAX as u32 - (1 << 16);
 

@@ -104,7 +104,10 @@ impl<'s> Body<'_, 's> {
     /// Converts arguments that are known to suit the parameters.
     pub fn pass(&mut self, arguments: Vec<Typed>, parameters: &[Ty]) -> Result<Vec<Expression>> {
         (arguments.into_iter().zip(parameters))
-            .map(|(argument, ty)| Ok(self.assignable(argument, ty)?.code))
+            .map(|(argument, ty)| {
+                let position = argument.position();
+                Ok(self.cast(argument, ty.clone(), position)?.code)
+            })
             .collect()
     }
 

@@ -23,7 +23,7 @@ impl<'s> Body<'_, 's> {
             ExprKind::ArrayLiteral(None) => self.array_literal(ty.clone(), expression)?,
             _ => self.expression(expression)?,
         };
-        self.assignable(value, ty)
+        self.assignable(value, ty, expression.position)
     }
 
     pub fn any_expression(&mut self, expression: &'s Expr<'s>) -> Result<Typed> {
@@ -86,8 +86,7 @@ impl<'s> Body<'_, 's> {
     }
 
     /// Converts as an assignment does: by widening, or by narrowing a constant that fits.
-    pub fn assignable(&mut self, value: Typed, ty: &Ty) -> Result<Typed> {
-        let position = value.position();
+    pub fn assignable(&mut self, value: Typed, ty: &Ty, position: Position) -> Result<Typed> {
         match value.ty.widens_to(ty) || ty.numeric().is_some_and(|to| fits(&value, to)) {
             true => self.cast(value, ty.clone(), position),
             false => self.inconvertible(&value.ty, ty, position),

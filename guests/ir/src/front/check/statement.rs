@@ -258,7 +258,7 @@ impl<'s> Body<'_, 's> {
         let (index, test, step) = self.counter(length, exit, setup);
         let place = Place::Element(element.erased(), Box::new([array.code, index.code]));
         let ty = self.declared_type(variable)?.unwrap_or(element.clone());
-        let value = self.assignable(Typed::read(place, element, position), &ty)?;
+        let value = self.assignable(Typed::read(place, element, position), &ty, position)?;
         let id = self.declare(variable.name, ty, variable.modifiers.is_final)?;
         before.extend([
             test,
