@@ -37,7 +37,13 @@ impl Builder<'_> {
             kind => {
                 let operands = kind.operands().map(|operand| self.value(operand)).collect();
                 self.line = expression.position.line;
-                self.apply(expression, operands)
+                let before = self.here().control;
+                let value = self.apply(expression, operands);
+                let last = self.here().control;
+                if last != before && self.graph[last].op.is_safepoint() {
+                    self.keep_locals_alive();
+                }
+                value
             }
         }
     }

@@ -42,6 +42,10 @@ impl Builder<'_> {
                     },
                 )
             }
+            Library::ReachabilityFence => {
+                self.step(Op::ReachabilityFence, arguments);
+                return None;
+            }
             Library::Get(Some(ReferenceKind::Phantom)) => self.constant(Value::Null),
             Library::Get(Some(ReferenceKind::Weak)) => {
                 let referent = self.load_referent(arguments[0]);

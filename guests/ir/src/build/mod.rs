@@ -67,6 +67,8 @@ struct Builder<'a> {
     breaks: Vec<(Label, Vec<Option<State>>)>,
     /// Each with its line.
     returns: Vec<(State, u32)>,
+    /// The locals whose objects must live for as long as the local holds them.
+    observable: Vec<LocalId>,
     line: u32,
 }
 
@@ -78,6 +80,7 @@ impl<'a> Builder<'a> {
             state: None,
             breaks: Vec::new(),
             returns: Vec::new(),
+            observable: Vec::new(),
             line: 0,
         }
     }
@@ -93,6 +96,13 @@ impl<'a> Builder<'a> {
         let mut locals = Variables::new(method.locals.len());
         for (index, &argument) in arguments.iter().enumerate() {
             locals.set(index, Some(argument));
+        }
+        if self.context.program.has_reference_objects {
+            let references = method
+                .locals
+                .iter()
+                .filter(|(_, ty)| ty.primitive().is_none());
+            self.observable = references.map(|(local, _)| local).collect();
         }
         self.line = method.position.line;
         self.state = Some(State {
@@ -184,11 +194,12 @@ impl<'a> Builder<'a> {
         }
 
         self.statements(body);
+        if self.state.is_some() {
+            self.step(Op::SafePoint, &[]);
+            self.keep_locals_alive();
+        }
         if let Some(end) = self.state.take() {
-            let poll = self
-                .graph
-                .add(Op::SafePoint, Some(end.control), &[], self.line);
-            self.graph[head].operands[1] = poll;
+            self.graph[head].operands[1] = end.control;
             self.graph[memory].operands[1] = end.memory;
             for (local, phi) in phis {
                 self.graph[phi].operands[1] = end.locals.get(local).unwrap_or(phi);
@@ -245,6 +256,20 @@ impl<'a> Builder<'a> {
     fn pinned(&mut self, op: Op, operands: &[NodeId]) -> NodeId {
         let control = self.here().control;
         self.graph.add(op, Some(control), operands, self.line)
+    }
+
+    /// Follows a safepoint. A reference object would show an object dying at its last use, while
+    /// the interpreter and a JVM's keep it for as long as a variable holds it.
+    fn keep_locals_alive(&mut self) {
+        let locals = self.here().locals.clone();
+        let held: Operands = self
+            .observable
+            .iter()
+            .filter_map(|local| locals.get(local.index()))
+            .collect();
+        if !held.is_empty() {
+            self.step(Op::ReachabilityFence, &held);
+        }
     }
 
     /// Appends a control node.

@@ -142,7 +142,7 @@ impl Code {
                 match graph[id].op {
                     Op::Start | Op::Region | Op::Loop(_) | Op::IfTrue | Op::IfFalse => continue,
                     Op::MemoryProj | Op::MemoryPhi(_) | Op::MergeMem => continue,
-                    Op::AddP | Op::Cmp(_) | Op::Bool(_) => continue,
+                    Op::AddP | Op::Cmp(_) | Op::Bool(_) | Op::ReachabilityFence => continue,
                     Op::Phi(_) => phis[block].push(id),
                     _ => steps[block].push(id),
                 }

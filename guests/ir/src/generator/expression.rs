@@ -37,7 +37,8 @@ impl Generator {
             (_, Ty::Object) => {
                 let ty = self.pick(&[Ty::Node, Ty::Array(Int), Ty::Nodes, Ty::Matrix]);
                 let value = self.expression(ty, below);
-                self.pick(&[value.as_str(), &value, "weak.get()", "soft.get()", "null"])
+                let choices = [value.as_str(), &value, "null", "weak.get()", "soft.get()"];
+                self.pick(&choices[..if self.has_references { 5 } else { 3 }])
                     .to_owned()
             }
             (13..=15, Ty::Node | Ty::Array(Int)) => {
@@ -285,7 +286,8 @@ impl Generator {
             }
             5 => {
                 let object = self.variable(Ty::Object, false);
-                match self.pick(&["Node", "int[]", "Object[]", "Object", "weak", "soft"]) {
+                let choices = ["Node", "int[]", "Object[]", "Object", "weak", "soft"];
+                match self.pick(&choices[..if self.has_references { 6 } else { 4 }]) {
                     reference @ ("weak" | "soft") => format!("{reference}.refersTo({object})"),
                     class => format!("({object} instanceof {class})"),
                 }

@@ -26,6 +26,7 @@ pub fn program_with_main_of(seed: u64, statements: usize) -> String {
     let mut rng = Rng::with_seed(seed);
     let mut generator = Generator {
         is_reckless: rng.u32(..4) == 0,
+        has_references: rng.bool(),
         rng,
         text: String::new(),
         indent: 0,
@@ -102,6 +103,8 @@ struct Method {
 struct Generator {
     rng: Rng,
     is_reckless: bool,
+    /// Whether there are reference objects, which change how all locals are compiled.
+    has_references: bool,
     text: String,
     indent: usize,
     /// The fields and locals in scope. No reference among them is null, unless recklessly so.
@@ -120,8 +123,10 @@ impl Generator {
         self.line("import java.lang.ref.*;\n");
         self.open(format!("public class {}", class_name(seed)));
         self.line("static final Object held = new Object();");
-        self.line("static final WeakReference<Object> weak = new WeakReference<>(held);");
-        self.line("static final Reference<Object> soft = new SoftReference<>(held, new ReferenceQueue<>());");
+        if self.has_references {
+            self.line("static final WeakReference<Object> weak = new WeakReference<>(held);");
+            self.line("static final Reference<Object> soft = new SoftReference<>(held, new ReferenceQueue<>());");
+        }
         let primitives = Primitive::ALL.map(Ty::Primitive);
         let arrays = Primitive::ALL.map(Ty::Array);
         for ty in primitives.into_iter().chain(arrays).chain([

@@ -69,7 +69,9 @@ impl Generator {
                     self.place(ty, 0)
                 )
             }
-            21 if self.one_in(3) => format!("{} = weak.get()", self.variable(Ty::Object, true)),
+            21 if self.has_references && self.one_in(2) => {
+                format!("{} = weak.get()", self.variable(Ty::Object, true))
+            }
             _ => {
                 let ty = if self.one_in(2) {
                     Ty::Primitive(self.any_primitive())

@@ -6,7 +6,7 @@ use crate::program::{Exception, Primitive, Value};
 /// Every name that [`Op::name`] can give.
 pub const NODE_NAMES: &str = "\
     Root Start Region Loop CountedLoop If RangeCheck IfTrue IfFalse Return Halt SafePoint \
-    CallStaticJava CallRuntime CallLeaf Allocate AllocateArray KeepAliveBarrier \
+    CallStaticJava CallRuntime CallLeaf Allocate AllocateArray KeepAliveBarrier ReachabilityFence \
     Parm Proj Phi MergeMem AddP Statics \
     LoadUB LoadB LoadS LoadUS LoadI LoadL LoadF LoadD LoadP LoadN LoadRange LoadKlass \
     StoreB StoreC StoreI StoreL StoreF StoreD StoreP StoreN \
@@ -64,6 +64,7 @@ impl Op {
             | Self::Return
             | Self::SafePoint
             | Self::KeepAliveBarrier
+            | Self::ReachabilityFence
             | Self::MergeMem
             | Self::AddP
             | Self::Statics

@@ -36,6 +36,8 @@ pub enum Op {
     AllocateArray(ShapeId),
     /// `[referent]`, which may be null. While the marker runs, tells it of the referent.
     KeepAliveBarrier,
+    /// `[references…]`. Does nothing, but each is a root at the safepoints before it.
+    ReachabilityFence,
 
     /// An argument. Its control is `Start`.
     Parm(u16, Kind),
@@ -217,7 +219,8 @@ impl Op {
             | Self::CallRuntime(_)
             | Self::Allocate(_)
             | Self::AllocateArray(_)
-            | Self::KeepAliveBarrier => Kind::Control,
+            | Self::KeepAliveBarrier
+            | Self::ReachabilityFence => Kind::Control,
             Self::Parm(_, kind) | Self::ResultProj(kind) | Self::Phi(kind) => kind,
             Self::MemoryProj | Self::MemoryPhi(_) | Self::MergeMem | Self::Store(..) => {
                 Kind::Memory

@@ -112,6 +112,7 @@ fn has_right_operands(program: &Program, graph: &Graph, id: NodeId) -> bool {
         Op::Phi(_) | Op::MemoryPhi(_) => {
             all(node.op.kind()) && node.operands.len() == graph[graph.control(id)].operands.len()
         }
+        Op::ReachabilityFence => all(Reference),
         Op::MergeMem => all(Memory),
         Op::Load(..) => are(&[Memory, Address]) && op_of(1) == Op::AddP,
         Op::Store(access, slice) => {

@@ -7,7 +7,8 @@ use super::loads::Loads;
 use super::values::{Key, Stage, Values, decide, key, range};
 use crate::entity::Table;
 use crate::graph::{
-    Access, CastKind, Cfg, Comparison, Edits, Graph, NodeId, Op, Test, linear_order, only_one,
+    Access, CastKind, Cfg, Comparison, Edits, Graph, NodeId, Op, Operands, Test, linear_order,
+    only_one,
 };
 use crate::program::{Condition, Value};
 use rustc_hash::FxHashMap;
@@ -96,6 +97,18 @@ impl Sweep<'_> {
                     self.taken[id] = Some(if outcome { Op::IfTrue } else { Op::IfFalse });
                     self.edits.kill(id);
                 }
+            }
+            Op::ReachabilityFence => {
+                let objects = graph[id].operands.iter().map(|&value| graph.uncast(value));
+                let mut objects: Operands = objects
+                    .filter(|&value| graph.constant(value).is_none())
+                    .collect();
+                objects.sort_unstable();
+                objects.dedup();
+                if objects.is_empty() {
+                    self.edits.replace(id, graph.control(id));
+                }
+                self.values.graph[id].operands = objects;
             }
             Op::IfTrue | Op::IfFalse if self.removes_redundancy() => {
                 self.facts.learn(graph, &self.cfg, id)

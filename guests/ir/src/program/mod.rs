@@ -52,6 +52,8 @@ pub struct Program {
     pub main: Option<MethodId>,
     /// Whether an array can be seen through a wider array type, so that stores need a check.
     pub has_covariant_arrays: bool,
+    /// Whether it makes weak, soft or phantom references, and so can tell when an object dies.
+    pub has_reference_objects: bool,
     /// How deeply statements and expressions nest in the source.
     pub nesting: u32,
 }

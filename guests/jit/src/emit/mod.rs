@@ -275,7 +275,7 @@ impl<B: Backend> Emitter<'_, B> {
                 self.lower(Plain::Move, &[registers[0], registers[2]])?;
                 self.code().bind(done);
             }
-            Op::Arguments => {}
+            Op::Arguments | Op::Fence => {}
             Op::LoadArgument(slot) => {
                 self.frame_access(Plain::Load, registers[0], self.frame_size + argument(slot))?
             }

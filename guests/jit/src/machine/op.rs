@@ -37,6 +37,8 @@ pub(crate) enum Op {
     Runtime(Request),
     /// As `Runtime`, but only while a flag of the heap is set: a poll or a barrier.
     RuntimeIf(HeapFlag, Request),
+    /// `[references]`, wherever they are: no code, but they stay roots up to here.
+    Fence,
     /// `[result]` or `[result, length]`.
     Allocate(ShapeId, Allocation),
 

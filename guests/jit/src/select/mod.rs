@@ -192,6 +192,13 @@ impl<B: Backend> Selector<'_, B> {
                     [referent],
                 );
             }
+            ReachabilityFence => {
+                let held: Vec<_> = operands
+                    .iter()
+                    .map(|&it| Operand::any_use(self.value(it)))
+                    .collect();
+                self.push(Op::Fence, held);
+            }
             CallStaticJava(method) => self.call(method, &operands[1..]),
             CallRuntime(call) => self.call_runtime(call, operands),
             Allocate(shape) | AllocateArray(shape) => {

@@ -1,6 +1,6 @@
 import java.lang.ref.*;
 
-// No optimisation keeps an object alive for longer, or remembers a referent across a collection.
+// No optimisation changes how long an object lives, or remembers a referent across a collection.
 public class ReferenceLifetimes {
     static class Box { int value = 5; }
 
@@ -11,7 +11,19 @@ public class ReferenceLifetimes {
         return new WeakReference<>(strong, queue);
     }
 
+    // Compiled code needs nothing of the box after the second line, but the variable still holds it.
+    static void heldByVariable() {
+        Box box = new Box();
+        WeakReference<Box> weak = new WeakReference<>(box);
+        for (long i = 0; i < 3; i++) System.gc();
+        System.out.println(weak.refersTo(null) ? 0 : box.value);
+        box = null;
+        System.gc();
+        System.out.println(weak.refersTo(null));
+    }
+
     public static void main(String[] args) throws InterruptedException {
+        heldByVariable();
         ReferenceQueue<Box> queue = new ReferenceQueue<>();
         WeakReference<Box> weak = make(queue);
         int value = weak.get().value;
@@ -40,6 +52,8 @@ public class ReferenceLifetimes {
         System.out.println(new PhantomReference<>(strong, queue).get() == null);
     }
 }
+//out: 5
+//out: true
 //out: true
 //out: true
 //out: 5

@@ -230,6 +230,7 @@ impl<'s> Body<'_, 's> {
         let signature = match ty.erased() {
             Type::Class(Class::ReferenceQueue, _) => Some((Library::NewQueue, vec![], ty.clone())),
             Type::Class(Class::Reference(kind), _) => {
+                self.checker.program.has_reference_objects = true;
                 if arguments.len() == 1 && kind != ReferenceKind::Phantom {
                     arguments.push(Typed::literal(Value::Null, Ty::Null, position));
                 }

@@ -39,6 +39,7 @@ pub fn check(file: &File) -> Result<Program> {
             initialisers_running: FieldId(0),
             main: None,
             has_covariant_arrays: false,
+            has_reference_objects: false,
             nesting: file.nesting,
         },
         class_names: FxHashMap::default(),

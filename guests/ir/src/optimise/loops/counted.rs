@@ -54,7 +54,11 @@ pub fn mark_counted(context: Context, graph: &mut Graph) -> bool {
             op => matches!(op, Op::Load(_, Slice::Referent) | Op::CallStaticJava(_)),
         });
         if context.flags.eliminate_safepoints && loops.cfg.loops[id].is_innermost && !may_wait {
-            let poll = graph[head].operands[1];
+            let mut poll = graph[head].operands[1];
+            if graph[poll].op == Op::ReachabilityFence {
+                edits.replace(poll, graph.control(poll));
+                poll = graph.control(poll);
+            }
             edits.replace(poll, graph.control(poll));
         }
     }

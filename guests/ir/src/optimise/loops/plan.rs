@@ -149,5 +149,8 @@ fn is_short(graph: &Graph, counted: &Counted) -> bool {
 fn is_instruction(op: Op) -> bool {
     !matches!(op.kind(), Kind::Flags | Kind::Address)
         && !op.is_defined_by_control()
-        && !matches!(op, Op::Cast(_) | Op::IfTrue | Op::IfFalse | Op::Region)
+        && !matches!(
+            op,
+            Op::Cast(_) | Op::ReachabilityFence | Op::IfTrue | Op::IfFalse | Op::Region
+        )
 }
