@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use camino::{Utf8Path, Utf8PathBuf};
 use cargo_metadata::{Metadata, Package, Target};
 use serde::Deserialize;
-use xarch_images::Toolchain;
+use xarch_images::{Toolchain, both};
 
 use super::cargo_config::CargoConfig;
 use crate::cancel::Cancel;
@@ -40,26 +40,45 @@ impl Project {
             .find(|path| path.is_file())
     }
 
-    pub fn find(args: &CargoArgs, cwd: &Utf8Path, env: &Environment) -> Result<Project, Failure> {
-        let manifest = match &args.manifest_path {
-            Some(path) if cwd.join(path).is_file() => Ok(cwd.join(path)),
-            Some(path) => Err(anyhow!("there is no manifest at {path}: give --manifest-path the path of a {MANIFEST}")),
-            None => Project::nearest_manifest(cwd).with_context(|| {
-                format!("there is no {MANIFEST} in {cwd} or above: run xarch in a Cargo workspace, or give --manifest-path")
-            }),
+    fn manifest(args: &CargoArgs, cwd: &Utf8Path) -> anyhow::Result<Utf8PathBuf> {
+        let Some(path) = &args.manifest_path else {
+            return Project::nearest_manifest(cwd).with_context(|| {
+                format!(
+                    "there is no {MANIFEST} in {cwd} or above: run xarch in a Cargo workspace, \
+                     or give --manifest-path"
+                )
+            });
         };
-        let manifest = manifest.map_err(Failure::usage)?;
-        let toolchain = Toolchain::detect(manifest.parent().unwrap_or(cwd).as_std_path())?;
-        let mut env = env.clone();
-        env.extend(toolchain.env.iter().cloned());
-        let cargo = Process {
-            program: toolchain.cargo.clone(),
+        anyhow::ensure!(
+            cwd.join(path).is_file(),
+            "there is no manifest at {path}: give --manifest-path the path of a {MANIFEST}"
+        );
+        Ok(cwd.join(path))
+    }
+
+    pub fn find(args: &CargoArgs, cwd: &Utf8Path, env: &Environment) -> Result<Project, Failure> {
+        let manifest = Project::manifest(args, cwd).map_err(Failure::usage)?;
+        let mut cargo = Process {
+            program: std::env::var_os("CARGO").unwrap_or_default().into(),
             args: Vec::new(),
             cwd: cwd.into(),
-            env,
+            env: env.clone(),
         };
-
-        let metadata = describe(&cargo, args.common_arguments()).map_err(Failure::usage)?;
+        // The cargo that started us is nearly always the workspace's, so it is asked meanwhile.
+        let (toolchain, early) = both(
+            || Toolchain::detect(manifest.parent().unwrap_or(cwd).as_std_path()),
+            || {
+                Ok(cargo
+                    .program
+                    .is_file()
+                    .then(|| describe(&cargo, args.common_arguments())))
+            },
+        )?;
+        let early = early.filter(|_| cargo.program == toolchain.cargo);
+        cargo.program = toolchain.cargo.clone();
+        cargo.env.extend(toolchain.env.iter().cloned());
+        let metadata = early.unwrap_or_else(|| describe(&cargo, args.common_arguments()));
+        let metadata = metadata.map_err(Failure::usage)?;
         let cargo_config = CargoConfig::load(cwd, &args.config).map_err(Failure::usage)?;
         let target_dir = args
             .target_dir
