@@ -37,11 +37,13 @@ pub fn run(port: &Port, mailbox_mebibytes: usize) -> Result<Infallible> {
         ("vm/compact_unevictable_allowed", "0"),
         ("vm/compaction_proactiveness", "0"),
         ("vm/stat_interval", "100000"),
-        ("kernel/randomize_va_space", "0"),
+        ("kernel/sched_rr_timeslice_ms", "20"),
     ] {
         fs::write(Path::new("/proc/sys").join(setting), value)
             .with_context(|| format!("cannot set {setting}"))?;
     }
+    // The kernel's own threads then wait until a job sleeps, and a new thread until its parent does.
+    spawn::schedule_thread(nix::libc::SCHED_RR, 1)?;
     let awaited = Signal::SIGCHLD | Signal::SIGALRM;
     awaited.thread_block()?;
     entropy::fix()?;
@@ -224,6 +226,10 @@ fn count(job: &Job, world: &World, awaited: &SigSet, oom: &mut OomWatch) -> Resu
 
 /// The nanoseconds for which the processor has had nothing to do.
 fn idle_time() -> Result<u64> {
+    // A kernel that keeps its timer ticking while idle may have this instead.
+    if let Ok(microseconds) = fs::read_to_string("/sys/devices/system/cpu/cpu0/idle_time_us") {
+        return Ok(microseconds.trim().parse::<u64>()? * 1000);
+    }
     let timers = fs::read_to_string("/proc/timer_list")?;
     let line = timers
         .lines()

@@ -36,8 +36,9 @@ pub fn run(port: &'static Port) -> Result<Infallible> {
         bail!("the first request is not the set-up")
     };
     entropy::refresh(&setup.entropy)?;
-    start_processors()?;
+    let processors = std::thread::spawn(start_processors);
     let mut world = World::settle(setup)?;
+    processors.join().expect("a panic aborts")?;
     port.send(&Reply::Settled, &[])?;
 
     let mut oom = OomWatch::default();
@@ -83,14 +84,7 @@ fn start_processors() -> Result<()> {
 
 fn beat(port: &Port) -> Result<()> {
     // Ahead of the job's threads, however many there are.
-    // SAFETY: the call reads one `sched_param`.
-    unsafe {
-        libc::sched_setscheduler(
-            0,
-            libc::SCHED_FIFO,
-            &libc::sched_param { sched_priority: 99 },
-        )
-    };
+    spawn::schedule_thread(libc::SCHED_FIFO, 99)?;
     loop {
         std::thread::sleep(Duration::from_secs(1));
         if BUSY.load(Ordering::Relaxed) {

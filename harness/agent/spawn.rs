@@ -80,6 +80,15 @@ pub fn spawn(job: &Job, user: &User, streams: Streams) -> Result<Pid, String> {
     })
 }
 
+/// Gives this thread, and what it starts, a real-time priority.
+pub fn schedule_thread(policy: i32, sched_priority: i32) -> nix::Result<()> {
+    // SAFETY: the call reads one `sched_param`.
+    Errno::result(unsafe {
+        libc::sched_setscheduler(0, policy, &libc::sched_param { sched_priority })
+    })
+    .map(drop)
+}
+
 /// Reaps every child that has ended, orphans too, and says how `job` ended if it is among them.
 pub fn reap(job: Pid) -> Option<Exit> {
     let mut exit = None;

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{chown, symlink};
+use std::os::unix::fs::{PermissionsExt, chown, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -32,6 +32,9 @@ impl World {
         }
         for dir in &setup.scratch {
             world.make_folder(dir)?;
+            if fs::metadata(dir)?.permissions().mode() & 0o002 == 0 {
+                chown(dir, Some(world.user.uid), Some(world.user.gid))?;
+            }
         }
         for share in &setup.shares {
             world.share(share)?;

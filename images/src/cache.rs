@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::fs::{self, File, TryLockError};
-use std::io::Read;
+use std::io::{ErrorKind, Read, Write as _};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -84,6 +84,31 @@ impl Cache {
         Ok(file)
     }
 
+    /// Removes what killed runs left half made. A folder whose lock is held is still in use.
+    pub fn sweep(&self) {
+        for staging in files::children(&self.parts()) {
+            if staging.extension().is_some_and(|it| it == "partial")
+                && let Ok(lock) = File::open(staging.with_extension("lock"))
+                && lock.try_lock().is_ok()
+            {
+                let _ = files::remove(&staging);
+            }
+        }
+    }
+
+    /// Whether a failure is likely to come from a lack of space, which tools word in many ways.
+    pub fn is_full(&self) -> bool {
+        const ROOM: usize = 1 << 20;
+        let written =
+            tempfile::tempfile_in(&self.root).and_then(|mut file| file.write_all(&vec![1; ROOM]));
+        written.is_err_and(|error| {
+            matches!(
+                error.kind(),
+                ErrorKind::StorageFull | ErrorKind::QuotaExceeded
+            )
+        })
+    }
+
     /// Removes every entry, waiting for those being made. Returns the bytes freed.
     pub fn clean(&self) -> Result<u64> {
         let mut freed = 0;
@@ -117,7 +142,11 @@ pub(crate) fn size(dir: &Path) -> u64 {
 }
 
 /// Makes the entry at `place`, whose lock the caller holds. An older one stays if `fill` fails.
-pub(crate) fn make(place: &Path, fill: impl FnOnce(&Path) -> Result<Facts>) -> Result<Entry> {
+pub(crate) fn make(
+    place: &Path,
+    fill: impl FnOnce(&Path) -> Result<Facts>,
+    explain: impl FnOnce(anyhow::Error) -> anyhow::Error,
+) -> Result<Entry> {
     let staging = place.with_added_extension("partial");
     files::remove(&staging)?;
     let new = staging.join("new");
@@ -136,6 +165,7 @@ pub(crate) fn make(place: &Path, fill: impl FnOnce(&Path) -> Result<Facts>) -> R
                 facts,
             })
         });
+    let made = made.map_err(explain);
     let _ = files::remove(&staging);
     made
 }
@@ -231,7 +261,7 @@ mod tests {
             fs::write(dir.join("a program"), "content")?;
             Ok(Facts::from([("version".into(), "1".into())]))
         };
-        make(place, fill).unwrap()
+        make(place, fill, |error| error).unwrap()
     }
 
     fn rewrite(path: &Path, content: &str) {
@@ -270,7 +300,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let place = dir.path().join("entry");
         let old = sample(&place);
-        make(&place, |_| anyhow::bail!("no luck")).unwrap_err();
+        make(&place, |_| anyhow::bail!("no luck"), |error| error).unwrap_err();
         assert_eq!(open(&place, Check::Full).unwrap().id, old.id);
         assert_eq!(files::children(dir.path()), [place]);
     }

@@ -264,7 +264,15 @@ impl Provisioner {
             ));
         }
         let step = self.step(title.to_owned());
-        let made = cache::make(place, |dir| fill(dir, &step))
+        self.cache.sweep();
+        // Asked before the failed attempt's files are removed.
+        let explain = |error: anyhow::Error| match self.cache.is_full() {
+            true => {
+                error.context("the cache's disk is full; free some space, or set XARCH_CACHE_DIR")
+            }
+            false => error,
+        };
+        let made = cache::make(place, |dir| fill(dir, &step), explain)
             .with_context(|| format!("cannot set up {title}"));
         *attempt = match &made {
             Ok(_) => Attempt::Succeeded,

@@ -337,6 +337,7 @@ impl Provisioner {
                 )?;
             }
         }
+        ensure!(has_std(dir), "cargo built no standard library");
         Ok(facts)
     }
 }
@@ -367,14 +368,18 @@ fn built(entry: Entry) -> Std {
     }
 }
 
-fn installed(arch: &Arch, toolchain: &Toolchain) -> Result<Std> {
-    let dir = toolchain.rustlib(&arch.triple);
+fn has_std(dir: &Path) -> bool {
     let is_std = |path: &PathBuf| {
         path.file_name()
             .is_some_and(|it| it.as_encoded_bytes().starts_with(b"libstd-"))
     };
+    files::children(&dir.join("lib")).iter().any(is_std)
+}
+
+fn installed(arch: &Arch, toolchain: &Toolchain) -> Result<Std> {
+    let dir = toolchain.rustlib(&arch.triple);
     ensure!(
-        files::children(&dir.join("lib")).iter().any(is_std),
+        has_std(&dir),
         "the toolchain has no standard library for {0}; run `rustup target add {0}`",
         arch.triple
     );

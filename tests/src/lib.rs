@@ -212,3 +212,25 @@ impl fmt::Display for Ran {
         )
     }
 }
+
+/// The limit is only there to turn a hang into a failure.
+pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let found = (0..3000).find_map(|_| {
+        look().or_else(|| {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            None
+        })
+    });
+    found.unwrap_or_else(|| panic!("waited in vain for {what}"))
+}
+
+/// Whether any process has `folder` in its command line.
+pub fn is_in_use(folder: &Path) -> bool {
+    let command_lines = fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|entry| fs::read(entry.path().join("cmdline")).ok());
+    command_lines
+        .into_iter()
+        .any(|line| String::from_utf8_lossy(&line).contains(folder.to_str().unwrap()))
+}

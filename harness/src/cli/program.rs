@@ -110,6 +110,8 @@ pub fn exec(args: &ExecArgs) -> Result<Code, Failure> {
         .machines
         .resolve_one(&session.config, &session.catalog)
         .map_err(Failure::usage)?;
+    // So that a failure of the set-up is not taken for a bad path.
+    session.machine(&machine).wait(&Cancel::default())?;
     let (name, arguments) = args.command.split_first().expect("clap requires a program");
     let program = locate(&session, &machine, name.into()).map_err(Failure::usage)?;
     let process = Process {

@@ -3,6 +3,7 @@
 
 use std::ffi::OsString;
 use std::fs;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
@@ -58,6 +59,8 @@ pub(crate) struct Index {
     dir: PathBuf,
     arch: String,
     release: Release,
+    /// Keeps `dir` valid, where that leads through a descriptor.
+    _handle: Option<fs::File>,
 }
 
 impl Release {
@@ -85,12 +88,25 @@ impl Index {
         release: Release,
         arch: &str,
     ) -> Result<Self> {
+        let had_lists = dir.exists();
+        fs::create_dir_all(&dir)?;
+        // Apt passes paths to its helpers in lists and shell commands, with no quoting.
+        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/-_.".contains(byte);
+        let (dir, _handle) = if dir.as_os_str().as_encoded_bytes().iter().all(is_plain) {
+            (dir, None)
+        } else {
+            let handle = fs::File::open(&dir)?;
+            (
+                fs::canonicalize("/proc/self")?.join(format!("fd/{}", handle.as_raw_fd())),
+                Some(handle),
+            )
+        };
         let index = Self {
             dir,
             arch: arch.to_owned(),
             release,
+            _handle,
         };
-        let had_lists = index.dir.exists();
         let mut outcome = index.refresh(mirror, keyring)?;
         let unreadable = match outcome.succeeded {
             true => index.names("apt").is_err(),
@@ -98,7 +114,9 @@ impl Index {
         };
         if had_lists && unreadable {
             // Apt does not mend lists that were damaged after it fetched them.
-            files::remove(&index.dir)?;
+            files::children(&index.dir)
+                .iter()
+                .try_for_each(|path| files::remove(path))?;
             outcome = index.refresh(mirror, keyring)?;
         }
         ensure!(
@@ -288,11 +306,7 @@ impl Index {
             .map(|it| it.name.clone())
             .collect();
         if gone.is_empty() || gone.len() < failures.len() {
-            let cause = if outcome.stderr.contains("No space left")
-                || outcome.stderr.contains("Error writing")
-            {
-                "the cache's disk is full; free some space, or set XARCH_CACHE_DIR"
-            } else if ["mismatch", "unexpected size"]
+            let cause = if ["mismatch", "unexpected size"]
                 .iter()
                 .any(|it| outcome.stderr.contains(it))
             {

@@ -1,35 +1,12 @@
 //! Signals, dying emulators and unruly tests: nothing is lost, and nothing is left running.
 
 use std::fs;
-use std::path::Path;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use xarch_tests::{Fixture, Ran, Status};
-
-/// The limit is only there to turn a hang into a failure.
-fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let found = (0..3000).find_map(|_| {
-        look().or_else(|| {
-            std::thread::sleep(Duration::from_millis(100));
-            None
-        })
-    });
-    found.unwrap_or_else(|| panic!("waited in vain for {what}"))
-}
-
-/// Whether any process has `folder` in its command line.
-fn is_in_use(folder: &Path) -> bool {
-    let command_lines = fs::read_dir("/proc")
-        .unwrap()
-        .flatten()
-        .filter_map(|entry| fs::read(entry.path().join("cmdline")).ok());
-    command_lines
-        .into_iter()
-        .any(|line| String::from_utf8_lossy(&line).contains(folder.to_str().unwrap()))
-}
+use xarch_tests::{Fixture, Ran, Status, eventually, is_in_use};
 
 /// Starts xarch, and waits for something in the fixture to write its process id to `mark`.
 fn start(fixture: &Fixture, arguments: &str) -> (Child, Pid) {

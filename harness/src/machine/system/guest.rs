@@ -21,7 +21,7 @@ use crate::cancel::{self, Cancelled, PATIENCE};
 /// A busy agent speaks every second, even on a loaded host.
 const LONGEST_SILENCE: Duration = Duration::from_secs(15);
 /// For a boot, or for QEMU to answer.
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
 const LINES_QUOTED: usize = 8;
 
 pub struct Guest {

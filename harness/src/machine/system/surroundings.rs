@@ -25,6 +25,8 @@ pub struct Surroundings {
     /// The real paths of the shares that are writable, by number.
     writable: Vec<PathBuf>,
     shares: Vec<Share>,
+    /// Folders to share that the build has yet to make.
+    awaited: Vec<PathBuf>,
     scratch: Vec<PathBuf>,
     user: User,
     files: Vec<(PathBuf, Vec<u8>)>,
@@ -96,6 +98,7 @@ impl Surroundings {
                 .flatten()
                 .filter(|dir| !is_kernels(dir))
                 .collect(),
+            awaited: read.into_iter().filter(|dir| !dir.exists()).collect(),
             writable,
             shares,
             user,
@@ -139,7 +142,8 @@ impl Surroundings {
             .flat_map(std::env::split_paths);
         let needed = [process.cwd.clone(), process.program.clone()]
             .into_iter()
-            .chain(libraries);
+            .chain(libraries)
+            .chain(self.awaited.iter().cloned());
         let is_shared = |need: &Share| self.shares.iter().any(|it| need.path.starts_with(&it.path));
         let stamp = std::fs::metadata(&process.program)
             .map(|it| (it.ino(), it.len(), it.mtime(), it.mtime_nsec()));

@@ -1,0 +1,9 @@
+//! Provisioning, system mode and counting, end to end.
+
+mod counting;
+mod cpus;
+mod mirror;
+mod native;
+mod provisioning;
+mod std_routes;
+mod system;
