@@ -20,6 +20,8 @@ jobs:
     timeout-minutes: 180
     env:
       XARCH_CACHE_DIR: /var/cache/xarch
+      # The baseline was counted with a standard library built from source.
+      XARCH_STD: rust-src
     steps:
       - uses: actions/checkout@v5
 

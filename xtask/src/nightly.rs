@@ -23,9 +23,9 @@ pub struct Nightly {
     /// Leave out the benchmarks
     #[arg(long)]
     no_bench: bool,
-    /// Arguments for `test`
-    #[arg(last = true, default_values = ["--cpu", "all", "--mode", "user,system"])]
-    test: Vec<String>,
+    /// Only this guest; may be repeated
+    #[arg(short, long, value_name = "NAME")]
+    package: Vec<String>,
 }
 
 impl Nightly {
@@ -37,14 +37,15 @@ impl Nightly {
         sh.remove_path(&report)?;
         sh.change_dir(repository());
 
-        let test = xarch(sh)?.arg("test");
-        record(test, &parts.join("test.json"), &self.test)?;
+        let packages = || self.package.iter().flat_map(|name| ["-p", name]);
+        let test = xarch(sh)?.args(["test", "--cpu", "all", "--mode", "user,system"]);
+        record(test.args(packages()), &parts.join("test.json"))?;
         if !self.no_bench {
             let bench = xarch(sh)?.args(["bench", "--baseline", BASELINE]);
-            record(bench, &parts.join("bench.json"), &[])?;
+            record(bench.args(packages()), &parts.join("bench.json"))?;
         }
         let merge = xarch(sh)?.args(["report", "--one-run", parts.as_str()]);
-        record(merge, &nights.join(format!("{now}.json")), &[])?;
+        record(merge, &nights.join(format!("{now}.json")))?;
 
         for old in sh.read_dir(&nights)?.iter().rev().skip(NIGHTS_KEPT) {
             sh.remove_path(old)?;
@@ -71,8 +72,8 @@ impl Nightly {
 }
 
 /// Runs a command whose outcome, good or bad, must be in `json`, since the night is judged by that.
-fn record(command: Cmd<'_>, json: &Utf8Path, arguments: &[String]) -> anyhow::Result<()> {
-    let code = exit_code(command.arg("--json").arg(json).args(arguments))?;
+fn record(command: Cmd<'_>, json: &Utf8Path) -> anyhow::Result<()> {
+    let code = exit_code(command.arg("--json").arg(json))?;
     let text = std::fs::read_to_string(json);
     let text =
         text.with_context(|| format!("xarch ended with code {code}, and wrote no {json}"))?;

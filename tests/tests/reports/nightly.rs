@@ -124,3 +124,38 @@ fn the_workflow_from_init_shows_a_planted_failure_as_new_on_its_second_night() {
     assert!(get(&desk, "../xarch-report/index.html").contains("(4 new failures)"));
     assert_eq!(get(&desk, "../gh.log"), "create\n");
 }
+
+#[test]
+fn init_installs_xarch_from_where_cargo_got_it() {
+    let desk = project();
+    let installed = desk.path("root/bin/cargo-xarch");
+    fs::create_dir_all(desk.path("root/bin")).unwrap();
+    // Not `fs::copy`: another test's fork could hold the new file open, and so unexecutable.
+    ran(desk
+        .program("cp", "")
+        .arg(xarch_tests::xarch())
+        .arg(&installed))
+    .exits(0);
+    ran(&mut desk.program("git", "remote add origin https://example.org/fork")).exits(0);
+
+    let checkout = format!("path+file://{}", desk.path("..").display());
+    for (source, words) in [
+        (
+            "git+https://example.org/x?branch=b#1a2b",
+            "--git https://example.org/x --rev 1a2b ",
+        ),
+        (&checkout, "--git https://example.org/fork "),
+        ("git+file:///x#1a2b", "XARCH_GIT"),
+    ] {
+        let id = format!("cargo-xarch {} ({source})", env!("CARGO_PKG_VERSION"));
+        put(
+            &desk,
+            "root/.crates2.json",
+            serde_json::json!({ "installs": { id: {} } }),
+        );
+        ran(&mut desk.program(&installed, "init"))
+            .exits(0)
+            .says(words);
+        fs::remove_file(desk.path(WORKFLOW)).unwrap();
+    }
+}
