@@ -82,7 +82,7 @@ fn verify(sh: &Shell, archive: &Utf8Path) -> anyhow::Result<()> {
         sh,
         "cargo package --locked --manifest-path clone/Cargo.toml"
     )
-    .args(["-p", "xarch-images", "-p", PROGRAM])
+    .args(["-p", "xarch-count", "-p", "xarch-images", "-p", PROGRAM])
     .run()?;
     sh.remove_path(&clone)?;
 

@@ -18,7 +18,8 @@ use super::qemu::{CommandLine, Monitor, Shape};
 use super::wire::{self, Reply, Request};
 use crate::cancel::{self, Cancelled, PATIENCE};
 
-/// A busy agent speaks every second, even on a loaded host.
+/// How often a busy agent speaks.
+const HEARTBEAT: Duration = Duration::from_secs(1);
 const LONGEST_SILENCE: Duration = Duration::from_secs(15);
 /// For a boot, or for QEMU to answer.
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
@@ -35,6 +36,8 @@ pub struct Guest {
     log_stem: PathBuf,
     /// Counts only the time spent listening, so that a suspended harness sees no hang.
     silence: Duration,
+    /// How long QEMU had waited for a processor when the present silence began.
+    starved_before: Option<Duration>,
 }
 
 impl Guest {
@@ -65,6 +68,7 @@ impl Guest {
             log,
             log_stem,
             silence: Duration::ZERO,
+            starved_before: None,
         })
     }
 
@@ -89,9 +93,33 @@ impl Guest {
 
     /// The agent's next message while it runs a process, unless none comes within `patience`.
     pub fn listen(&mut self, patience: Duration) -> anyhow::Result<Option<(Reply, Vec<u8>)>> {
-        let message = self.receive(patience.min(Duration::from_secs(1)))?;
-        anyhow::ensure!(self.silence < LONGEST_SILENCE, hung(LONGEST_SILENCE));
+        let message = self.receive(patience.min(HEARTBEAT))?;
+        anyhow::ensure!(!self.is_hung(), hung(self.silence));
         Ok(message)
+    }
+
+    /// Time for which a loaded host kept QEMU from running is no sign of a hang.
+    fn is_hung(&mut self) -> bool {
+        if self.silence < 2 * HEARTBEAT {
+            self.starved_before = None;
+            return false;
+        }
+        let threads = fs::read_dir(format!("/proc/{}/task", self.qemu.child.id()))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let waits = threads.filter_map(|thread| {
+            let statistics = fs::read_to_string(thread.path().join("schedstat")).ok()?;
+            statistics
+                .split(' ')
+                .nth(1)?
+                .parse()
+                .ok()
+                .map(Duration::from_nanos)
+        });
+        let starved = waits.max().unwrap_or_default();
+        self.silence
+            >= LONGEST_SILENCE + starved.saturating_sub(*self.starved_before.get_or_insert(starved))
     }
 
     /// The agent's next message while it starts.
@@ -174,4 +202,37 @@ impl Guest {
 
 fn hung(silence: Duration) -> String {
     format!("it hung, and was silent for {} s", silence.as_secs())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::wire::{Counted, Exit};
+    use super::*;
+
+    #[test]
+    fn a_mangled_message_is_an_error_or_another_message() {
+        let files = vec![("/run/a".into(), "text".to_owned())];
+        let counted = Counted {
+            exit: Exit::Code(3),
+            output: "é".repeat(9),
+            files,
+            elapsed: u64::MAX,
+            idle: 1,
+        };
+        let frame = wire::encode(&Reply::Counted(counted), b"payload").unwrap();
+        let read = |mut bytes: &[u8]| wire::receive::<Reply>(&mut bytes);
+        assert_eq!(read(&frame).unwrap().1, b"payload");
+        for at in 0..frame.len() {
+            assert!(read(&frame[..at]).is_err());
+            for byte in 0..=u8::MAX {
+                let mut mangled = frame.clone();
+                mangled[at] = byte;
+                assert!(
+                    read(&mangled)
+                        .ok()
+                        .is_none_or(|(_, payload)| payload.len() < frame.len())
+                );
+            }
+        }
+    }
 }
