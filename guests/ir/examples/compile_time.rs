@@ -1,6 +1,6 @@
 //! How compile time grows: each shape of method at one size and at ten times that size.
 //!
-//! `cargo run --release -p guest-ir --example compile_time`
+//! `cargo run --release -p guest-ir --example compile_time [SHAPE]`
 
 use guest_ir::graph::Schedule;
 use guest_ir::runtime::Layout;
@@ -53,6 +53,9 @@ fn main() {
 }
 
 fn report(name: &str, source: impl Fn(usize) -> String) {
+    if std::env::args().nth(1).is_some_and(|wanted| wanted != name) {
+        return;
+    }
     let [small, large] = [STATEMENTS, 10 * STATEMENTS].map(|count| {
         let source = source(count);
         (0..5).map(|_| compile(&source)).min().unwrap_or_default()

@@ -213,7 +213,10 @@ impl GraphDump {
             schedule.cfg.blocks.iter().map(|(id, block)| BlockDump {
                 id: id.0,
                 successors: block.successors.iter().map(|next| next.0).collect(),
-                nodes: schedule.nodes[id].iter().map(|node| node.0).collect(),
+                nodes: schedule.nodes[id]
+                    .iter()
+                    .map(|&node| graph[node].number)
+                    .collect(),
             })
         });
         Self {
@@ -240,11 +243,11 @@ impl NodeDump {
             kind => (Category::Data, type_name(kind)),
         };
         Self {
-            id: id.0,
+            id: node.number,
             name: op.name(),
             inputs: std::iter::once(node.control)
                 .chain(node.operands.iter().copied().map(Some))
-                .map(|input| input.map(|input| input.0))
+                .map(|input| input.map(|input| graph[input].number))
                 .collect(),
             category,
             ty,

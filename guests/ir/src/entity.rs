@@ -54,6 +54,18 @@ impl<K: Entity, V> Table<K, V> {
         }
     }
 
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self {
+            values: Vec::with_capacity(capacity),
+            key: PhantomData,
+        }
+    }
+
+    /// Removes the values that `keep` rejects, and so renumbers the rest.
+    pub(crate) fn retain(&mut self, keep: impl FnMut(&mut V) -> bool) {
+        self.values.retain_mut(keep);
+    }
+
     pub fn push(&mut self, value: V) -> K {
         self.values.push(value);
         K::new(self.values.len() - 1)

@@ -27,11 +27,6 @@ const MODES: &[Mode] = &[
         is_stress: false,
     },
     Mode {
-        name: "graph",
-        runs: || vec![(Engine::OPTIMISED_GRAPH, String::new())],
-        is_stress: false,
-    },
-    Mode {
         name: "compiled",
         runs: || compiled(&[""]),
         is_stress: false,
@@ -51,6 +46,11 @@ fn compiled(flag_sets: &[&str]) -> Vec<(Engine, String)> {
 
 /// These run the same machine-independent code again, so they are kept off emulated machines.
 const HOST_MODES: &[Mode] = &[
+    Mode {
+        name: "graph",
+        runs: || vec![(Engine::OPTIMISED_GRAPH, String::new())],
+        is_stress: false,
+    },
     Mode {
         name: "each_phase",
         runs: || {

@@ -1,6 +1,6 @@
 //! Parsing, in HotSpot's sense: from a checked method to its graph.
 //!
-//! The graph is literal. Every check is there, nothing is shared, and all memory is one chain.
+//! The graph is literal. Every check is there, only constants are shared, and all memory is one chain.
 //! This file has statements and the SSA state that flows through them.
 
 mod condition;
@@ -12,6 +12,7 @@ use crate::entity::Entity;
 use crate::graph::{Edits, Graph, LoopKind, NodeId, Op, Operands, Variables, only_one};
 use crate::optimise::Context;
 use crate::program::{ExpressionKind, Label, LocalId, MethodId, Place, Statement, Value, walk};
+use rustc_hash::FxHashMap;
 
 pub fn build(context: Context, method: MethodId) -> Graph {
     let mut graph = Graph::new(method);
@@ -69,6 +70,7 @@ struct Builder<'a> {
     returns: Vec<(State, u32)>,
     /// The locals whose objects must live for as long as the local holds them.
     observable: Vec<LocalId>,
+    constants: FxHashMap<Value, NodeId>,
     line: u32,
 }
 
@@ -81,6 +83,7 @@ impl<'a> Builder<'a> {
             breaks: Vec::new(),
             returns: Vec::new(),
             observable: Vec::new(),
+            constants: FxHashMap::default(),
             line: 0,
         }
     }
@@ -250,7 +253,8 @@ impl<'a> Builder<'a> {
     }
 
     fn constant(&mut self, value: Value) -> NodeId {
-        self.graph.add(Op::Con(value), None, &[], 0)
+        *(self.constants.entry(value))
+            .or_insert_with(|| self.graph.add(Op::Con(value), None, &[], 0))
     }
 
     fn pinned(&mut self, op: Op, operands: &[NodeId]) -> NodeId {

@@ -3,6 +3,7 @@
 //! Java's control flow is structured and every pass keeps it so: each cycle passes through the
 //! back edge of a `Loop`. Both sides of an `If` start blocks of their own, so no edge is critical.
 
+use super::dominators::Dominators;
 use super::{Graph, IfKind, NodeId, Op};
 use crate::entity::{Entity, Table, entity};
 use smallvec::SmallVec;
@@ -52,9 +53,7 @@ pub struct Cfg {
     pub loops: Table<LoopId, Loop>,
     /// For each control node, its block and its index there.
     place: Table<NodeId, (BlockId, u32)>,
-    /// For each block, an ancestor in the dominator tree, chosen so that a search up the tree
-    /// takes logarithmic time (skew-binary jump pointers), and the block's depth.
-    jump: Table<BlockId, (BlockId, u32)>,
+    dominators: Dominators,
 }
 
 impl Cfg {
@@ -62,9 +61,7 @@ impl Cfg {
 
     pub fn new(graph: &Graph) -> Self {
         let next = graph.control_successors();
-        let mut cfg = Self::in_order(graph, &next, &reverse_postorder(graph, &next));
-        // The first numbering only serves to find the dominator tree.
-        cfg = Self::in_order(graph, &next, &cfg.heads_in_dominator_preorder());
+        let mut cfg = Self::in_order(graph, &next, &heads_in_dominator_preorder(graph, &next));
         for id in cfg.blocks.keys().rev() {
             let (dominator, last) = (cfg.blocks[id].dominator, cfg.blocks[id].last_dominated);
             let above = &mut cfg.blocks[dominator].last_dominated;
@@ -90,27 +87,8 @@ impl Cfg {
         self.dominates(above.0, below.0) && (above.0 != below.0 || above.1 <= below.1)
     }
 
-    pub fn common_dominator(&self, mut a: BlockId, mut b: BlockId) -> BlockId {
-        if self.jump[a].1 < self.jump[b].1 {
-            std::mem::swap(&mut a, &mut b);
-        }
-        let depth = self.jump[b].1;
-        while self.jump[a].1 > depth {
-            let far = self.jump[a].0;
-            let overshoots = self.jump[far].1 < depth;
-            a = if overshoots {
-                self.blocks[a].dominator
-            } else {
-                far
-            };
-        }
-        while a != b {
-            (a, b) = match (self.jump[a].0, self.jump[b].0) {
-                (far_a, far_b) if far_a != far_b => (far_a, far_b),
-                _ => (self.blocks[a].dominator, self.blocks[b].dominator),
-            };
-        }
-        a
+    pub fn common_dominator(&self, a: BlockId, b: BlockId) -> BlockId {
+        self.dominators.common(a, b)
     }
 
     pub fn loop_depth(&self, block: BlockId) -> u32 {
@@ -134,19 +112,17 @@ impl Cfg {
     /// Makes the blocks that start at `heads`, where all edges but back edges lead forward.
     fn in_order(graph: &Graph, next: &ControlSuccessors, heads: &[NodeId]) -> Self {
         let mut cfg = Self {
-            blocks: Table::default(),
+            blocks: Table::with_capacity(heads.len()),
             loops: Table::default(),
             place: graph.table((Self::ENTRY, 0)),
-            jump: Table::default(),
+            dominators: Dominators::default(),
         };
         for &head in heads {
             let id = BlockId::new(cfg.blocks.len());
             let mut controls = SmallVec::new();
-            let mut at = Some(head);
-            while let Some(control) = at {
+            for control in block_controls(graph, next, head) {
                 cfg.place[control] = (id, controls.len() as u32);
                 controls.push(control);
-                at = next[control][0].filter(|&after| !starts_block(graph[after].op));
             }
             cfg.blocks.push(Block {
                 controls,
@@ -166,39 +142,9 @@ impl Cfg {
             for control in next[block.last()].into_iter().flatten() {
                 block.successors.push(cfg.place[control].0);
             }
-            cfg.find_dominator(id);
+            block.dominator = cfg.dominators.push(block.predecessors.iter().copied());
         }
         cfg
-    }
-
-    fn find_dominator(&mut self, id: BlockId) {
-        let forward = self.blocks[id].predecessors.iter().filter(|&&p| p < id);
-        let Some(dominator) = forward.copied().reduce(|a, b| self.common_dominator(a, b)) else {
-            self.jump.push((id, 0));
-            return;
-        };
-        self.blocks[id].dominator = dominator;
-        let (far, depth) = self.jump[dominator];
-        let (further, far_depth) = self.jump[far];
-        let evenly_spaced = depth - far_depth == far_depth - self.jump[further].1;
-        self.jump
-            .push((if evenly_spaced { further } else { dominator }, depth + 1));
-    }
-
-    fn heads_in_dominator_preorder(&self) -> Vec<NodeId> {
-        let mut size = Table::<BlockId, usize>::filled(self.blocks.len(), 1);
-        for id in (1..self.blocks.len()).rev().map(BlockId::new) {
-            size[self.blocks[id].dominator] += size[id];
-        }
-        let mut heads = vec![Graph::START; self.blocks.len()];
-        let mut next_child = Table::<BlockId, usize>::filled(self.blocks.len(), 1);
-        for (id, block) in self.blocks.iter().skip(1) {
-            let number = next_child[block.dominator];
-            next_child[block.dominator] += size[id];
-            next_child[id] = number + 1;
-            heads[number] = block.head();
-        }
-        heads
     }
 
     fn find_loops(&mut self, graph: &Graph) {
@@ -288,6 +234,38 @@ impl Graph {
 
 fn starts_block(op: Op) -> bool {
     op.is_merge() || matches!(op, Op::IfTrue | Op::IfFalse)
+}
+
+fn block_controls(
+    graph: &Graph,
+    next: &ControlSuccessors,
+    head: NodeId,
+) -> impl Iterator<Item = NodeId> {
+    std::iter::successors(Some(head), |&control| {
+        next[control][0].filter(|&after| !starts_block(graph[after].op))
+    })
+}
+
+fn heads_in_dominator_preorder(graph: &Graph, next: &ControlSuccessors) -> Vec<NodeId> {
+    let heads = reverse_postorder(graph, next);
+    // A back edge comes from a block that has no number yet.
+    let mut block_of = graph.table(BlockId(u32::MAX));
+    let mut dominators = Dominators::default();
+    for (index, &head) in heads.iter().enumerate() {
+        dominators.push(
+            graph
+                .predecessors(head)
+                .iter()
+                .map(|&before| block_of[before]),
+        );
+        block_controls(graph, next, head)
+            .for_each(|control| block_of[control] = BlockId::new(index));
+    }
+    dominators
+        .preorder()
+        .into_iter()
+        .map(|block| heads[block.index()])
+        .collect()
 }
 
 /// The first nodes of the blocks. The true side of a branch comes first.

@@ -65,17 +65,25 @@ impl Edits {
         }
     }
 
-    /// Says whether a merge or a phi went away, which can give another pass something to do.
+    /// Says whether a loop lost a phi, which a sweep in forward order cannot have foreseen.
     pub fn apply(mut self, graph: &mut Graph) -> bool {
         self.rewire(graph);
         let reached = reached_controls(graph);
-        let mut collapsed = self.trim_merges(graph, &reached);
-        collapsed |= self.remove_needless_phis(graph, &reached);
-        if collapsed {
+        let loop_phis = |graph: &Graph| {
+            let is_in_loop = |&&id: &&NodeId| {
+                graph[id].op.is_phi() && matches!(graph[graph.control(id)].op, Op::Loop(_))
+            };
+            graph.nodes().iter().filter(is_in_loop).count()
+        };
+        let mut lost_loop_phi = false;
+        if self.trim_merges(graph, &reached) | self.remove_needless_phis(graph, &reached) {
+            let before = loop_phis(graph);
             self.rewire(graph);
+            lost_loop_phi = loop_phis(graph) < before;
         }
         remove_unused(graph, &reached);
-        collapsed
+        graph.compact();
+        lost_loop_phi
     }
 
     #[inline(always)]

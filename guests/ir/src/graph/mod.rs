@@ -7,6 +7,7 @@
 //! [`Schedule`] chooses their blocks.
 
 mod cfg;
+mod dominators;
 mod edit;
 mod evaluate;
 mod name;
@@ -34,7 +35,7 @@ use smallvec::SmallVec;
 use std::ops::{Index, IndexMut};
 
 entity!(
-    /// A node keeps its number through all phases.
+    /// Valid until the end of a pass. [`Node::number`] lasts.
     NodeId
 );
 
@@ -47,6 +48,8 @@ pub struct Node {
     pub operands: Operands,
     /// The source line, or 0.
     pub line: u32,
+    /// Its name in dumps, the same in every phase.
+    pub number: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -55,6 +58,7 @@ pub struct Graph {
     nodes: Table<NodeId, Node>,
     /// The nodes that have not been removed.
     live: Vec<NodeId>,
+    next_number: u32,
     /// Whether each slice has its own memory chain. Until then all share one.
     pub memory_is_split: bool,
 }
@@ -87,6 +91,7 @@ impl Graph {
             method,
             nodes: Table::default(),
             live: Vec::new(),
+            next_number: 0,
             memory_is_split: false,
         };
         graph.add(Op::Root, None, &[], 0);
@@ -106,12 +111,14 @@ impl Graph {
             control,
             operands: Operands::from_slice(operands),
             line,
+            number: self.next_number,
         });
+        self.next_number += 1;
         self.live.push(id);
         id
     }
 
-    /// The nodes that have not been removed, in the order of their numbers.
+    /// The nodes that have not been removed, oldest first.
     pub fn nodes(&self) -> &[NodeId] {
         &self.live
     }
@@ -223,8 +230,31 @@ impl Graph {
     }
 
     /// Removes the nodes that `keep` rejects. No kept node may have one as an input.
-    pub fn retain(&mut self, mut keep: impl FnMut(NodeId) -> bool) {
+    fn retain(&mut self, mut keep: impl FnMut(NodeId) -> bool) {
         self.live.retain(|&id| keep(id));
+    }
+
+    /// Closes the gaps that removed nodes left, once they are many, so that later passes touch
+    /// less memory.
+    fn compact(&mut self) {
+        if self.live.len() > self.nodes.len() / 8 * 7 {
+            return;
+        }
+        let mut moved_to = self.table(None);
+        for (index, id) in self.live.iter_mut().enumerate() {
+            let new = NodeId(index as u32);
+            moved_to[std::mem::replace(id, new)] = Some(new);
+        }
+        let mut fates = moved_to.values();
+        self.nodes.retain(|node| {
+            let is_live = fates.next().is_some_and(Option::is_some);
+            if is_live {
+                for input in node.control.iter_mut().chain(node.operands.as_mut_slice()) {
+                    *input = moved_to[*input].expect("no live node uses a removed one");
+                }
+            }
+            is_live
+        });
     }
 }
 

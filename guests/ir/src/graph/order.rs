@@ -9,7 +9,8 @@ use smallvec::SmallVec;
 /// by the other nodes pinned to it, in an order in which those can run. A floating node comes
 /// just before the first node that needs it. Only a loop and its phis precede any of their inputs.
 pub fn linear_order(graph: &Graph, cfg: &Cfg) -> Vec<NodeId> {
-    let mut pinned = graph.table(SmallVec::<[NodeId; 4]>::new());
+    // The nodes pinned to a control node, as a list that starts at the control node.
+    let mut next_pinned = graph.table(None);
     let mut order = Order {
         graph,
         nodes: Vec::with_capacity(graph.nodes().len()),
@@ -17,12 +18,12 @@ pub fn linear_order(graph: &Graph, cfg: &Cfg) -> Vec<NodeId> {
         readers: FxHashMap::default(),
         stack: Vec::new(),
     };
-    for &id in graph.nodes() {
+    for &id in graph.nodes().iter().rev() {
         let node = &graph[id];
         if let Some(control) = node.control
             && !node.op.is_control()
         {
-            pinned[control].push(id);
+            next_pinned[id] = next_pinned[control].replace(id);
         }
         if let Op::Load(_, slice) = node.op
             && slice.is_written()
@@ -31,10 +32,11 @@ pub fn linear_order(graph: &Graph, cfg: &Cfg) -> Vec<NodeId> {
             order.readers.entry(state).or_default().push(id);
         }
     }
-    let mut edge_index = graph.table(0);
+    let pinned = |control| std::iter::successors(next_pinned[control], |&id| next_pinned[id]);
+    let mut edge_index = graph.table(0_u32);
     for block in cfg.blocks.values() {
         for (index, &before) in graph.predecessors(block.head()).iter().enumerate() {
-            edge_index[before] = index;
+            edge_index[before] = index as u32;
         }
     }
     for block in cfg.blocks.values() {
@@ -44,25 +46,25 @@ pub fn linear_order(graph: &Graph, cfg: &Cfg) -> Vec<NodeId> {
             } else {
                 order.visit(control);
             }
-            for &id in &pinned[control] {
+            for id in pinned(control) {
                 if graph[id].op.is_defined_by_control() {
                     order.push(id);
                 }
             }
             // Stores pull in what they need, which keeps a load close to its use.
-            for &id in &pinned[control] {
+            for id in pinned(control) {
                 if let Op::Store(..) = graph[id].op {
                     order.visit(id);
                 }
             }
-            for &id in &pinned[control] {
+            for id in pinned(control) {
                 order.visit(id);
             }
         }
         if let [successor] = block.successors[..] {
-            for &id in &pinned[cfg.blocks[successor].head()] {
+            for id in pinned(cfg.blocks[successor].head()) {
                 if graph[id].op.is_phi() {
-                    order.visit(graph[id].operands[edge_index[block.last()]]);
+                    order.visit(graph[id].operands[edge_index[block.last()] as usize]);
                 }
             }
         }

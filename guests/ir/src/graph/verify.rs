@@ -15,7 +15,8 @@ use rustc_hash::FxHashMap;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("node {node} ({name}) {problem}")]
 pub struct Malformed {
-    pub node: NodeId,
+    /// Its number in dumps.
+    pub node: u32,
     pub name: String,
     pub problem: &'static str,
 }
@@ -25,7 +26,7 @@ pub fn verify(program: &Program, graph: &Graph) -> Result<(), Malformed> {
         .and_then(|()| check_successors(graph))
         .and_then(|()| check_order(graph))
         .map_err(|(node, problem)| Malformed {
-            node,
+            node: graph[node].number,
             name: graph[node].op.name(),
             problem,
         })

@@ -21,7 +21,7 @@ pub fn simplify(context: Context, graph: &mut Graph, stage: Stage) {
         let cfg = Cfg::new(graph);
         let order = linear_order(graph, &cfg);
         let mut sweep = Sweep {
-            taken: graph.table(None),
+            outcomes: graph.table(None),
             values: Values::new(context, graph, stage),
             cfg,
             edits: Edits::default(),
@@ -43,8 +43,8 @@ struct Sweep<'a> {
     /// From before the sweep. Removing edges leaves its dominators valid.
     cfg: Cfg,
     edits: Edits,
-    /// For an `If` whose outcome is known, the kind of projection that it takes.
-    taken: Table<NodeId, Option<Op>>,
+    /// For each `If`, its outcome if that is known.
+    outcomes: Table<NodeId, Option<bool>>,
     facts: Facts,
     loads: Loads,
     /// The latest of each pure node that is pinned.
@@ -84,7 +84,7 @@ impl Sweep<'_> {
             before = &before[..1];
         }
         if let Op::IfTrue | Op::IfFalse = op
-            && self.taken[before[0]] == Some(op)
+            && self.outcomes[before[0]] == Some(op == Op::IfTrue)
         {
             return self.edits.decide(graph, id);
         }
@@ -94,7 +94,7 @@ impl Sweep<'_> {
         match op {
             Op::If(_) => {
                 if let Some(outcome) = self.outcome(id) {
-                    self.taken[id] = Some(if outcome { Op::IfTrue } else { Op::IfFalse });
+                    self.outcomes[id] = Some(outcome);
                     self.edits.kill(id);
                 }
             }

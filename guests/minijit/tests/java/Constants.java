@@ -8,7 +8,7 @@ public class Constants {
     static void show(char value) { System.out.println(value); }
     static void show(long value) { System.out.println(value); }
 
-    public static void main(String[] args) {
+    public static void main(String... args) {
         show(-2147483648 + 0xFFFF_FFFF + 017 + SMALL);
         show(-9223372036854775808L / -1 + (1 << SHIFT + 2) + (1L << -1) + (-8 >>> 1L));
         show(Float.floatToIntBits(1e-45f + .5F + 0x1.8p1f + 16777217));

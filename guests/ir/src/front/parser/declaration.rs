@@ -136,7 +136,10 @@ impl<'s> Parser<'s> {
         self.expect("(")?;
         let parameters = self.list(")", |parser| {
             let (modifiers, _) = parser.modifiers()?;
-            let ty = parser.type_name()?;
+            let mut ty = parser.type_name()?;
+            if name.text == "main" && parser.eat("...") {
+                parser.add_dimension(&mut ty)?;
+            }
             parser.variable(modifiers, &ty)
         })?;
         if parameters.len() > MAX_PARAMETERS {

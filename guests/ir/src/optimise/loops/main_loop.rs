@@ -22,17 +22,26 @@ use crate::optimise::Context;
 use crate::optimise::values::{Stage, Values, decide, is_small, split_constant};
 use crate::program::{Arithmetic, Condition};
 use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+
+/// The most nodes that main loops add to one method: enough for a hundred or two.
+const MAX_GROWTH: usize = 20_000;
 
 /// Says whether it added any.
 pub fn add_main_loops(context: Context, graph: &mut Graph) -> bool {
     let Some(loops) = Loops::of(graph) else {
         return false;
     };
-    let plans: Vec<_> = loops
-        .cfg
-        .loops
-        .keys()
+    // The deepest loops are the likeliest to be hot, so they come first.
+    let mut candidates: Vec<_> = loops.cfg.loops.keys().collect();
+    candidates.sort_by_key(|&id| Reverse(loops.cfg.loops[id].depth));
+    let mut budget = MAX_GROWTH;
+    let plans: Vec<_> = (candidates.into_iter())
         .filter_map(|id| Plan::of(context.flags, graph, &loops, id))
+        .map_while(|plan| {
+            budget = budget.checked_sub(plan.body.len() * plan.unroll as usize)?;
+            Some(plan)
+        })
         .collect();
     if plans.is_empty() {
         return false;
