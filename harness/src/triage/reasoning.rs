@@ -1,6 +1,8 @@
 //! From reruns to a cause. Each line of a diagnosis is something that a run has shown.
 
-use xarch_images::{Endian, PageSize};
+use std::sync::Arc;
+
+use xarch_images::{Arch, Endian, PageSize};
 
 use super::forensics;
 use super::lab::{Lab, Missing, Showing};
@@ -12,7 +14,7 @@ use crate::run::Subject;
 /// Reruns that must agree before a test counts as failing where it failed, as passing on the host,
 /// where a rerun costs least, and as passing elsewhere. A test with random results then has under
 /// one chance in 500 of looking like one that follows the architecture.
-const FAILURES_AT_HOME: usize = 3;
+const FAILURES_AT_HOME: usize = 2;
 const PASSES_ON_HOST: usize = 8;
 const PASSES_ELSEWHERE: usize = 2;
 
@@ -97,14 +99,23 @@ impl Inquiry<'_> {
         let Some(emulated) = machine.emulated() else {
             return Ok(());
         };
+        // The same build first, since it costs no compiling.
+        self.vary_page_size(emulated)?;
         self.vary_cpu(emulated)?;
         let on_host = self.try_on(&Machine::Host)?;
         if on_host == Showing::Fails {
             return self.conclude(Cause::Everywhere, "fails on the host too".into());
         }
-        self.vary_emulation(emulated)?;
-        self.emulate_host(emulated, on_host)?;
-        self.vary_architecture(emulated, on_host)
+        // What the other architectures show stands unless the emulator turns out to be at fault.
+        let (cause, finding) = self.vary_architecture(emulated, on_host)?;
+        match self.vary_emulator(emulated, on_host) {
+            Err(Cause::Unknown) if self.lab.is_closed() && cause == Cause::Endianness => {
+                self.findings
+                    .push("there was no time to try other emulators".into());
+            }
+            other => other?,
+        }
+        self.conclude(cause, finding)
     }
 
     fn random_on(&mut self, machine: &Machine) -> Step {
@@ -142,12 +153,18 @@ impl Inquiry<'_> {
     }
 
     /// Concludes `cause` if the test passes on `other`, whose parts `setup` would fetch.
-    fn blame_if_passes(&mut self, other: Emulated, cause: Cause, meaning: &str) -> Step {
+    fn blame_if_passes(
+        &mut self,
+        other: Emulated,
+        cause: Cause,
+        meaning: &str,
+    ) -> Result<Showing, Cause> {
         let is_older = other.emulation == Emulation::OlderUser;
         let other = Machine::Emulated(other);
-        match self.try_on(&other)? {
+        let showing = self.try_on(&other)?;
+        match showing {
             Showing::Passes => {
-                return self.conclude(cause, format!("passes on {}: {meaning}", other.id()));
+                self.conclude(cause, format!("passes on {}: {meaning}", other.id()))?
             }
             Showing::Fails => self.findings.push(format!("fails on {} too", other.id())),
             Showing::Untried(Missing::NotDownloaded) => {
@@ -161,7 +178,7 @@ impl Inquiry<'_> {
             }
             _ => {}
         }
-        Ok(())
+        Ok(showing)
     }
 
     fn enlarge_stack(&mut self, mut subject: Subject) -> Step {
@@ -230,86 +247,88 @@ impl Inquiry<'_> {
         Ok(())
     }
 
-    fn vary_emulation(&mut self, machine: &Emulated) -> Step {
-        let sizes = machine
-            .arch
-            .system
-            .iter()
-            .flat_map(|system| system.page_sizes.iter().copied());
-        if let Emulation::System(own) = machine.emulation {
-            for size in sizes.filter(|size| *size != own) {
-                let meaning = format!("the code does not allow for {own} pages");
-                self.blame_if_passes(
-                    machine.with(Emulation::System(size)),
-                    Cause::PageSize,
-                    &meaning,
-                )?;
-            }
-            return self.blame_if_passes(
-                machine.with(Emulation::User),
-                Cause::Unknown,
-                "the failure needs the virtual machine",
-            );
-        }
-        for size in sizes.filter(|size| *size == PageSize::USER) {
-            let meaning = "qemu-user lacks something that a real kernel has; set `needs-system` in xarch.toml";
+    fn vary_page_size(&mut self, machine: &Emulated) -> Step {
+        let (Emulation::System(own), Some(system)) = (machine.emulation, &machine.arch.system)
+        else {
+            return Ok(());
+        };
+        let meaning = format!("the code does not allow for {own} pages");
+        for size in system.page_sizes.iter().filter(|size| **size != own) {
             self.blame_if_passes(
-                machine.with(Emulation::System(size)),
-                Cause::UserModeLimit,
-                meaning,
+                machine.with(Emulation::System(*size)),
+                Cause::PageSize,
+                &meaning,
             )?;
         }
-        self.blame_if_passes(
-            machine.with(Emulation::OlderUser),
-            Cause::Emulator,
-            "the failure follows QEMU's version",
-        )
+        Ok(())
+    }
+
+    fn vary_emulator(&mut self, machine: &Emulated, on_host: Showing) -> Step {
+        if machine.emulation != Emulation::User {
+            let meaning = "the failure needs the virtual machine";
+            return self
+                .blame_if_passes(machine.with(Emulation::User), Cause::Unknown, meaning)
+                .map(drop);
+        }
+        let mut fails_with_a_kernel = false;
+        if machine
+            .arch
+            .system
+            .as_ref()
+            .is_some_and(|system| system.page_sizes.contains(&PageSize::USER))
+        {
+            let system = machine.with(Emulation::System(PageSize::USER));
+            let meaning = "qemu-user lacks something; set `needs-system` in xarch.toml";
+            fails_with_a_kernel =
+                self.blame_if_passes(system, Cause::UserModeLimit, meaning)? == Showing::Fails;
+        }
+        let older = machine.with(Emulation::OlderUser);
+        self.blame_if_passes(older, Cause::Emulator, "the failure follows QEMU's version")?;
+        if on_host == Showing::Passes && !fails_with_a_kernel {
+            self.emulate_host()?;
+        }
+        Ok(())
     }
 
     /// The host's own build under qemu-user differs from a native run in nothing but the emulator.
-    fn emulate_host(&mut self, machine: &Emulated, on_host: Showing) -> Step {
-        let qemu = self
+    fn emulate_host(&mut self) -> Step {
+        let Ok(qemu) = self
             .lab
             .session
             .provisioner
             .cached_only()
-            .host_user_emulator();
-        let (Ok(qemu), Showing::Passes, Emulation::User) = (qemu, on_host, machine.emulation)
+            .host_user_emulator()
         else {
             return Ok(());
         };
-        // A real kernel has been tried and did no better.
-        if self
-            .findings
-            .iter()
-            .any(|finding| finding.contains("/system"))
-        {
-            return Ok(());
-        }
-        let emulated = self
-            .lab
-            .subject(&Machine::Host, &self.test)
-            .map(|subject| subject.under(&qemu));
-        match self.lab.showing(&emulated, 1, PASSES_ELSEWHERE) {
+        let native = self.lab.subject(&Machine::Host, &self.test);
+        match self.lab.showing(
+            &native.map(|subject| subject.under(&qemu)),
+            1,
+            PASSES_ELSEWHERE,
+        ) {
             Showing::Fails => {
                 let finding =
-                    "passes on the host, and fails there too under qemu-user: try --mode system";
+                    "passes on the host, but not there under qemu-user: try --mode system";
                 self.conclude(Cause::UserModeLimit, finding.into())
             }
+            Showing::Untried(_) if self.lab.is_closed() => Err(Cause::Unknown),
             _ => Ok(()),
         }
     }
 
-    fn vary_architecture(&mut self, machine: &Emulated, on_host: Showing) -> Step {
+    fn vary_architecture(
+        &mut self,
+        machine: &Emulated,
+        on_host: Showing,
+    ) -> Result<(Cause, String), Cause> {
+        let own = &machine.arch;
+        // Each takes a build. One that shares a rare byte order is worth it.
+        let is_witness = |arch: &&Arc<Arch>| {
+            arch.name != own.name && (arch.default || arch.endian != HOST_ENDIAN)
+        };
         let (mut passing, mut failing) = (Vec::new(), Vec::new());
-        for arch in self
-            .lab
-            .session
-            .catalog
-            .all()
-            .iter()
-            .filter(|arch| arch.name != machine.arch.name)
-        {
+        for arch in self.lab.session.catalog.all().iter().filter(is_witness) {
             match self.try_on(&Machine::Emulated(Emulated::usual(arch)))? {
                 Showing::Passes => passing.push(arch),
                 Showing::Fails => failing.push(arch),
@@ -327,11 +346,10 @@ impl Inquiry<'_> {
                 .push(format!("fails on {} too", failers.join(" and ")));
         }
         if passers.is_empty() {
-            return self.conclude(Cause::Unknown, "passes on no machine that was tried".into());
+            return Ok((Cause::Unknown, "passes on no machine that was tried".into()));
         }
         let passes = format!("passes on {}", passers.join(" and "));
 
-        let own = &machine.arch;
         let follows_byte_order = own.endian != HOST_ENDIAN
             && !passing.is_empty()
             && passing.iter().all(|arch| arch.endian != own.endian)
@@ -344,19 +362,19 @@ impl Inquiry<'_> {
                 .iter()
                 .all(|arch| arch.char_signed == own.char_signed);
         if follows_byte_order {
-            self.conclude(
+            Ok((
                 Cause::Endianness,
                 format!("{passes}, whose byte order differs from {}'s", own.name),
-            )
+            ))
         } else if let Some((unsigned, signed)) =
             one_byte_two_ways(&self.failure.output).filter(|_| follows_char)
         {
             let finding = format!(
                 "{passes}, whose `char` has the other sign; {unsigned} and {signed} are the same byte"
             );
-            self.conclude(Cause::CharSignedness, finding)
+            Ok((Cause::CharSignedness, finding))
         } else {
-            self.conclude(Cause::Architecture, passes)
+            Ok((Cause::Architecture, passes))
         }
     }
 }

@@ -138,3 +138,22 @@ fn gdb_stops_in_the_test_and_shows_its_variables() {
         .exits(2)
         .says("fits 2 tests");
 }
+
+#[test]
+fn other_kernels_and_emulators_are_tried_once_they_are_fetched() {
+    let fixture = causes();
+    fixture
+        .run("setup --arch ppc64le --mode system --page-size 4k")
+        .exits(0);
+    let ran = fixture
+        .test("--arch ppc64le --page-size 64k --lib page_size")
+        .exits(100);
+    assert_eq!(cause(&ran, "page_size"), Some(Cause::PageSize), "{ran}");
+
+    fixture.run("setup --arch s390x --older-qemu").exits(0);
+    let ran = fixture
+        .test("--arch s390x --lib -- emulator unknown")
+        .exits(100);
+    assert_eq!(cause(&ran, "emulator"), Some(Cause::Emulator), "{ran}");
+    assert_eq!(cause(&ran, "unknown"), Some(Cause::Unknown), "{ran}");
+}
