@@ -30,7 +30,7 @@ pub(crate) fn evaluate(op: Op, left: Value, right: Value) -> Option<Value> {
         }
         (Op::Conv(_, to), Value::Float(a), _) => from_floating(a.into(), to),
         (Op::Conv(_, to), Value::Double(a), _) => from_floating(a, to),
-        (Op::Conv(_, Number::Float), ..) => Value::Float(left.integer()? as f32),
+        (Op::Conv(_, Number::Float), ..) => Value::nearest_float(left.integer()?),
         (Op::Conv(_, Number::Double), ..) => Value::Double(left.integer()? as f64),
         (Op::Conv(_, to), ..) => Value::from_bits(to.into(), left.bits()),
         (Op::Narrow(Primitive::Byte), Value::Int(a), _) => Value::Int(a << 24 >> 24),

@@ -80,6 +80,7 @@ pub fn convert(value: Value, to: Primitive) -> Value {
     }
     match value {
         Value::Int(a) => from!(a),
+        Value::Long(a) if to == Primitive::Float => Value::nearest_float(a),
         Value::Long(a) => from!(a),
         Value::Float(a) => from!(a),
         Value::Double(a) => from!(a),

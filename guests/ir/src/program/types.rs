@@ -206,6 +206,18 @@ impl Value {
         }
     }
 
+    /// The `float` nearest to a `long`. On emulated ppc64le, Rust's own cast rounds twice, by way
+    /// of a `double`. So the bits that a `double` would lose are first gathered in one it keeps.
+    pub fn nearest_float(long: i64) -> Self {
+        const LOST: i64 = 0x7FF;
+        let is_exact = long.unsigned_abs() >> f64::MANTISSA_DIGITS == 0 || long & LOST == 0;
+        Self::Float(if is_exact {
+            long
+        } else {
+            long & !LOST | (LOST + 1)
+        } as f32)
+    }
+
     /// The value of an `int` or a `long`.
     pub fn integer(self) -> Option<i64> {
         match self {
@@ -227,5 +239,24 @@ impl Eq for Value {}
 impl Hash for Value {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.bits().hash(state);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Value;
+
+    #[test]
+    fn a_long_near_a_tie_rounds_once() {
+        let tie = (1 << 62) + (1 << 38);
+        for (long, bits) in [
+            (tie - 1, 0x5E80_0000),
+            (tie, 0x5E80_0000),
+            (tie + 1, 0x5E80_0001),
+            (i64::MAX, 0x5F00_0000),
+        ] {
+            assert_eq!(Value::nearest_float(long).bits(), bits);
+            assert_eq!(Value::nearest_float(-long).bits(), bits | 1 << 31);
+        }
     }
 }
