@@ -57,6 +57,16 @@ fn is_hub(node: &NodeDump) -> bool {
         || node.category == Category::Data && inputs(node).next().is_none()
 }
 
+/// Left to itself, dagre may break a loop at any edge and draw part of it upside down.
+fn is_back_edge(indexed: &Indexed, input: u32, user: u32) -> bool {
+    let is_loop = |node: &NodeDump| node.name.ends_with("Loop");
+    indexed.node(user).is_some_and(|user| {
+        let control = || indexed.node((*user.inputs.first()?)?);
+        user.inputs.get(2) == Some(&Some(input))
+            && (is_loop(user) || user.name == "Phi" && control().is_some_and(is_loop))
+    })
+}
+
 impl Drawing {
     pub fn new(indexed: &Indexed) -> Self {
         let nodes = &indexed.graph.nodes;
@@ -103,6 +113,13 @@ impl Drawing {
 
     fn add(&mut self, indexed: &Indexed, sheet: &Sheet) {
         let key = |place: Place| format!("{place:?}");
+        let downwards = |from: Place, to: Place| {
+            if is_back_edge(indexed, from.0, to.0) {
+                (to, from)
+            } else {
+                (from, to)
+            }
+        };
         let ends = sheet.links.iter().flat_map(|&(from, to)| [from, to]);
         let places = sheet.own.iter().map(|&id| (id, None)).chain(ends);
         let captions: BTreeMap<Place, _> = places
@@ -140,7 +157,8 @@ impl Drawing {
                 },
                 ..EdgeLabel::default()
             };
-            graph.set_edge(key(from), key(to), Some(label), None);
+            let (upper, lower) = downwards(from, to);
+            graph.set_edge(key(upper), key(lower), Some(label), None);
         }
         let options = LayoutOptions {
             nodesep: 12.0,
@@ -166,17 +184,22 @@ impl Drawing {
             });
         }
         for &(from, to) in &sheet.links {
+            let (upper, lower) = downwards(from, to);
             let route = graph
-                .edge(&key(from), &key(to), None)
+                .edge(&key(upper), &key(lower), None)
                 .expect("dagre keeps every edge");
             let points = route
                 .points
                 .iter()
                 .map(|point| [point.x, top + point.y].map(round));
+            let mut points: Vec<_> = points.collect();
+            if upper != from {
+                points.reverse();
+            }
             self.edges.push(Edge {
                 from: from.0,
                 to: to.0,
-                points: points.collect(),
+                points,
             });
         }
     }
