@@ -17,10 +17,16 @@ public class StoresWhileMarking {
     static Object fromFirst;
     static Object fromIndex;
 
+    // Inlined, these loads would be reused below, and their values would be roots all along.
+    @DontInline
+    static WeakReference<Object> watch(int which) {
+        return new WeakReference<>(which == 0 ? holder.field : holder.elements[which == 1 ? 0 : index]);
+    }
+
     public static void main(String[] args) {
-        WeakReference<Object> field = new WeakReference<>(holder.field);
-        WeakReference<Object> first = new WeakReference<>(holder.elements[0]);
-        WeakReference<Object> indexed = new WeakReference<>(holder.elements[index]);
+        WeakReference<Object> field = watch(0);
+        WeakReference<Object> first = watch(1);
+        WeakReference<Object> indexed = watch(2);
         WhiteBox.concurrentGCAcquireControl();
         WhiteBox.concurrentGCRunTo("AFTER MARKING STARTED");
         fromField = holder.field;
