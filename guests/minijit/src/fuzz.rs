@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 use clap::Args;
-use guest_ir::generator;
+use guest_ir::{front, generator};
+use guest_jit::Variant;
 use minijit::{Engine, check_random_program};
+use std::collections::BTreeSet;
 use std::io::{Write, stdout};
 use std::process::ExitCode;
 
@@ -21,11 +23,15 @@ impl Fuzz {
     pub fn execute(self) -> Result<ExitCode> {
         let engine = Engine::best();
         let (mut lines, mut exceptions) = (0, 0);
+        let mut coverage = Variant::host().map(Coverage::new);
         for seed in (0..self.count).map(|offset| self.seed.wrapping_add(offset)) {
             match check_random_program(seed, engine) {
                 Ok(outcome) => {
                     lines += outcome.output.lines().count();
                     exceptions += usize::from(outcome.exception.is_some());
+                    if let Some(coverage) = &mut coverage {
+                        coverage.add(seed)?;
+                    }
                 }
                 Err(test_file) => {
                     write!(stdout(), "{test_file}")?;
@@ -39,7 +45,48 @@ impl Fuzz {
             "{engine} agrees with the interpreter on {} programs ({lines} lines of output, {exceptions} exceptions)",
             self.count
         )?;
+        if let Some(coverage) = coverage {
+            writeln!(stdout(), "{coverage}")?;
+        }
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Which of a back end's lowerings the programs have used.
+struct Coverage {
+    variant: Variant,
+    unused: BTreeSet<String>,
+}
+
+impl Coverage {
+    fn new(variant: Variant) -> Self {
+        Self {
+            variant,
+            unused: guest_jit::lowerings(variant),
+        }
+    }
+
+    fn add(&mut self, seed: u64) -> Result<()> {
+        if !self.unused.is_empty() {
+            let program = front::parse(&generator::program(seed))?;
+            let code = guest_jit::compile(&program, &generator::flags(seed), self.variant)?;
+            self.unused = &self.unused - &code.lowerings();
+        }
+        Ok(())
+    }
+}
+
+impl std::fmt::Display for Coverage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let total = guest_jit::lowerings(self.variant).len();
+        write!(
+            f,
+            "they use {} of {total} lowerings",
+            total - self.unused.len()
+        )?;
+        self.unused
+            .iter()
+            .try_for_each(|name| write!(f, "\nunused: {name}"))
     }
 }
 

@@ -33,7 +33,8 @@ instructions! { S390x;
         llgfr = rre(0xB916), agfr = rre(0xB918), msgfr = rre(0xB91C), cgr = rre(0xB920),
         clgr = rre(0xB921), lbr = rre(0xB926), lhr = rre(0xB927), ngr = rre(0xB980),
         ogr = rre(0xB981), xgr = rre(0xB982), llgcr = rre(0xB984), llcr = rre(0xB994),
-        llhr = rre(0xB995), popcnt = rre(0xB9E1),
+        llhr = rre(0xB995), llghr = rre(0xB985), lgbr = rre(0xB906), lghr = rre(0xB907),
+        popcnt = rre(0xB9E1),
     }
     (r1: Pair => 4, r2: Gpr => 0) {
         /// Divides the odd register, leaving the quotient there and the remainder in the even one.
@@ -84,6 +85,7 @@ instructions! { S390x;
         sy = split(0xE35B), sthy = split(0xE370), lay = split(0xE371), stcy = split(0xE372),
         lb = split(0xE376), lhy = split(0xE378), ng = split(0xE380), og = split(0xE381),
         xg = split(0xE382), llgc = split(0xE390), llc = split(0xE394), llh = split(0xE395),
+        lgh = split(0xE315), lgb = split(0xE377), llgh = split(0xE391),
     }
     (r1: Gpr => 36, r3: Gpr => 32, address: Based20 => 8) {
         lmg = split(0xEB04), stmg = split(0xEB24),

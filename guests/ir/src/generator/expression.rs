@@ -5,7 +5,7 @@ use crate::program::Primitive::{self, *};
 
 const INTS: &str = "0 1 -1 2 -2 3 5 7 8 10 16 31 32 33 63 64 127 128 -128 255 256 1000 32767 32768 -32768 \
     65535 65536 0x7fff0000 0x80000001 Integer.MIN_VALUE Integer.MAX_VALUE '0' 'A' 'z' 0xAA 0x130";
-const LONGS: &str = "0L 1L -1L 2L 3L 7L 10L 64L -1000L 0xFFFFFFFFL 0x80000000L 0x100000000L -2147483649L \
+const LONGS: &str = "0L 1L -1L 2L 3L 7L 10L 64L -1000L 40000L 0xFFFFFFFFL 0x80000000L 0x100000000L -2147483649L \
     0x7FFFFFFF00000000L 0x123456789ABCDEFL 9007199254740993L Long.MIN_VALUE Long.MAX_VALUE";
 const FLOATS: &str = "0f -0f 1f -1.5f 0.1f 3f 16777216f 2147483648f -9.3e18f Float.MIN_VALUE Float.MAX_VALUE (0f/0) (1f/0) (-1f/0)";
 const DOUBLES: &str = "0.0 -0.0 1.0 -2.5 0.1 7.0 2147483647.5 -2147483649.0 9.223372036854775807e18 1e300 \
@@ -125,6 +125,13 @@ impl Generator {
         let array = self.expression(ty, depth.min(1));
         match self.rng.u32(..3) {
             _ if self.dares(60) => format!("{array}[{} % 40]", self.expression(INT, depth)),
+            // Its length is too large for a short immediate.
+            _ if self.loops.is_empty() && ty == Ty::Array(Byte) && self.one_in(20) => {
+                format!(
+                    "(new byte[33000])[{} % 1000 + 1000]",
+                    self.expression(INT, depth)
+                )
+            }
             0 => format!("{array}[{} & 15]", self.expression(INT, depth)),
             _ => format!("{array}[{}]", self.rng.u32(..3)),
         }

@@ -201,6 +201,6 @@ fn fits<T: TryFrom<i64>>(value: i64) -> bool {
 }
 
 /// For a mask of the lowest bits, neither none nor all: how many higher ones it clears.
-fn bits_cleared(mask: i64) -> Option<i64> {
+pub(crate) fn bits_cleared(mask: i64) -> Option<i64> {
     (mask > 0 && mask & mask.wrapping_add(1) == 0).then(|| mask.leading_zeros().into())
 }

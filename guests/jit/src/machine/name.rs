@@ -114,7 +114,7 @@ fn every_op<B: Backend>(backend: B) -> Vec<Op> {
     use Arithmetic::*;
     use Number::*;
     const NUMBERS: [Number; 4] = [Int, Long, Float, Double];
-    const IMMEDIATES: [i64; 2] = [1, 0x10_0000];
+    const IMMEDIATES: [i64; 2] = [1, 0xFFFF];
 
     let test = |comparison, immediate| Test {
         comparison,

@@ -1,6 +1,7 @@
 //! What a machine node does. Each variant lists its operands.
 //!
-//! An `int` occupies the low half of its register, and the high half means nothing. A compressed
+//! An `int` occupies the low half of its register, and the high half means nothing, except
+//! that narrow loads, `Narrow`, `Character` and a mask of the lowest bits extend their result. A compressed
 //! reference is zero-extended.
 
 use guest_intrinsics::Predicate;

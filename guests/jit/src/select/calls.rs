@@ -45,7 +45,9 @@ impl<B: Backend> Selector<'_, B> {
     }
 
     fn result(&mut self) -> Option<VReg> {
-        self.results[self.node].map(|projection| self.value(projection))
+        let is_result = |&user: &NodeId| matches!(self.graph[user].op, graph::Op::ResultProj(_));
+        let projection = self.users[self.node].iter().copied().find(is_result)?;
+        Some(self.value(projection))
     }
 
     pub(super) fn call(&mut self, method: MethodId, arguments: &[NodeId]) {

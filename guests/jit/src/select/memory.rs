@@ -1,12 +1,13 @@
 //! Loads, stores and their addresses.
 
 use guest_ir::graph::{self, Access, BlockId, Graph, Kind, NodeId, Number, Schedule};
-use guest_ir::program::Arithmetic;
+use guest_ir::program::{Arithmetic, Primitive};
 use guest_references::CollectorKind;
 use guest_references::layout::ELEMENTS_OFFSET;
 use regalloc2::{Operand, VReg};
 use rustc_hash::FxHashMap;
 
+use super::extension::is_unsigned_byte;
 use super::{Derived, Selector};
 use crate::backend::Backend;
 use crate::machine::{Address, HeapFlag, Op, Plain};
@@ -77,7 +78,10 @@ impl Accesses {
 }
 
 impl<B: Backend> Selector<'_, B> {
-    pub(super) fn load(&mut self, access: Access) {
+    pub(super) fn load(&mut self, mut access: Access) {
+        if is_unsigned_byte(self.graph, self.node, &self.users[self.node]) {
+            access = Access::Primitive(Primitive::Boolean);
+        }
         let (address, inputs) = self.address(access);
         self.define(Op::Plain(Plain::Load(access, address)), &inputs);
     }

@@ -4,6 +4,7 @@
 //! immediate or an address; what is then left unused is dropped at the end.
 
 mod calls;
+mod extension;
 mod memory;
 mod order;
 mod values;
@@ -40,7 +41,7 @@ pub(crate) fn select<B: Backend>(unit: Unit<B>, graph: &Graph) -> Function {
         order,
         loops: summarise_loops(graph, schedule),
         accesses: Accesses::new(graph, schedule),
-        results: graph.table(None),
+        users: graph.users(),
         values: graph.table(None),
         kinds: Vec::new(),
         blocks: vec![Block::default(); order.chains.len()],
@@ -51,11 +52,6 @@ pub(crate) fn select<B: Backend>(unit: Unit<B>, graph: &Graph) -> Function {
         block: graph::Cfg::ENTRY,
         node: Graph::START,
     };
-    for &id in graph.nodes() {
-        if let graph::Op::ResultProj(_) = graph[id].op {
-            selector.results[graph.control(id)] = Some(id);
-        }
-    }
     for chain in &order.chains {
         selector.chain(chain);
     }
@@ -100,8 +96,7 @@ struct Selector<'a, B> {
     order: &'a Order,
     loops: Table<LoopId, LoopSummary>,
     accesses: Accesses,
-    /// For each call or allocation, its `ResultProj`.
-    results: Table<NodeId, Option<NodeId>>,
+    users: Table<NodeId, graph::Operands>,
 
     values: Table<NodeId, Option<VReg>>,
     kinds: Vec<Kind>,

@@ -5,6 +5,7 @@ use guest_ir::graph::{self, Kind, NodeId, Number};
 use guest_ir::program::{Arithmetic, CharacterClass};
 use regalloc2::{Operand, VReg};
 
+use super::extension::{is_extended, is_unsigned_byte};
 use super::{Derived, Selector};
 use crate::backend::Backend;
 use crate::machine::{Op, Operands, Plain, Test};
@@ -69,11 +70,18 @@ impl<B: Backend> Selector<'_, B> {
         self.values[self.node] = Some(self.compute(self.graph[self.node].op.kind(), op, inputs));
     }
 
+    fn same_as(&mut self, input: NodeId) {
+        self.values[self.node] = Some(self.value(input));
+    }
+
     pub(super) fn simple(&mut self, op: graph::Op, operands: &[NodeId]) {
         use graph::Op::*;
         let inputs: Vec<_> = operands.iter().map(|&it| self.value(it)).collect();
         let op = match op {
-            Conv(Number::Long, Number::Int) => return self.values[self.node] = Some(inputs[0]),
+            Conv(Number::Long, Number::Int) => return self.same_as(operands[0]),
+            Conv(Number::Int, Number::Long) if is_extended(self.graph, operands[0]) => {
+                return self.same_as(operands[0]);
+            }
             Conv(from, to) if to.is_integer() && !from.is_integer() => Op::Truncate(from, to),
             Conv(from, to) => Op::Plain(Plain::Convert(from, to)),
             MulHiL => Op::Plain(Plain::MulHigh),
@@ -97,6 +105,9 @@ impl<B: Backend> Selector<'_, B> {
     ) {
         if op.is_commutative() && self.bits(left).is_some() {
             std::mem::swap(&mut left, &mut right);
+        }
+        if is_unsigned_byte(self.graph, left, &self.users[left]) {
+            return self.same_as(left);
         }
         if let Some((index, shift)) = self.accesses.scaled_index(self.graph, self.node) {
             let index = self.value(index);

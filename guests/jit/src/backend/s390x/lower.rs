@@ -77,9 +77,9 @@ pub(super) fn plain(code: &mut Code, op: Plain, registers: &[PReg]) -> Emitted {
             (Double, Float) => ledbr(f(0), f(1)),
             _ => unreachable!("{op:?} needs no instruction"),
         }),
-        Plain::Narrow(Primitive::Byte) => code.emit(lbr(r(0), r(1))),
-        Plain::Narrow(Primitive::Short) => code.emit(lhr(r(0), r(1))),
-        Plain::Narrow(_) => code.emit(llhr(r(0), r(1))),
+        Plain::Narrow(Primitive::Byte) => code.emit(lgbr(r(0), r(1))),
+        Plain::Narrow(Primitive::Short) => code.emit(lghr(r(0), r(1))),
+        Plain::Narrow(_) => code.emit(llghr(r(0), r(1))),
         Plain::RawBits(Float) => {
             code.extend([lgdr(r(0), f(1)), srlg(r(0), r(0), Based20::absolute(32)?)])
         }
@@ -220,10 +220,10 @@ fn address(address: machine::Address, registers: &[PReg]) -> Emitted<Indexed20> 
 
 fn load(access: Access, to: PReg, at: Indexed20) -> Insn {
     match access {
-        Access::Primitive(Primitive::Boolean) => llc(gpr(to), at),
-        Access::Primitive(Primitive::Byte) => lb(gpr(to), at),
-        Access::Primitive(Primitive::Short) => lhy(gpr(to), at),
-        Access::Primitive(Primitive::Char) => llh(gpr(to), at),
+        Access::Primitive(Primitive::Boolean) => llgc(gpr(to), at),
+        Access::Primitive(Primitive::Byte) => lgb(gpr(to), at),
+        Access::Primitive(Primitive::Short) => lgh(gpr(to), at),
+        Access::Primitive(Primitive::Char) => llgh(gpr(to), at),
         Access::Primitive(Primitive::Int) => ly(gpr(to), at),
         Access::Primitive(Primitive::Long) | Access::Reference => lg(gpr(to), at),
         Access::Primitive(Primitive::Float) => ley(fpr(to), at),
