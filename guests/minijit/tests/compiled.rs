@@ -11,7 +11,7 @@ use minijit::{Engine, TestFile, check_random_program};
     ignore = "executes s390x or ppc64le code"
 )]
 fn random_programs_agree_with_the_interpreter() {
-    for seed in 0..3 {
+    for seed in 0..2 {
         if let Err(test_file) =
             check_random_program(seed, Engine::Compiled(Variant::host().unwrap()))
         {

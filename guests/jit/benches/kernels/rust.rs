@@ -20,7 +20,6 @@ pub fn sieve() -> i64 {
     count
 }
 
-#[expect(clippy::needless_range_loop, reason = "the loops mirror the Java ones")]
 pub fn matrix() -> i64 {
     let n = black_box(120);
     let filled = |seed: usize| -> Vec<Vec<f64>> {
