@@ -5,6 +5,7 @@ mod config;
 mod doctests;
 mod faults;
 mod protocol;
+mod readme;
 mod triage;
 mod usage;
 mod world;
