@@ -122,6 +122,16 @@ impl Builder {
         process
     }
 
+    /// Cargo remembers its answers from one compiler for each target folder, and our architectures
+    /// share a folder but not a compiler. It checks whose answers it finds, so this is only a hint.
+    fn select_compiler_cache(&self) {
+        if let Some(arch) = &self.build.arch {
+            let link = self.target_dir.join(".rustc_info.json");
+            let _ = std::fs::remove_file(&link);
+            let _ = std::os::unix::fs::symlink(format!(".rustc_info.{}.json", arch.name), link);
+        }
+    }
+
     fn read_message(&self, line: &str, console: &Console) -> Option<News> {
         if let Some(process) = record::parse(line) {
             return Some(News::Command(process));
@@ -182,6 +192,7 @@ impl Builder {
         cancel: &Cancel,
         mut on_news: impl FnMut(News) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
+        self.select_compiler_cache();
         let (mut handled, mut is_misuse) = (Ok(()), false);
         let on_line = |stream, line: String| {
             let news = match stream {
