@@ -3,8 +3,8 @@
 //! Data flows one way: the command line and config make a plan, which is provisioned, built and
 //! run, and failures are triaged. Each stage emits events, which reporters fold.
 //!
-//! The stable API is [`trials`], [`main`] and [`main_with`]. The other public modules serve this repository's
-//! own chores and tests.
+//! The stable API is [`trials`], [`main`] and [`main_with`]. The report model is public only for
+//! this repository's own chores and tests.
 
 #[cfg(not(all(
     target_os = "linux",
@@ -12,32 +12,20 @@
 )))]
 compile_error!("xarch runs on x86-64 and aarch64 Linux only: use WSL 2 or a Linux virtual machine");
 
-#[doc(hidden)]
-pub mod build;
-#[doc(hidden)]
-pub mod cancel;
-#[doc(hidden)]
-pub mod cli;
-#[doc(hidden)]
-pub mod config;
-#[doc(hidden)]
-pub mod event;
-#[doc(hidden)]
-pub mod exit;
-#[doc(hidden)]
-pub mod init;
-#[doc(hidden)]
-pub mod machine;
-#[doc(hidden)]
-pub mod plan;
+mod build;
+mod cancel;
+mod cli;
+mod config;
+mod event;
+mod exit;
+mod init;
+mod machine;
+mod plan;
 #[doc(hidden)]
 pub mod report;
 mod roles;
-#[doc(hidden)]
-pub mod run;
-#[doc(hidden)]
-pub mod session;
-
+mod run;
+mod session;
 mod timing;
 mod triage;
 pub mod trials;

@@ -1,7 +1,7 @@
 //! Reporters. They fold events, and know nothing of QEMU.
 
-pub mod collect;
+pub(crate) mod collect;
 pub mod files;
 pub mod model;
-pub mod summary;
-pub mod terminal;
+pub(crate) mod summary;
+pub(crate) mod terminal;

@@ -169,8 +169,6 @@ pub enum Cause {
     Everywhere,
     /// The test both passes and fails on the same machine.
     Random,
-    /// The test passes alone, and failed beside the others in its process.
-    Interference,
     Unknown,
 }
 
