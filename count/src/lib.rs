@@ -54,24 +54,14 @@ pub fn region<T>(name: &str, work: impl FnOnce() -> T) -> T {
 
 fn counts_file() -> Option<File> {
     let path = std::env::var_os(FILE_VARIABLE)?;
-    Some(
-        File::options()
-            .create(true)
-            .append(true)
-            .open(path)
-            .expect("xarch names a writable file"),
-    )
+    Some(File::options().create(true).append(true).open(path).expect("xarch names a writable file"))
 }
 
 fn record(mut file: File, name: &str, iterations: u64, instructions: u64) {
     let own = time(iterations, &mut || {});
     let name = name.replace('\n', " ");
-    writeln!(
-        file,
-        "{iterations} {} {name}",
-        instructions.saturating_sub(own)
-    )
-    .expect("the counts fit in memory");
+    writeln!(file, "{iterations} {} {name}", instructions.saturating_sub(own))
+        .expect("the counts fit in memory");
 }
 
 /// Starts just after a timer interrupt, so that xarch can tell from the length how many fell inside.

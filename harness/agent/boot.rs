@@ -16,14 +16,8 @@ use crate::wire::MODULES_DIR;
 
 pub fn mount_new(kind: &str, source: &str, at: &std::path::Path, options: &str) -> Result<()> {
     fs::create_dir_all(at)?;
-    mount(
-        Some(source),
-        at,
-        Some(kind),
-        MsFlags::empty(),
-        Some(options),
-    )
-    .with_context(|| format!("cannot mount {kind} on {}", at.display()))
+    mount(Some(source), at, Some(kind), MsFlags::empty(), Some(options))
+        .with_context(|| format!("cannot mount {kind} on {}", at.display()))
 }
 
 pub fn prepare_system() -> Result<()> {
@@ -41,12 +35,7 @@ pub fn prepare_system() -> Result<()> {
     ] {
         mount_new(kind, kind, at.as_ref(), options)?;
     }
-    for (name, target) in [
-        ("fd", ""),
-        ("stdin", "/0"),
-        ("stdout", "/1"),
-        ("stderr", "/2"),
-    ] {
+    for (name, target) in [("fd", ""), ("stdin", "/0"), ("stdout", "/1"), ("stderr", "/2")] {
         symlink(format!("/proc/self/fd{target}"), format!("/dev/{name}"))?;
     }
     load_modules()?;
@@ -61,17 +50,12 @@ pub fn prepare_system() -> Result<()> {
 
 fn load_modules() -> Result<()> {
     const COMPRESSED_FILE: u32 = 4;
-    let mut modules = fs::read_dir(MODULES_DIR)?
-        .map(|entry| Ok(entry?.path()))
-        .collect::<Result<Vec<_>>>()?;
+    let mut modules =
+        fs::read_dir(MODULES_DIR)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     modules.sort();
     for path in modules {
-        finit_module(
-            File::open(&path)?,
-            c"",
-            ModuleInitFlags::from_bits_retain(COMPRESSED_FILE),
-        )
-        .with_context(|| format!("cannot load {}", path.display()))?;
+        finit_module(File::open(&path)?, c"", ModuleInitFlags::from_bits_retain(COMPRESSED_FILE))
+            .with_context(|| format!("cannot load {}", path.display()))?;
     }
     // No other module is here for the kernel to ask for.
     let _ = fs::write("/proc/sys/kernel/modprobe", "\n");

@@ -55,11 +55,8 @@ pub fn run(port: &Port, mailbox_mebibytes: usize) -> Result<Infallible> {
     let world = World::settle(batch.setup)?;
     unpack(&world, &batch.files, content)?;
     let mut oom = OomWatch::default();
-    let outcomes: Result<Vec<_>> = batch
-        .jobs
-        .iter()
-        .map(|job| count(job, &world, &awaited, &mut oom))
-        .collect();
+    let outcomes: Result<Vec<_>> =
+        batch.jobs.iter().map(|job| count(job, &world, &awaited, &mut oom)).collect();
     port.send(&Reply::Calibrated(tick), &[])?;
     for outcome in outcomes? {
         port.send(&Reply::Counted(outcome), &[])?;
@@ -85,10 +82,7 @@ impl Mailbox {
             madvise(start, length, MmapAdvise::MADV_DONTFORK)?;
             start
         };
-        Ok(Mailbox {
-            start: start.as_ptr().cast(),
-            length,
-        })
+        Ok(Mailbox { start: start.as_ptr().cast(), length })
     }
 
     fn extents(&self) -> Result<Vec<Extent>> {
@@ -154,11 +148,7 @@ fn unpack(world: &World, files: &[(PathBuf, FileKind)], mut content: &[u8]) -> R
                     .truncate(true)
                     .mode(mode)
                     .open(path)?;
-                file.write_all(
-                    content
-                        .split_off(..length)
-                        .context("the batch is cut short")?,
-                )?;
+                file.write_all(content.split_off(..length).context("the batch is cut short")?)?;
                 fchown(&file, Some(world.user.uid), Some(world.user.gid))?;
             }
         }
@@ -169,11 +159,7 @@ fn unpack(world: &World, files: &[(PathBuf, FileKind)], mut content: &[u8]) -> R
 fn count(job: &Job, world: &World, awaited: &SigSet, oom: &mut OomWatch) -> Result<Counted> {
     world.make_folder(COLLECTED_DIR.as_ref())?;
     world.make_folder(&job.cwd)?;
-    let mut output = File::options()
-        .read(true)
-        .append(true)
-        .create_new(true)
-        .open(OUTPUT_FILE)?;
+    let mut output = File::options().read(true).append(true).create_new(true).open(OUTPUT_FILE)?;
     let streams = Streams {
         stdin: File::open("/dev/null")?.into(),
         stdout: output.try_clone()?.into(),
@@ -184,11 +170,7 @@ fn count(job: &Job, world: &World, awaited: &SigSet, oom: &mut OomWatch) -> Resu
     entropy::restart_sequence();
     let now = Duration::from(clock_gettime(ClockId::CLOCK_MONOTONIC)?);
     let start = GRID * (now.div_duration_f64(GRID) as u32 + 2);
-    clock_nanosleep(
-        ClockId::CLOCK_MONOTONIC,
-        ClockNanosleepFlags::TIMER_ABSTIME,
-        &start.into(),
-    )?;
+    clock_nanosleep(ClockId::CLOCK_MONOTONIC, ClockNanosleepFlags::TIMER_ABSTIME, &start.into())?;
 
     let (idle_before, started) = (idle_time()?, Instant::now());
     alarm::set(LONGEST_JOB_SECONDS);
@@ -201,27 +183,16 @@ fn count(job: &Job, world: &World, awaited: &SigSet, oom: &mut OomWatch) -> Resu
                 break exit;
             }
         },
-        Err(complaint) => output
-            .write_all(complaint.as_bytes())
-            .map(|()| NOT_STARTED)?,
+        Err(complaint) => output.write_all(complaint.as_bytes()).map(|()| NOT_STARTED)?,
     };
-    let (elapsed, idle) = (
-        started.elapsed().as_nanos() as u64,
-        idle_time()? - idle_before,
-    );
+    let (elapsed, idle) = (started.elapsed().as_nanos() as u64, idle_time()? - idle_before);
     spawn::kill_the_rest();
 
     let mut files = Vec::new();
     collect(COLLECTED_DIR.as_ref(), &mut files)?;
     fs::remove_dir_all(COLLECTED_DIR)?;
     fs::remove_file(OUTPUT_FILE)?;
-    Ok(Counted {
-        exit: oom.explain(exit)?,
-        output: tail(&output)?,
-        files,
-        elapsed,
-        idle,
-    })
+    Ok(Counted { exit: oom.explain(exit)?, output: tail(&output)?, files, elapsed, idle })
 }
 
 /// The nanoseconds for which the processor has had nothing to do.
@@ -231,13 +202,9 @@ fn idle_time() -> Result<u64> {
         return Ok(microseconds.trim().parse::<u64>()? * 1000);
     }
     let timers = fs::read_to_string("/proc/timer_list")?;
-    let line = timers
-        .lines()
-        .find(|line| line.trim_start().starts_with(".idle_sleeptime"));
+    let line = timers.lines().find(|line| line.trim_start().starts_with(".idle_sleeptime"));
     let number = line.and_then(|line| line.split(':').nth(1)?.split_whitespace().next());
-    Ok(number
-        .context("the kernel does not tell its idle time")?
-        .parse()?)
+    Ok(number.context("the kernel does not tell its idle time")?.parse()?)
 }
 
 fn collect(dir: &Path, files: &mut Vec<(PathBuf, String)>) -> Result<()> {

@@ -28,11 +28,7 @@ pub fn refresh(entropy: &[u8; 32]) -> Result<()> {
     let add = libc::_IOW::<[i32; 2]>(b'R'.into(), 0x03);
     let reseed = libc::_IO(b'R'.into(), 0x07);
     let device = File::open("/dev/urandom")?;
-    let addition = Addition {
-        bits: 256,
-        length: 32,
-        bytes: *entropy,
-    };
+    let addition = Addition { bits: 256, length: 32, bytes: *entropy };
     // SAFETY: the first request reads a header and the `length` bytes after it; the second, nothing.
     unsafe {
         Errno::result(libc::ioctl(device.as_raw_fd(), add, &addition))?;
@@ -52,22 +48,14 @@ pub fn fix() -> Result<()> {
     let (send, listener) = mpsc::channel();
     std::thread::spawn(move || listener.recv().map(answer_calls));
 
-    let instruction = |code: u32, k: u32, jf| libc::sock_filter {
-        code: code as u16,
-        jt: 0,
-        jf,
-        k,
-    };
+    let instruction = |code: u32, k: u32, jf| libc::sock_filter { code: code as u16, jt: 0, jf, k };
     let mut filter = [
         instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
         instruction(libc::BPF_JMP | libc::BPF_JEQ, libc::SYS_getrandom as u32, 1),
         instruction(libc::BPF_RET, libc::SECCOMP_RET_USER_NOTIF, 0),
         instruction(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
     ];
-    let program = libc::sock_fprog {
-        len: filter.len() as u16,
-        filter: filter.as_mut_ptr(),
-    };
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
     // SAFETY: `program` points to `len` instructions, which the kernel copies.
     let listener = unsafe {
         libc::syscall(
@@ -94,10 +82,7 @@ fn answer_calls(listener: i32) {
         }
         let [base, wanted, ..] = call.data.args.map(|argument| argument as usize);
         let bytes = next_bytes(wanted.min(LONGEST_ANSWER));
-        let buffer = RemoteIoVec {
-            base,
-            len: bytes.len(),
-        };
+        let buffer = RemoteIoVec { base, len: bytes.len() };
         let (val, error) = match process_vm_writev(
             Pid::from_raw(call.pid as i32),
             &[IoSlice::new(&bytes)],
@@ -106,12 +91,7 @@ fn answer_calls(listener: i32) {
             Ok(length) => (length as i64, 0),
             Err(errno) => (0, -(errno as i32)),
         };
-        let answer = libc::seccomp_notif_resp {
-            id: call.id,
-            val,
-            error,
-            flags: 0,
-        };
+        let answer = libc::seccomp_notif_resp { id: call.id, val, error, flags: 0 };
         // SAFETY: this request reads one `seccomp_notif_resp`.
         unsafe { libc::ioctl(listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &answer) };
     }

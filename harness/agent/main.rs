@@ -19,10 +19,7 @@ use crate::port::Port;
 use crate::wire::{MAILBOX_VARIABLE, Reply};
 
 fn main() -> Result<()> {
-    ensure!(
-        std::process::id() == 1,
-        "the agent runs only as the init of xarch's virtual machine"
-    );
+    ensure!(std::process::id() == 1, "the agent runs only as the init of xarch's virtual machine");
     boot::prepare_system()?;
     let port: &'static Port = Box::leak(Box::new(Port::open()?));
     let Err(error) = match std::env::var(MAILBOX_VARIABLE) {

@@ -29,10 +29,7 @@ impl Port {
                     .write(true)
                     .open(Path::new("/dev").join(entry?.file_name()))
             {
-                return Ok(Port {
-                    file,
-                    sending: Mutex::new(()),
-                });
+                return Ok(Port { file, sending: Mutex::new(()) });
             }
             std::thread::sleep(Duration::from_millis(5));
         }

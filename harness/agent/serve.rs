@@ -113,36 +113,19 @@ impl Relay<'_> {
         };
         let (errors, results) = (pipe(Channel::Stderr)?, pipe(Channel::Results)?);
         let (input_end, stdin, stdout, stderr) = match input {
-            Input::Empty => (
-                None,
-                File::open("/dev/null")?.into(),
-                pipe(Channel::Stdout)?,
-                errors,
-            ),
+            Input::Empty => (None, File::open("/dev/null")?.into(), pipe(Channel::Stdout)?, errors),
             Input::Pipe => {
                 let (theirs, ours) = io::pipe()?;
-                (
-                    Some(non_blocking(ours.into())?),
-                    theirs.into(),
-                    pipe(Channel::Stdout)?,
-                    errors,
-                )
+                (Some(non_blocking(ours.into())?), theirs.into(), pipe(Channel::Stdout)?, errors)
             }
-            Input::Terminal {
-                window,
-                with_errors,
-            } => {
+            Input::Terminal { window, with_errors } => {
                 let pty = openpty(&size(window), None)?;
                 for end in [&pty.master, &pty.slave] {
                     fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
                 }
                 let master = non_blocking(pty.master)?;
                 outputs.push((Channel::Stdout, master.try_clone()?));
-                let errors = if with_errors {
-                    pty.slave.try_clone()?
-                } else {
-                    errors
-                };
+                let errors = if with_errors { pty.slave.try_clone()? } else { errors };
                 (Some(master), pty.slave.try_clone()?, pty.slave, errors)
             }
         };
@@ -157,16 +140,7 @@ impl Relay<'_> {
             unread: Vec::new(),
             buffer: vec![0; 64 << 10],
         };
-        Ok((
-            relay,
-            Streams {
-                stdin,
-                stdout,
-                stderr,
-                results,
-                is_terminal,
-            },
-        ))
+        Ok((relay, Streams { stdin, stdout, stderr, results, is_terminal }))
     }
 
     fn until_exit(&mut self, job: Pid, children: &SignalFd) -> Result<Exit> {
@@ -174,9 +148,8 @@ impl Relay<'_> {
             let readable = [self.port.as_fd(), children.as_fd()]
                 .into_iter()
                 .chain(self.outputs.iter().map(|(_, it)| it.as_fd()));
-            let mut polled: Vec<_> = readable
-                .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
-                .collect();
+            let mut polled: Vec<_> =
+                readable.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
             let waiting_input = self.input.iter().filter(|_| !self.unread.is_empty());
             polled
                 .extend(waiting_input.map(|input| PollFd::new(input.as_fd(), PollFlags::POLLOUT)));
@@ -205,8 +178,7 @@ impl Relay<'_> {
         while let Some((channel, file)) = self.outputs.get_mut(at) {
             match file.read(&mut self.buffer) {
                 Ok(length @ 1..) => {
-                    self.port
-                        .send(&Reply::Output(*channel), &self.buffer[..length])?;
+                    self.port.send(&Reply::Output(*channel), &self.buffer[..length])?;
                     any = true;
                 }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
@@ -261,10 +233,5 @@ fn non_blocking(fd: OwnedFd) -> Result<File> {
 }
 
 fn size(window: Window) -> Winsize {
-    Winsize {
-        ws_row: window.rows,
-        ws_col: window.columns,
-        ws_xpixel: 0,
-        ws_ypixel: 0,
-    }
+    Winsize { ws_row: window.rows, ws_col: window.columns, ws_xpixel: 0, ws_ypixel: 0 }
 }

@@ -36,15 +36,8 @@ pub fn spawn(job: &Job, user: &User, streams: Streams) -> Result<Pid, String> {
             fchown(fd, Some(user.uid), None)?;
         }
         let mut command = Command::new(&job.program);
-        command
-            .args(&job.args)
-            .current_dir(&job.cwd)
-            .env_clear()
-            .envs(job.env.iter().cloned());
-        command
-            .stdin(streams.stdin)
-            .stdout(streams.stdout)
-            .stderr(streams.stderr);
+        command.args(&job.args).current_dir(&job.cwd).env_clear().envs(job.env.iter().cloned());
+        command.stdin(streams.stdin).stdout(streams.stdout).stderr(streams.stderr);
         let (user, results_fd) = (user.clone(), job.results_fd);
         let groups: Vec<_> = user.groups.iter().copied().map(Gid::from_raw).collect();
         let prepare = move || {
@@ -59,11 +52,7 @@ pub fn spawn(job: &Job, user: &User, streams: Streams) -> Result<Pid, String> {
             umask(Mode::from_bits_truncate(user.umask));
             setrlimit(Resource::RLIMIT_CORE, 0, libc::RLIM_INFINITY)?;
             setrlimit(Resource::RLIMIT_STACK, user.stack.0 as _, user.stack.1 as _)?;
-            setrlimit(
-                Resource::RLIMIT_NOFILE,
-                user.open_files.0 as _,
-                user.open_files.1 as _,
-            )?;
+            setrlimit(Resource::RLIMIT_NOFILE, user.open_files.0 as _, user.open_files.1 as _)?;
             setgroups(&groups)?;
             setgid(Gid::from_raw(user.gid))?;
             Ok(setuid(Uid::from_raw(user.uid))?)
@@ -73,10 +62,7 @@ pub fn spawn(job: &Job, user: &User, streams: Streams) -> Result<Pid, String> {
         Ok(Pid::from_raw(command.spawn()?.id().cast_signed()))
     };
     start().map_err(|error| {
-        format!(
-            "xarch: cannot start {} in the virtual machine: {error}\n",
-            job.program.display()
-        )
+        format!("xarch: cannot start {} in the virtual machine: {error}\n", job.program.display())
     })
 }
 
@@ -94,10 +80,7 @@ pub fn reap(job: Pid) -> Option<Exit> {
     let mut exit = None;
     while let Some((pid, status)) = wait(libc::WNOHANG) {
         if pid == job {
-            exit = status
-                .signal()
-                .map(Exit::Signal)
-                .or(status.code().map(Exit::Code));
+            exit = status.signal().map(Exit::Signal).or(status.code().map(Exit::Code));
         }
     }
     exit
@@ -134,10 +117,6 @@ impl OomWatch {
             .find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
             .unwrap_or(0);
         let is_new = std::mem::replace(&mut self.kills, kills) < kills;
-        Ok(if is_new && exit == Exit::Signal(libc::SIGKILL) {
-            Exit::OutOfMemory
-        } else {
-            exit
-        })
+        Ok(if is_new && exit == Exit::Signal(libc::SIGKILL) { Exit::OutOfMemory } else { exit })
     }
 }

@@ -23,10 +23,7 @@ pub struct World {
 impl World {
     pub fn settle(setup: Setup) -> Result<World> {
         clock_settime(ClockId::CLOCK_REALTIME, setup.now.into())?;
-        let mut world = World {
-            user: setup.user,
-            host: None,
-        };
+        let mut world = World { user: setup.user, host: None };
         for (path, content) in &setup.files {
             fs::write(path, content)?;
         }
@@ -74,14 +71,8 @@ impl World {
                     self.make_folder(at.parent().unwrap_or(at))?;
                     File::create(at)?;
                 }
-                mount(
-                    Some(&source),
-                    at,
-                    None::<&str>,
-                    MsFlags::MS_BIND,
-                    None::<&str>,
-                )
-                .with_context(|| format!("cannot share {}", at.display()))?;
+                mount(Some(&source), at, None::<&str>, MsFlags::MS_BIND, None::<&str>)
+                    .with_context(|| format!("cannot share {}", at.display()))?;
             }
         }
         if share.path.symlink_metadata().is_err() {

@@ -16,11 +16,7 @@ pub fn catch_signals() -> nix::Result<()> {
     extern "C" fn note(_: i32) {
         INTERRUPTED.store(true, Ordering::SeqCst);
     }
-    let action = SigAction::new(
-        SigHandler::Handler(note),
-        SaFlags::SA_RESTART,
-        SigSet::empty(),
-    );
+    let action = SigAction::new(SigHandler::Handler(note), SaFlags::SA_RESTART, SigSet::empty());
     for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
         // SAFETY: the handler only stores to an atomic.
         let before = unsafe { sigaction(signal, &action) }?;
@@ -36,11 +32,7 @@ pub fn catch_signals() -> nix::Result<()> {
 pub fn leave_keyboard_signals_to_child() -> nix::Result<()> {
     // Unlike an ignored signal, a handled one is not inherited.
     extern "C" fn shrug(_: i32) {}
-    let action = SigAction::new(
-        SigHandler::Handler(shrug),
-        SaFlags::SA_RESTART,
-        SigSet::empty(),
-    );
+    let action = SigAction::new(SigHandler::Handler(shrug), SaFlags::SA_RESTART, SigSet::empty());
     // SAFETY: the handler does nothing.
     [Signal::SIGINT, Signal::SIGQUIT]
         .into_iter()
@@ -59,18 +51,12 @@ pub struct Cancel {
 
 impl Cancel {
     pub fn at(deadline: Instant) -> Cancel {
-        Cancel {
-            deadline: Some(deadline),
-            ..Cancel::default()
-        }
+        Cancel { deadline: Some(deadline), ..Cancel::default() }
     }
 
     /// One that can be requested without cancelling this one.
     pub fn with_same_deadline(&self) -> Cancel {
-        Cancel {
-            deadline: self.deadline,
-            ..Cancel::default()
-        }
+        Cancel { deadline: self.deadline, ..Cancel::default() }
     }
 
     pub fn request(&self) {
@@ -80,9 +66,7 @@ impl Cancel {
     pub fn is_requested(&self) -> bool {
         interrupted()
             || self.requested.load(Ordering::SeqCst)
-            || self
-                .deadline
-                .is_some_and(|deadline| Instant::now() >= deadline)
+            || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 }
 
@@ -107,10 +91,7 @@ impl<T> Clone for Background<T> {
 
 impl<T: Clone + Send + 'static> Background<T> {
     pub fn start(work: impl FnOnce() -> anyhow::Result<T> + Send + 'static) -> Self {
-        let slot = Arc::new(Slot {
-            result: Mutex::new(None),
-            filled: Condvar::new(),
-        });
+        let slot = Arc::new(Slot { result: Mutex::new(None), filled: Condvar::new() });
         let handle = Background(slot.clone());
         std::thread::spawn(move || {
             let result = contain_panic(work).map_err(Arc::new);

@@ -6,10 +6,7 @@
 //! The stable API is [`trials`], [`main`] and [`main_with`]. The report model is public only for
 //! this repository's own chores and tests.
 
-#[cfg(not(all(
-    target_os = "linux",
-    any(target_arch = "x86_64", target_arch = "aarch64")
-)))]
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 compile_error!("xarch runs on x86-64 and aarch64 Linux only: use WSL 2 or a Linux virtual machine");
 
 mod build;

@@ -81,25 +81,19 @@ impl Session {
         setup: &SetupArgs,
         events: Events,
     ) -> Result<Arc<Session>, Failure> {
-        let root = project
-            .as_ref()
-            .map_or(&cwd, |project| &project.metadata.workspace_root)
-            .clone();
+        let root =
+            project.as_ref().map_or(&cwd, |project| &project.metadata.workspace_root).clone();
         let mut config = Config::load(&root).map_err(Failure::usage)?;
         config.system.overrule(&setup.size);
         let mut catalog = Catalog::builtin();
         for file in config.architectures.iter() {
             let added = catalog.add_file(root.join(file).as_std_path());
-            added
-                .context(format!("in `architectures` of {FILE_NAME}"))
-                .map_err(Failure::usage)?;
+            added.context(format!("in `architectures` of {FILE_NAME}")).map_err(Failure::usage)?;
         }
         let settings = settings(&config, &catalog, &root, cargo, setup).map_err(Failure::usage)?;
         let progress = events.clone();
-        let provisioner = Provisioner::new(
-            settings,
-            Arc::new(move |step| progress.emit(Event::Progress(step))),
-        )?;
+        let provisioner =
+            Provisioner::new(settings, Arc::new(move |step| progress.emit(Event::Progress(step))))?;
         let (config, machines) = (Arc::new(config), Mutex::default());
         Ok(Arc::new(Session {
             cwd,
@@ -115,9 +109,7 @@ impl Session {
     }
 
     pub fn project(&self) -> anyhow::Result<&Project> {
-        self.project
-            .as_ref()
-            .context("this needs a Cargo workspace: run it in one")
+        self.project.as_ref().context("this needs a Cargo workspace: run it in one")
     }
 
     /// The workspace's toolchain, or the current folder's outside one.
@@ -135,10 +127,7 @@ impl Session {
             let (session, machine) = (self.clone(), machine.clone());
             Background::start(move || ready::bring_up(&session, &machine).map(Arc::new))
         };
-        machines
-            .entry(machine.id())
-            .or_insert_with(bring_up)
-            .clone()
+        machines.entry(machine.id()).or_insert_with(bring_up).clone()
     }
 
     /// Drops the machines, so that they can remove their files.
@@ -178,10 +167,7 @@ fn settings(
 ) -> anyhow::Result<Settings> {
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let std_source = match (setup.std, variable("XARCH_STD")) {
-        (None, Some(name)) => Some(
-            name.parse()
-                .map_err(|error| anyhow!("XARCH_STD: {error}"))?,
-        ),
+        (None, Some(name)) => Some(name.parse().map_err(|error| anyhow!("XARCH_STD: {error}"))?),
         (flag, _) => flag.or(config.std),
     };
     let mut own = std::collections::BTreeMap::new();
@@ -190,31 +176,19 @@ fn settings(
             .find(name)
             .with_context(|| format!("{FILE_NAME}: `own.{name}` names no architecture"))?;
         let mut parts = parts.clone();
-        for path in [
-            &mut parts.qemu,
-            &mut parts.qemu_system,
-            &mut parts.sysroot,
-            &mut parts.kernel,
-        ]
-        .into_iter()
-        .flatten()
+        for path in [&mut parts.qemu, &mut parts.qemu_system, &mut parts.sysroot, &mut parts.kernel]
+            .into_iter()
+            .flatten()
         {
             *path = root.as_std_path().join(&path);
         }
         own.insert(arch.name.clone(), parts);
     }
-    let cache_dir = setup
-        .cache_dir
-        .clone()
-        .map(String::from)
-        .or_else(|| variable("XARCH_CACHE_DIR"));
+    let cache_dir =
+        setup.cache_dir.clone().map(String::from).or_else(|| variable("XARCH_CACHE_DIR"));
     Ok(Settings {
         cache_dir: cache_dir.map(std::path::absolute).transpose()?,
-        mirror: setup
-            .mirror
-            .clone()
-            .or_else(|| variable("XARCH_MIRROR"))
-            .or(config.mirror.clone()),
+        mirror: setup.mirror.clone().or_else(|| variable("XARCH_MIRROR")).or(config.mirror.clone()),
         offline: cargo.offline || cargo.frozen,
         std: std_source.unwrap_or_default(),
         packages: config.packages.to_vec(),

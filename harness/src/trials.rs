@@ -60,18 +60,10 @@ fn run(args: TestArgs, mimic: &Arguments) -> Result<ExitCode, Failure> {
     let session = Session::open(&args.tests.cargo, &args.tests.setup, view.events())?;
     let mut plan = args.tests.plan(&session, &args.running)?;
     if !mimic.list && (mimic.ignored || mimic.include_ignored) {
-        plan.selection.ignored = if mimic.ignored {
-            Ignored::Only
-        } else {
-            Ignored::Include
-        };
+        plan.selection.ignored = if mimic.ignored { Ignored::Only } else { Ignored::Include };
     }
     // nextest starts a process for each trial, and those must not each list everything.
-    let named = mimic
-        .filter
-        .as_deref()
-        .filter(|_| mimic.exact && !mimic.list)
-        .and_then(parse_name);
+    let named = mimic.filter.as_deref().filter(|_| mimic.exact && !mimic.list).and_then(parse_name);
     let mut tests = match named {
         Some(key) => vec![(key, mimic.ignored)],
         None => test::listed(&session, plan.clone(), &args.tests, &view)?
@@ -109,15 +101,9 @@ fn run(args: TestArgs, mimic: &Arguments) -> Result<ExitCode, Failure> {
 }
 
 fn name_of((machine, TestId { binary, name }): &Key) -> String {
-    [
-        &machine.0,
-        &binary.package,
-        &binary.kind.to_string(),
-        &binary.name,
-        name,
-    ]
-    .map(String::as_str)
-    .join(SEPARATOR)
+    [&machine.0, &binary.package, &binary.kind.to_string(), &binary.name, name]
+        .map(String::as_str)
+        .join(SEPARATOR)
 }
 
 fn parse_name(name: &str) -> Option<Key> {
@@ -126,18 +112,8 @@ fn parse_name(name: &str) -> Option<Key> {
         return None;
     };
     let kind = Kind::deserialize(serde_json::Value::from(kind)).ok()?;
-    let binary = BinaryId {
-        package: package.into(),
-        kind,
-        name: binary.into(),
-    };
-    Some((
-        MachineId(machine.into()),
-        TestId {
-            binary,
-            name: test.into(),
-        },
-    ))
+    let binary = BinaryId { package: package.into(), kind, name: binary.into() };
+    Some((MachineId(machine.into()), TestId { binary, name: test.into() }))
 }
 
 /// The build stays the same, so that it is done once for all trials.
@@ -145,16 +121,12 @@ fn narrow<'a>(plan: &mut Plan, keys: impl Iterator<Item = &'a Key>) {
     let (mut focus, mut machines) = (Focus::new(), HashSet::new());
     for (machine, test) in keys {
         machines.insert(machine);
-        focus
-            .entry(test.binary.clone())
-            .or_default()
-            .insert(test.name.clone());
+        focus.entry(test.binary.clone()).or_default().insert(test.name.clone());
     }
     // A test on an auxiliary machine gets there by way of a chosen one.
     let chosen: Vec<MachineId> = plan.machines.iter().map(|machine| machine.id()).collect();
     if machines.iter().all(|machine| chosen.contains(machine)) {
-        plan.machines
-            .retain(|machine| machines.contains(&machine.id()));
+        plan.machines.retain(|machine| machines.contains(&machine.id()));
     }
     plan.focus = Some(focus);
 }
@@ -177,11 +149,7 @@ fn run_all(
     if let Some(error) = report.run.error {
         anyhow::bail!(error.message);
     }
-    Ok(report
-        .results
-        .into_iter()
-        .map(|result| (key_of(&result), result))
-        .collect())
+    Ok(report.results.into_iter().map(|result| (key_of(&result), result)).collect())
 }
 
 /// Adds `new` to the kept report, which several processes may be doing at once.
@@ -190,16 +158,11 @@ fn keep(session: &Session, new: &Report) -> anyhow::Result<()> {
     let _lock = crate::build::lock_folder(&folder)?;
     let path = folder.join("trials.json");
     let mut kept = new.clone();
-    let old = fs::read(&path)
-        .ok()
-        .and_then(|json| serde_json::from_slice::<Report>(&json).ok());
+    let old = fs::read(&path).ok().and_then(|json| serde_json::from_slice::<Report>(&json).ok());
     if let Some(old) = old.filter(|old| old.run.commit == new.run.commit) {
         let replaced: HashSet<Key> = new.results.iter().map(key_of).collect();
-        kept.results.extend(
-            old.results
-                .into_iter()
-                .filter(|result| !replaced.contains(&key_of(result))),
-        );
+        kept.results
+            .extend(old.results.into_iter().filter(|result| !replaced.contains(&key_of(result))));
         kept.machines.extend(
             old.machines
                 .into_iter()
@@ -213,9 +176,7 @@ fn judge(results: &Results, key: &Key) -> Result<Completion, Failed> {
     let result = results.get(key).ok_or("there is no such test")?;
     match result.status.verdict() {
         Verdict::Passed => Ok(Completion::Completed),
-        Verdict::Skipped => Ok(Completion::Ignored {
-            reason: result.reason.clone(),
-        }),
+        Verdict::Skipped => Ok(Completion::Ignored { reason: result.reason.clone() }),
         Verdict::Failed => Err(summary::explanation(result).into()),
     }
 }
@@ -229,11 +190,7 @@ fn leftovers(results: Option<&Results>, mimic: &Arguments) -> Vec<Trial> {
     let trial = |(key, result): (&Key, &TestResult)| {
         let explanation = summary::explanation(result);
         // The filter is part of the name, or it would hide the failure.
-        let name = format!(
-            "{} {}",
-            name_of(key),
-            mimic.filter.as_deref().unwrap_or_default()
-        );
+        let name = format!("{} {}", name_of(key), mimic.filter.as_deref().unwrap_or_default());
         Trial::test(name.trim_end(), || Err(explanation.into())).with_ignored_flag(mimic.ignored)
     };
     deaths.map(trial).collect()

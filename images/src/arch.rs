@@ -97,18 +97,10 @@ impl Arch {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let mut arch: Self = toml::from_str(text)?;
         // These become file names, in the cache and under `target/`.
-        for word in [
-            &arch.name,
-            &arch.triple,
-            &arch.qemu,
-            &arch.debian,
-            &arch.gnu_triple,
-        ] {
+        for word in [&arch.name, &arch.triple, &arch.qemu, &arch.debian, &arch.gnu_triple] {
             ensure!(
                 word.starts_with(|c: char| c.is_ascii_alphanumeric())
-                    && word
-                        .chars()
-                        .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)),
+                    && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)),
                 "`{word}` is not a name: use letters, digits, `-`, `_` and `.`"
             );
         }
@@ -136,9 +128,7 @@ impl Arch {
 
     /// The CPU model of that name, in any letter case.
     pub fn cpu(&self, name: &str) -> Option<&Cpu> {
-        self.cpus
-            .iter()
-            .find(|cpu| cpu.name.eq_ignore_ascii_case(name))
+        self.cpus.iter().find(|cpu| cpu.name.eq_ignore_ascii_case(name))
     }
 
     /// Whether `name` is one of this architecture's names, in any letter case.
@@ -171,18 +161,13 @@ impl FromStr for PageSize {
 
     fn from_str(text: &str) -> Result<Self> {
         let lower = text.trim().to_ascii_lowercase();
-        let digits = lower
-            .find(|c: char| !c.is_ascii_digit())
-            .unwrap_or(lower.len());
+        let digits = lower.find(|c: char| !c.is_ascii_digit()).unwrap_or(lower.len());
         let (number, unit) = lower.split_at(digits);
-        let kib = number
-            .parse::<u32>()
-            .ok()
-            .and_then(|number| match unit.trim() {
-                "k" | "kb" | "kib" => Some(number),
-                "" if number % 1024 == 0 => Some(number / 1024),
-                _ => None,
-            });
+        let kib = number.parse::<u32>().ok().and_then(|number| match unit.trim() {
+            "k" | "kb" | "kib" => Some(number),
+            "" if number % 1024 == 0 => Some(number / 1024),
+            _ => None,
+        });
         kib.and_then(|kib| u16::try_from(kib).ok())
             .filter(|kib| kib.is_power_of_two())
             .map(|kib| Self { kib })

@@ -24,11 +24,7 @@ pub struct HostProgram {
 
 impl HostProgram {
     pub(crate) fn new(path: PathBuf) -> Self {
-        Self {
-            path,
-            args: Vec::new(),
-            env: Vec::new(),
-        }
+        Self { path, args: Vec::new(), env: Vec::new() }
     }
 
     pub(crate) fn arg(mut self, arg: impl Into<OsString>) -> Self {
@@ -71,34 +67,20 @@ impl Provisioner {
     /// One of GNU binutils for `arch`, such as `ar`.
     pub fn binutil(&self, arch: &Arch, name: &str) -> Result<HostProgram> {
         let package = format!("binutils-{}", arch.gnu_triple.replace('_', "-"));
-        let entry = self.bundle(
-            &package,
-            &format!("binutils for {}", arch.name),
-            None,
-            |_| Ok(()),
-        )?;
-        Ok(HostProgram::new(
-            entry
-                .dir
-                .join(format!("usr/bin/{}-{name}", arch.gnu_triple)),
-        ))
+        let entry =
+            self.bundle(&package, &format!("binutils for {}", arch.name), None, |_| Ok(()))?;
+        Ok(HostProgram::new(entry.dir.join(format!("usr/bin/{}-{name}", arch.gnu_triple))))
     }
 
     /// GCC's `gcc`, `g++` or `cpp` for `arch`, which sees the sysroot and nothing of the host.
     pub fn c_compiler(&self, arch: &Arch, driver: &str) -> Result<HostProgram> {
         let gnu = &arch.gnu_triple;
         let package = format!("g++-{GCC}-{}", gnu.replace('_', "-"));
-        let entry = self.bundle(
-            &package,
-            &format!("the C compiler for {}", arch.name),
-            None,
-            |root| {
+        let entry =
+            self.bundle(&package, &format!("the C compiler for {}", arch.name), None, |root| {
                 let libraries = files::children(&root.join("usr").join(gnu).join("lib"));
-                libraries
-                    .iter()
-                    .try_for_each(|path| relocate_linker_script(path, arch))
-            },
-        )?;
+                libraries.iter().try_for_each(|path| relocate_linker_script(path, arch))
+            })?;
         let mut sysroot = OsString::from("--sysroot=");
         sysroot.push(self.sysroot(arch)?.root);
         Ok(HostProgram::new(entry.dir.join(format!("usr/bin/{gnu}-{driver}-{GCC}"))).arg(sysroot))
@@ -113,11 +95,9 @@ impl Provisioner {
     ) -> Result<HostProgram> {
         Ok(HostProgram::new(match which::which(program) {
             Ok(path) => path,
-            Err(_) => self
-                .bundle(package, program, None, |_| Ok(()))?
-                .dir
-                .join("usr/bin")
-                .join(there),
+            Err(_) => {
+                self.bundle(package, program, None, |_| Ok(()))?.dir.join("usr/bin").join(there)
+            }
         }))
     }
 
@@ -129,23 +109,12 @@ impl Provisioner {
         pin: Option<&str>,
         finish: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<Entry> {
-        let part = Part {
-            name: package,
-            key: String::new(),
-            title: title.to_owned(),
-            pin,
-        };
+        let part = Part { name: package, key: String::new(), title: title.to_owned(), pin };
         self.part(part, |root, step| {
             let scratch = apt::scratch(root);
             let index = self.host_index(Release::Debian13)?;
-            let packages = self.fetch(
-                &index,
-                &[package.to_owned()],
-                Dependencies::All,
-                pin,
-                &scratch,
-                step,
-            )?;
+            let packages =
+                self.fetch(&index, &[package.to_owned()], Dependencies::All, pin, &scratch, step)?;
             apt::unpack_all(&packages, &scratch, root)?;
             finish(root)?;
             wrap_programs(root)?;
@@ -155,19 +124,15 @@ impl Provisioner {
 }
 
 pub(crate) fn host_libraries(root: &Path) -> Result<PathBuf> {
-    Ok(root
-        .join("usr/lib")
-        .join(apt::host().context("unsupported host")?.gnu_triple))
+    Ok(root.join("usr/lib").join(apt::host().context("unsupported host")?.gnu_triple))
 }
 
 /// Puts a script in each program's place that starts it through the bundle's loader, so that the
 /// programs can also start each other, as GCC's do.
 fn wrap_programs(root: &Path) -> Result<()> {
     let host = apt::host().context("unsupported host")?;
-    for dir in ["usr/bin", "usr/libexec"]
-        .map(|dir| root.join(dir))
-        .iter()
-        .filter(|dir| dir.exists())
+    for dir in
+        ["usr/bin", "usr/libexec"].map(|dir| root.join(dir)).iter().filter(|dir| dir.exists())
     {
         for leaf in files::leaves(dir)? {
             let (path, metadata) = (leaf.path(), leaf.metadata()?);
@@ -179,9 +144,7 @@ fn wrap_programs(root: &Path) -> Result<()> {
                 continue;
             }
             fs::rename(path, path.with_added_extension("elf"))?;
-            let libraries = files::way_up(path, root)?
-                .join("usr/lib")
-                .join(host.gnu_triple);
+            let libraries = files::way_up(path, root)?.join("usr/lib").join(host.gnu_triple);
             let (libraries, loader) = (files::utf8(&libraries)?, host.loader);
             // `$ORIGIN` keeps the cache's own path, which may hold a colon, out of a list of paths.
             let script = format!(

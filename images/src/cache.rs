@@ -102,10 +102,7 @@ impl Cache {
         let written =
             tempfile::tempfile_in(&self.root).and_then(|mut file| file.write_all(&vec![1; ROOM]));
         written.is_err_and(|error| {
-            matches!(
-                error.kind(),
-                ErrorKind::StorageFull | ErrorKind::QuotaExceeded
-            )
+            matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
         })
     }
 
@@ -113,10 +110,7 @@ impl Cache {
     pub fn clean(&self) -> Result<u64> {
         let mut freed = 0;
         // Lock files stay: another run may be waiting on one.
-        for path in files::children(&self.parts())
-            .iter()
-            .filter(|path| path.is_dir())
-        {
+        for path in files::children(&self.parts()).iter().filter(|path| path.is_dir()) {
             let owner = if path.extension().is_some_and(|it| it == "partial") {
                 path.with_extension("")
             } else {
@@ -134,11 +128,7 @@ impl Cache {
 /// The bytes in the files under `dir`.
 pub(crate) fn size(dir: &Path) -> u64 {
     let entries = walkdir::WalkDir::new(dir).into_iter().flatten();
-    entries
-        .filter_map(|it| it.metadata().ok())
-        .filter(|it| it.is_file())
-        .map(|it| it.len())
-        .sum()
+    entries.filter_map(|it| it.metadata().ok()).filter(|it| it.is_file()).map(|it| it.len()).sum()
 }
 
 /// Makes the entry at `place`, whose lock the caller holds. An older one stays if `fill` fails.
@@ -150,21 +140,15 @@ pub(crate) fn make(
     let staging = place.with_added_extension("partial");
     files::remove(&staging)?;
     let new = staging.join("new");
-    let made = fs::create_dir_all(&new)
-        .map_err(anyhow::Error::from)
-        .and_then(|()| {
-            let facts = fill(&new)?;
-            let id = seal(&new, &facts)?;
-            if place.exists() {
-                fs::rename(place, staging.join("old"))?;
-            }
-            fs::rename(&new, place)?;
-            Ok(Entry {
-                dir: place.to_owned(),
-                id,
-                facts,
-            })
-        });
+    let made = fs::create_dir_all(&new).map_err(anyhow::Error::from).and_then(|()| {
+        let facts = fill(&new)?;
+        let id = seal(&new, &facts)?;
+        if place.exists() {
+            fs::rename(place, staging.join("old"))?;
+        }
+        fs::rename(&new, place)?;
+        Ok(Entry { dir: place.to_owned(), id, facts })
+    });
     let made = made.map_err(explain);
     let _ = files::remove(&staging);
     made
@@ -181,22 +165,13 @@ fn seal(dir: &Path, facts: &Facts) -> Result<String> {
     for leaf in files::leaves(dir)? {
         let metadata = leaf.metadata()?;
         let name = files::utf8(leaf.path().strip_prefix(dir)?)?;
-        let hash = if metadata.is_file() {
-            hash_file(leaf.path())?
-        } else {
-            0
-        };
+        let hash = if metadata.is_file() { hash_file(leaf.path())? } else { 0 };
         let list = if name.contains("/include/") || name.ends_with(".rs") {
             &mut seldom
         } else {
             &mut often
         };
-        writeln!(
-            list,
-            "{} {} {hash} {name}",
-            metadata.len(),
-            metadata.mtime()
-        )?;
+        writeln!(list, "{} {} {hash} {name}", metadata.len(), metadata.mtime())?;
         writeln!(contents, "{hash} {name}")?;
     }
     let id = digest(&contents);
@@ -217,11 +192,7 @@ pub(crate) fn open(place: &Path, check: Check) -> Option<Entry> {
             _ => is_intact(place, line)?.then_some(())?,
         }
     }
-    Some(Entry {
-        dir: place.to_owned(),
-        id,
-        facts,
-    })
+    Some(Entry { dir: place.to_owned(), id, facts })
 }
 
 fn is_intact(dir: &Path, line: &str) -> Option<bool> {
@@ -266,10 +237,7 @@ mod tests {
 
     fn rewrite(path: &Path, content: &str) {
         fs::write(path, content).unwrap();
-        File::open(path)
-            .unwrap()
-            .set_modified(SystemTime::UNIX_EPOCH)
-            .unwrap();
+        File::open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
     }
 
     #[test]

@@ -32,11 +32,7 @@ impl Catalog {
             .map_err(anyhow::Error::from)
             .and_then(|text| Arch::parse(&text))
             .with_context(|| format!("cannot use the architecture file {}", path.display()))?;
-        match self
-            .arches
-            .iter_mut()
-            .find(|known| known.name.eq_ignore_ascii_case(&arch.name))
-        {
+        match self.arches.iter_mut().find(|known| known.name.eq_ignore_ascii_case(&arch.name)) {
             Some(known) => *known = Arc::new(arch),
             None => self.arches.push(Arc::new(arch)),
         }
@@ -45,13 +41,8 @@ impl Catalog {
 
     /// Looks an architecture up by its name, Rust triple or Debian name, in any letter case.
     pub fn find(&self, name: &str) -> Option<Arc<Arch>> {
-        let named = self
-            .arches
-            .iter()
-            .find(|arch| arch.name.eq_ignore_ascii_case(name));
-        named
-            .or_else(|| self.arches.iter().find(|arch| arch.is_called(name)))
-            .cloned()
+        let named = self.arches.iter().find(|arch| arch.name.eq_ignore_ascii_case(name));
+        named.or_else(|| self.arches.iter().find(|arch| arch.is_called(name))).cloned()
     }
 
     pub fn all(&self) -> &[Arc<Arch>] {
@@ -60,11 +51,7 @@ impl Catalog {
 
     /// The architectures of a run that names none.
     pub fn defaults(&self) -> Vec<Arc<Arch>> {
-        self.arches
-            .iter()
-            .filter(|arch| arch.default)
-            .cloned()
-            .collect()
+        self.arches.iter().filter(|arch| arch.default).cloned().collect()
     }
 }
 
@@ -79,11 +66,7 @@ mod tests {
             assert_eq!(catalog.find(name).unwrap().name, "ppc64le");
         }
         assert!(catalog.find("vax").is_none());
-        let defaults: Vec<_> = catalog
-            .defaults()
-            .iter()
-            .map(|it| it.name.clone())
-            .collect();
+        let defaults: Vec<_> = catalog.defaults().iter().map(|it| it.name.clone()).collect();
         assert_eq!(defaults, ["s390x", "ppc64le"]);
     }
 
@@ -98,15 +81,8 @@ mod tests {
         catalog.add_file(&path).unwrap();
         assert_eq!(catalog.find("Mine").unwrap().qemu, "riscv64");
 
-        fs::write(
-            &path,
-            mine.replace("default-cpu = \"rv64\"", "default-cpu = \"x\""),
-        )
-        .unwrap();
+        fs::write(&path, mine.replace("default-cpu = \"rv64\"", "default-cpu = \"x\"")).unwrap();
         let error = format!("{:#}", catalog.add_file(&path).unwrap_err());
-        assert!(
-            error.contains("mine.toml") && error.contains("not among `cpus`"),
-            "{error}"
-        );
+        assert!(error.contains("mine.toml") && error.contains("not among `cpus`"), "{error}");
     }
 }

@@ -43,10 +43,7 @@ pub struct CrossBuild {
 }
 
 pub(crate) fn linker_variable(arch: &Arch) -> String {
-    format!(
-        "CARGO_TARGET_{}_LINKER",
-        arch.triple.to_uppercase().replace(['-', '.'], "_")
-    )
+    format!("CARGO_TARGET_{}_LINKER", arch.triple.to_uppercase().replace(['-', '.'], "_"))
 }
 
 impl Provisioner {
@@ -58,22 +55,13 @@ impl Provisioner {
     ) -> Result<CrossBuild> {
         let write_linker =
             |dir: &Path| self.write_tools(dir, arch, toolchain, &self.sysroot(arch)?, options);
-        let (sysroot, std) = both(
-            || self.sysroot(arch),
-            || self.std(arch, toolchain, &write_linker),
-        )?;
+        let (sysroot, std) =
+            both(|| self.sysroot(arch), || self.std(arch, toolchain, &write_linker))?;
 
         // The linker's path is in cargo's fingerprints, so a change of any of these rebuilds.
         let key = format!(
             "{:?}",
-            (
-                &toolchain.rustc,
-                &std.dir,
-                &std.id,
-                &sysroot.root,
-                &sysroot.id,
-                &options.target_cpu
-            )
+            (&toolchain.rustc, &std.dir, &std.id, &sysroot.root, &sysroot.id, &options.target_cpu)
         );
         let dir = std::path::absolute(&options.tools_dir)?.join(format!(
             "{}-{}",
@@ -125,19 +113,13 @@ impl Provisioner {
             settings: (*self.settings).clone(),
             lld: toolchain.lld().filter(|_| arch.linker == Linker::Lld),
             sysroot: sysroot.root.clone(),
-            library_dirs: gcc_dir
-                .into_iter()
-                .chain(sysroot.library_dirs.iter().cloned())
-                .collect(),
+            library_dirs: gcc_dir.into_iter().chain(sysroot.library_dirs.iter().cloned()).collect(),
         };
         let context_file = dir.join("context.json");
         // Private, because the mirror's address may hold a password.
         files::write_if_changed(&context_file, &serde_json::to_vec(&context)?, 0o600)?;
-        let start = format!(
-            "exec {} __tool {}",
-            quote(&options.harness_exe)?,
-            quote(&context_file)?
-        );
+        let start =
+            format!("exec {} __tool {}", quote(&options.harness_exe)?, quote(&context_file)?);
         let write =
             |path: &Path, tool: &str| files::write_script(path, &format!("{start} {tool} \"$@\""));
         for tool in GNU_TOOLS.iter().chain(&["cmake", "pkg-config"]) {
@@ -199,20 +181,12 @@ fn build_script_variables(
 ) -> Result<Vec<(OsString, OsString)>> {
     let tool = |name| tool_path(dir, arch, name).into_os_string();
     let cmake_file = dir.join("toolchain.cmake");
-    files::write_if_changed(
-        &cmake_file,
-        cmake_toolchain(dir, arch, sysroot)?.as_bytes(),
-        0o644,
-    )?;
+    files::write_if_changed(&cmake_file, cmake_toolchain(dir, arch, sysroot)?.as_bytes(), 0o644)?;
     let suffix = arch.triple.replace(['-', '.'], "_");
     let users = |name: &str| {
-        [
-            format!("{name}_{}", arch.triple),
-            format!("{name}_{suffix}"),
-            format!("TARGET_{name}"),
-        ]
-        .iter()
-        .find_map(env::var_os)
+        [format!("{name}_{}", arch.triple), format!("{name}_{suffix}"), format!("TARGET_{name}")]
+            .iter()
+            .find_map(env::var_os)
     };
     let mut variables = vec![
         ("CC", tool("gcc")),
@@ -241,10 +215,8 @@ fn build_script_variables(
 }
 
 fn cmake_toolchain(dir: &Path, arch: &Arch, sysroot: &Sysroot) -> Result<String> {
-    let mut text = format!(
-        "set(CMAKE_SYSTEM_NAME Linux)\nset(CMAKE_SYSTEM_PROCESSOR {})\n",
-        arch.name
-    );
+    let mut text =
+        format!("set(CMAKE_SYSTEM_NAME Linux)\nset(CMAKE_SYSTEM_PROCESSOR {})\n", arch.name);
     for (name, path) in [
         ("CMAKE_SYSROOT", sysroot.root.clone()),
         ("CMAKE_C_COMPILER", tool_path(dir, arch, "gcc")),

@@ -28,27 +28,21 @@ impl Provisioner {
     pub fn user_emulator(&self, arch: &Arch) -> Result<UserEmulator> {
         self.with_sysroot(arch, || match self.own(arch, |own| &own.qemu)? {
             Some(qemu) => Ok((qemu.clone(), self.own_qemu_version(&qemu)?)),
-            None => self.debian_qemu(
-                &arch.qemu,
-                Release::Debian13,
-                self.settings.pins.qemu.as_deref(),
-            ),
+            None => {
+                self.debian_qemu(&arch.qemu, Release::Debian13, self.settings.pins.qemu.as_deref())
+            }
         })
     }
 
     /// Debian 12's QEMU, as a second opinion on the usual one.
     pub fn older_user_emulator(&self, arch: &Arch) -> Result<UserEmulator> {
-        self.with_sysroot(arch, || {
-            self.debian_qemu(&arch.qemu, Release::Debian12, None)
-        })
+        self.with_sysroot(arch, || self.debian_qemu(&arch.qemu, Release::Debian12, None))
     }
 
     /// qemu-user for the host's own programs, which shows what emulation alone does to a test.
     pub fn host_user_emulator(&self) -> Result<PathBuf> {
         let pin = self.settings.pins.qemu.as_deref();
-        Ok(self
-            .debian_qemu(std::env::consts::ARCH, Release::Debian13, pin)?
-            .0)
+        Ok(self.debian_qemu(std::env::consts::ARCH, Release::Debian13, pin)?.0)
     }
 
     fn with_sysroot(
@@ -85,27 +79,14 @@ impl Provisioner {
         wanted.sort_unstable();
         wanted.dedup();
         let title = format!("{}'s qemu-user", release.title());
-        let part = Part {
-            name: package,
-            key: wanted.join(" "),
-            title,
-            pin,
-        };
+        let part = Part { name: package, key: wanted.join(" "), title, pin };
         let entry = self.part(part, |dir, step| {
             let scratch = apt::scratch(dir);
             let index = self.host_index(release)?;
-            let packages = self.fetch(
-                &index,
-                &[package.to_owned()],
-                Dependencies::None,
-                pin,
-                &scratch,
-                step,
-            )?;
-            let members: Vec<_> = wanted
-                .iter()
-                .map(|name| format!("./usr/bin/qemu-{name}{suffix}"))
-                .collect();
+            let packages =
+                self.fetch(&index, &[package.to_owned()], Dependencies::None, pin, &scratch, step)?;
+            let members: Vec<_> =
+                wanted.iter().map(|name| format!("./usr/bin/qemu-{name}{suffix}")).collect();
             packages[0].unpack(&scratch, &scratch, &members)?;
             for (name, member) in wanted.iter().zip(&members) {
                 let program = dir.join(format!("qemu-{name}"));
@@ -114,20 +95,14 @@ impl Provisioner {
             }
             Ok(apt::facts(&packages))
         })?;
-        Ok((
-            entry.dir.join(format!("qemu-{emulated}")),
-            upstream(entry.version()),
-        ))
+        Ok((entry.dir.join(format!("qemu-{emulated}")), upstream(entry.version())))
     }
 
     /// The version of the user's own QEMU, which is asked only when the file changes.
     pub(crate) fn own_qemu_version(&self, qemu: &Path) -> Result<String> {
         let entry = self.derive("own-qemu", &files::stamp(qemu)?, "your own QEMU", |_| {
             let said = supervise::lines(Command::new(qemu).arg("--version"))?.join(" ");
-            let version = said
-                .split_whitespace()
-                .skip_while(|word| *word != "version")
-                .nth(1);
+            let version = said.split_whitespace().skip_while(|word| *word != "version").nth(1);
             let version =
                 version.with_context(|| format!("{} does not seem to be QEMU", qemu.display()))?;
             Ok(Facts::from([("version".to_owned(), version.to_owned())]))
@@ -138,9 +113,5 @@ impl Provisioner {
 
 /// A Debian version without the packager's additions.
 pub(crate) fn upstream(version: &str) -> String {
-    version
-        .split(['+', '-', '~'])
-        .next()
-        .unwrap_or(version)
-        .to_owned()
+    version.split(['+', '-', '~']).next().unwrap_or(version).to_owned()
 }

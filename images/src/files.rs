@@ -17,12 +17,8 @@ pub(crate) fn quote(text: impl AsRef<OsStr>) -> Result<String> {
 
 pub(crate) fn utf8(text: &(impl AsRef<OsStr> + ?Sized)) -> Result<&str> {
     let text = text.as_ref();
-    text.to_str().with_context(|| {
-        format!(
-            "{} is not valid UTF-8, which cargo requires",
-            text.display()
-        )
-    })
+    text.to_str()
+        .with_context(|| format!("{} is not valid UTF-8, which cargo requires", text.display()))
 }
 
 pub(crate) fn write_script(path: &Path, body: &str) -> Result<()> {
@@ -35,11 +31,7 @@ pub(crate) fn write_if_changed(path: &Path, content: &[u8], mode: u32) -> Result
         return Ok(());
     }
     replace(path, |new| {
-        let mut file = File::options()
-            .write(true)
-            .create_new(true)
-            .mode(mode)
-            .open(new)?;
+        let mut file = File::options().write(true).create_new(true).mode(mode).open(new)?;
         file.write_all(content)
     })
 }
@@ -77,10 +69,7 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
 /// Everything under `dir` that is not a folder, in a fixed order.
 pub(crate) fn leaves(dir: &Path) -> Result<Vec<walkdir::DirEntry>> {
     let all: Result<Vec<_>, _> = WalkDir::new(dir).sort_by_file_name().into_iter().collect();
-    Ok(all?
-        .into_iter()
-        .filter(|entry| !entry.file_type().is_dir())
-        .collect())
+    Ok(all?.into_iter().filter(|entry| !entry.file_type().is_dir()).collect())
 }
 
 /// The entries of `dir`, sorted; none if it does not exist.
@@ -93,10 +82,7 @@ pub(crate) fn children(dir: &Path) -> Vec<PathBuf> {
 
 /// Moves all that is under `from` to the same place under `to`.
 pub(crate) fn merge(from: &Path, to: &Path) -> Result<()> {
-    if !from
-        .symlink_metadata()
-        .is_ok_and(|metadata| metadata.is_dir())
-    {
+    if !from.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
         return Ok(());
     }
     for leaf in leaves(from)? {
@@ -109,20 +95,12 @@ pub(crate) fn merge(from: &Path, to: &Path) -> Result<()> {
 
 /// The way from the folder of `path` up to `root`, which contains it.
 pub(crate) fn way_up(path: &Path, root: &Path) -> Result<PathBuf> {
-    Ok(path
-        .strip_prefix(root)?
-        .iter()
-        .skip(1)
-        .map(|_| "..")
-        .collect())
+    Ok(path.strip_prefix(root)?.iter().skip(1).map(|_| "..").collect())
 }
 
 pub(crate) fn starts_with(path: &Path, magic: &[u8]) -> bool {
     let mut head = vec![0; magic.len()];
-    File::open(path)
-        .and_then(|mut file| file.read_exact(&mut head))
-        .is_ok()
-        && head == magic
+    File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok() && head == magic
 }
 
 /// Turns each C string in a program that starts with `text` into an empty one.
@@ -138,9 +116,5 @@ pub(crate) fn blank_string(program: &Path, text: &str) -> Result<()> {
 /// Names the present content of one of the user's files, without reading it.
 pub(crate) fn stamp(path: &Path) -> Result<String> {
     let metadata = fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(format!(
-        "{path:?} {} {:?}",
-        metadata.len(),
-        metadata.modified()?
-    ))
+    Ok(format!("{path:?} {} {:?}", metadata.len(), metadata.modified()?))
 }

@@ -63,19 +63,13 @@ pub(crate) struct Step<'a> {
 impl Step<'_> {
     pub fn advance(&self, done: u64, total: u64) {
         let step = self.name.clone();
-        (self.provisioner.listener)(Progress::Advanced {
-            step,
-            done: done.min(total),
-            total,
-        });
+        (self.provisioner.listener)(Progress::Advanced { step, done: done.min(total), total });
     }
 }
 
 impl Drop for Step<'_> {
     fn drop(&mut self) {
-        (self.provisioner.listener)(Progress::Finished {
-            step: self.name.clone(),
-        });
+        (self.provisioner.listener)(Progress::Finished { step: self.name.clone() });
     }
 }
 
@@ -133,39 +127,24 @@ impl Provisioner {
 
     /// A provisioner that fetches and builds nothing, and fails with [`NotCached`] instead.
     pub fn cached_only(&self) -> Self {
-        Self {
-            policy: Policy::CachedOnly,
-            ..self.clone()
-        }
+        Self { policy: Policy::CachedOnly, ..self.clone() }
     }
 
     /// A provisioner that fetches each Debian part anew, once, unless it is pinned.
     pub fn updating(&self) -> Self {
-        Self {
-            policy: Policy::Update,
-            ..self.clone()
-        }
+        Self { policy: Policy::Update, ..self.clone() }
     }
 
     /// A provisioner that also checks C headers and Rust sources for damage.
     pub fn thorough(&self) -> Self {
-        Self {
-            check: Check::Full,
-            ..self.clone()
-        }
+        Self { check: Check::Full, ..self.clone() }
     }
 
     /// A provisioner whose sysroots are Debian's plain ones, for building xarch's own programs.
     pub fn without_packages(&self) -> Self {
-        let mut settings = Settings {
-            packages: Vec::new(),
-            ..(*self.settings).clone()
-        };
+        let mut settings = Settings { packages: Vec::new(), ..(*self.settings).clone() };
         settings.own.values_mut().for_each(|own| own.sysroot = None);
-        Self {
-            settings: Arc::new(settings),
-            ..self.clone()
-        }
+        Self { settings: Arc::new(settings), ..self.clone() }
     }
 
     /// A folder for logs that belong to no workspace. Cleaning removes it.
@@ -192,9 +171,7 @@ impl Provisioner {
         title: &str,
         fill: impl FnOnce(&Path) -> Result<Facts>,
     ) -> Result<Entry> {
-        self.obtain(&self.cache.place(name, key), title, false, |dir, _| {
-            fill(dir)
-        })
+        self.obtain(&self.cache.place(name, key), title, false, |dir, _| fill(dir))
     }
 
     /// Makes an entry that turned out to be unusable count as absent.
@@ -259,9 +236,7 @@ impl Provisioner {
             return Ok(entry);
         }
         if place.exists() && !renew {
-            self.notice(format!(
-                "{title} was damaged in the cache, and is being replaced"
-            ));
+            self.notice(format!("{title} was damaged in the cache, and is being replaced"));
         }
         let step = self.step(title.to_owned());
         self.cache.sweep();
@@ -290,10 +265,7 @@ impl Provisioner {
 
     pub(crate) fn step(&self, name: String) -> Step<'_> {
         (self.listener)(Progress::Started { step: name.clone() });
-        Step {
-            provisioner: self,
-            name,
-        }
+        Step { provisioner: self, name }
     }
 
     pub fn notice(&self, message: String) {
@@ -306,11 +278,7 @@ impl Provisioner {
         arch: &Arch,
         pick: fn(&OwnParts) -> &Option<PathBuf>,
     ) -> Result<Option<PathBuf>> {
-        let mut owns = self
-            .settings
-            .own
-            .iter()
-            .filter(|(name, _)| arch.is_called(name));
+        let mut owns = self.settings.own.iter().filter(|(name, _)| arch.is_called(name));
         let Some(path) = owns.find_map(|(_, own)| pick(own).as_ref()) else {
             return Ok(None);
         };
@@ -321,16 +289,9 @@ impl Provisioner {
 }
 
 fn default_cache_dir() -> Option<PathBuf> {
-    let chosen = env::var_os("XDG_CACHE_HOME")
-        .map(PathBuf::from)
-        .filter(|dir| dir.is_absolute());
-    let base = chosen.or_else(|| {
-        Some(
-            env::home_dir()
-                .filter(|dir| dir.is_absolute())?
-                .join(".cache"),
-        )
-    });
+    let chosen = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+    let base =
+        chosen.or_else(|| Some(env::home_dir().filter(|dir| dir.is_absolute())?.join(".cache")));
     Some(base?.join("xarch"))
 }
 
@@ -342,10 +303,6 @@ pub fn both<A: Send, B>(
     thread::scope(|scope| {
         let a = scope.spawn(a);
         let b = b();
-        Ok((
-            a.join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
-            b?,
-        ))
+        Ok((a.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, b?))
     })
 }

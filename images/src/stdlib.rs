@@ -41,16 +41,10 @@ impl Provisioner {
         write_linker: &dyn Fn(&Path) -> Result<PathBuf>,
     ) -> Result<Std> {
         let title = format!("the standard library for {}", arch.name);
-        let key = format!(
-            "{} {} {} {RECIPE}",
-            arch.triple, toolchain.version, toolchain.commit
-        );
+        let key = format!("{} {} {} {RECIPE}", arch.triple, toolchain.version, toolchain.commit);
         let place = self.cache.place(&format!("std-{}", arch.name), &key);
         let chosen = self.settings.std;
-        if matches!(
-            chosen,
-            StdSource::Auto | StdSource::Toolchain | StdSource::Rustup
-        ) {
+        if matches!(chosen, StdSource::Auto | StdSource::Toolchain | StdSource::Rustup) {
             let installed = installed(arch, toolchain);
             if installed.is_ok() || chosen == StdSource::Toolchain {
                 return installed;
@@ -62,15 +56,8 @@ impl Provisioner {
             return Ok(built(entry));
         }
         self.may_fetch(&title)?;
-        let (supply, _) = both(
-            || self.supply(arch, toolchain, &title),
-            || self.sysroot(arch),
-        )?;
-        let Supply::Source {
-            dir: source,
-            origin,
-        } = supply
-        else {
+        let (supply, _) = both(|| self.supply(arch, toolchain, &title), || self.sysroot(arch))?;
+        let Supply::Source { dir: source, origin } = supply else {
             return installed(arch, toolchain);
         };
         // A build that fails, perhaps on a full disk, is no reason to go on and change the toolchain.
@@ -86,22 +73,17 @@ impl Provisioner {
     /// Where the standard library came from. The error is [`NotCached`] if it can still be had.
     pub fn std_origin(&self, arch: &Arch, toolchain: &Toolchain) -> Result<String> {
         let chosen = self.settings.std;
-        let missing = match self
-            .cached_only()
-            .std(arch, toolchain, &|_| bail!("nothing is built here"))
-        {
-            Err(error) if error.is::<NotCached>() => error,
-            found => return found.map(|std| std.origin),
-        };
+        let missing =
+            match self.cached_only().std(arch, toolchain, &|_| bail!("nothing is built here")) {
+                Err(error) if error.is::<NotCached>() => error,
+                found => return found.map(|std| std.origin),
+            };
         let routes = [
             (
                 StdSource::Conda,
                 which::which("micromamba").is_ok() && !toolchain.version.contains('-'),
             ),
-            (
-                StdSource::Rustup,
-                which::which("rustup").is_ok() && !toolchain.env.is_empty(),
-            ),
+            (StdSource::Rustup, which::which("rustup").is_ok() && !toolchain.env.is_empty()),
             (StdSource::RustSrc, installed_source(toolchain).is_ok()),
         ];
         match routes
@@ -123,17 +105,14 @@ impl Provisioner {
                 continue;
             }
             let supply = match route {
-                StdSource::Conda => self.conda_source(toolchain).map(|dir| Supply::Source {
-                    dir,
-                    origin: "conda-forge's",
-                }),
-                StdSource::Rustup => self
-                    .add_rustup_target(arch, toolchain, title)
-                    .map(|()| Supply::Installed),
-                _ => installed_source(toolchain).map(|dir| Supply::Source {
-                    dir,
-                    origin: "the toolchain's",
-                }),
+                StdSource::Conda => self
+                    .conda_source(toolchain)
+                    .map(|dir| Supply::Source { dir, origin: "conda-forge's" }),
+                StdSource::Rustup => {
+                    self.add_rustup_target(arch, toolchain, title).map(|()| Supply::Installed)
+                }
+                _ => installed_source(toolchain)
+                    .map(|dir| Supply::Source { dir, origin: "the toolchain's" }),
             };
             match supply {
                 Ok(supply) => return Ok(supply),
@@ -148,9 +127,7 @@ impl Provisioner {
 
     /// The folder that holds the standard library's `library`, if this machine has it.
     pub fn rust_source(&self, toolchain: &Toolchain) -> Option<PathBuf> {
-        installed_source(toolchain)
-            .or_else(|_| self.cached_only().conda_source(toolchain))
-            .ok()
+        installed_source(toolchain).or_else(|_| self.cached_only().conda_source(toolchain)).ok()
     }
 
     fn conda_source(&self, toolchain: &Toolchain) -> Result<PathBuf> {
@@ -158,9 +135,7 @@ impl Provisioner {
         if let Some(entry) = self.thorough().cached(&place) {
             return Ok(entry.dir.join("rust"));
         }
-        let micromamba = which::which("micromamba")
-            .ok()
-            .context("micromamba is not on PATH")?;
+        let micromamba = which::which("micromamba").ok().context("micromamba is not on PATH")?;
         ensure!(
             !toolchain.version.contains('-'),
             "conda-forge has the source of stable releases only"
@@ -202,17 +177,9 @@ impl Provisioner {
     }
 
     fn add_rustup_target(&self, arch: &Arch, toolchain: &Toolchain, title: &str) -> Result<()> {
-        let rustup = which::which("rustup")
-            .ok()
-            .context("rustup is not on PATH")?;
-        ensure!(
-            !toolchain.env.is_empty(),
-            "rustup does not manage this toolchain"
-        );
-        ensure!(
-            !self.settings.offline,
-            "rustup needs the network, and this run is offline"
-        );
+        let rustup = which::which("rustup").ok().context("rustup is not on PATH")?;
+        ensure!(!toolchain.env.is_empty(), "rustup does not manage this toolchain");
+        ensure!(!self.settings.offline, "rustup needs the network, and this run is offline");
         // Two rustups at once can damage a toolchain.
         let _lock = self.cache.lock(&self.cache.place("rustup", ""), || {})?;
         self.notice(format!(
@@ -244,11 +211,7 @@ impl Provisioner {
             "-Cembed-bitcode=yes",
             "-Cforce-unwind-tables=yes",
             "--cap-lints=allow",
-            &format!(
-                "--remap-path-prefix={}=/rustc/{}",
-                files::utf8(source)?,
-                toolchain.commit
-            ),
+            &format!("--remap-path-prefix={}=/rustc/{}", files::utf8(source)?, toolchain.commit),
         ];
         let mut cargo = Command::new(&toolchain.cargo);
         isolate_cargo(&mut cargo, &target_dir, &flags);
@@ -301,11 +264,7 @@ impl Provisioner {
         let (mut artifacts, mut done, mut facts) = (Vec::new(), 0, Facts::new());
         let outcome = supervise::stream(&mut cargo, |line| {
             let message: Message = serde_json::from_str(line).unwrap_or_default();
-            if message
-                .cfgs
-                .iter()
-                .any(|cfg| cfg == "enable_unstable_features")
-            {
+            if message.cfgs.iter().any(|cfg| cfg == "enable_unstable_features") {
                 facts.insert("unstable-options".to_owned(), "accepted".to_owned());
             }
             done += u64::from(!message.filenames.is_empty());
@@ -322,19 +281,13 @@ impl Provisioner {
         fs::create_dir(dir.join("lib"))?;
         let for_target = target_dir.join(&arch.triple);
         artifacts.retain(|path| path.starts_with(&for_target));
-        for rlib in artifacts
-            .iter()
-            .filter(|path| path.extension().is_some_and(|it| it == "rlib"))
+        for rlib in artifacts.iter().filter(|path| path.extension().is_some_and(|it| it == "rlib"))
         {
             // Cargo reports the shared library by a copy's name, without the hash that programs ask for.
-            for path in [rlib.clone(), rlib.with_extension("so")]
-                .iter()
-                .filter(|path| path.exists())
+            for path in
+                [rlib.clone(), rlib.with_extension("so")].iter().filter(|path| path.exists())
             {
-                fs::copy(
-                    path,
-                    dir.join("lib").join(path.file_name().unwrap_or_default()),
-                )?;
+                fs::copy(path, dir.join("lib").join(path.file_name().unwrap_or_default()))?;
             }
         }
         ensure!(has_std(dir), "cargo built no standard library");
@@ -370,8 +323,7 @@ fn built(entry: Entry) -> Std {
 
 fn has_std(dir: &Path) -> bool {
     let is_std = |path: &PathBuf| {
-        path.file_name()
-            .is_some_and(|it| it.as_encoded_bytes().starts_with(b"libstd-"))
+        path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"libstd-"))
     };
     files::children(&dir.join("lib")).iter().any(is_std)
 }

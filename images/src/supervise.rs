@@ -51,10 +51,7 @@ pub(crate) struct Finished {
 
 /// Runs `command`, handing each line of its output to `on_line`.
 pub(crate) fn stream(command: &mut Command, mut on_line: impl FnMut(&str)) -> Result<Finished> {
-    command
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut process = Supervised::spawn(command)
         .with_context(|| format!("cannot start {}", command.get_program().display()))?;
     let stdout = process.child.stdout.take().expect("piped above");
@@ -73,21 +70,13 @@ pub(crate) fn stream(command: &mut Command, mut on_line: impl FnMut(&str)) -> Re
     if stderr.is_empty() {
         stderr = status.to_string();
     }
-    Ok(Finished {
-        succeeded: status.success(),
-        stderr,
-    })
+    Ok(Finished { succeeded: status.success(), stderr })
 }
 
 /// The lines that `command` prints. Its failure is an error that quotes it.
 pub fn lines(command: &mut Command) -> Result<Vec<String>> {
     let mut lines = Vec::new();
     let finished = stream(command, |line| lines.push(line.to_owned()))?;
-    ensure!(
-        finished.succeeded,
-        "{} failed: {}",
-        command.get_program().display(),
-        finished.stderr
-    );
+    ensure!(finished.succeeded, "{} failed: {}", command.get_program().display(), finished.stderr);
     Ok(lines)
 }

@@ -30,16 +30,11 @@ pub struct Sysroot {
 impl Sysroot {
     /// The folder of GCC's start files and static runtime.
     pub(crate) fn gcc_dir(&self) -> Option<PathBuf> {
-        [
-            "usr/lib/gcc",
-            "usr/lib/gcc-cross",
-            "usr/lib64/gcc",
-            "lib/gcc",
-        ]
-        .iter()
-        .flat_map(|dir| files::children(&self.root.join(dir)))
-        .flat_map(|triple| files::children(&triple))
-        .rfind(|dir| dir.join("crtbeginS.o").exists())
+        ["usr/lib/gcc", "usr/lib/gcc-cross", "usr/lib64/gcc", "lib/gcc"]
+            .iter()
+            .flat_map(|dir| files::children(&self.root.join(dir)))
+            .flat_map(|triple| files::children(&triple))
+            .rfind(|dir| dir.join("crtbeginS.o").exists())
     }
 }
 
@@ -49,10 +44,7 @@ impl Provisioner {
             return self.debian_sysroot(arch, &self.settings.packages);
         };
         let library_dirs = library_dirs(&root, arch);
-        let libc = library_dirs
-            .iter()
-            .map(|dir| dir.join("libc.so.6"))
-            .find(|it| it.exists());
+        let libc = library_dirs.iter().map(|dir| dir.join("libc.so.6")).find(|it| it.exists());
         let libc = libc
             .with_context(|| format!("{} is not a sysroot: it has no libc.so.6", root.display()))?;
         ensure!(
@@ -75,10 +67,7 @@ impl Provisioner {
         let pin = self.settings.pins.sysroot.as_deref();
         let part = Part {
             name: &format!("sysroot-{}", arch.name),
-            key: format!(
-                "{} {} {:?} {extras:?}",
-                arch.debian, arch.gnu_triple, arch.loader
-            ),
+            key: format!("{} {} {:?} {extras:?}", arch.debian, arch.gnu_triple, arch.loader),
             title: match extras {
                 [] => format!("the {} sysroot", arch.name),
                 _ => format!("the {} sysroot with {}", arch.name, extras.join(", ")),
@@ -143,9 +132,7 @@ impl Provisioner {
         for name in names {
             ensure!(
                 name.starts_with(|c: char| c.is_ascii_alphanumeric())
-                    && name
-                        .chars()
-                        .all(|c| c.is_ascii_alphanumeric() || "+-.=:~".contains(c)),
+                    && name.chars().all(|c| c.is_ascii_alphanumeric() || "+-.=:~".contains(c)),
                 "`{name}` in `packages` is not the name of a Debian package"
             );
         }
@@ -158,32 +145,17 @@ impl Provisioner {
             offers.extend(older.offering(older.versions(&gone.name)?));
             Ok(offers)
         };
-        self.download(
-            Order {
-                index: &index,
-                packages,
-                substitutes: &substitutes,
-            },
-            dir,
-            step,
-        )
+        self.download(Order { index: &index, packages, substitutes: &substitutes }, dir, step)
     }
 }
 
 fn library_dirs(root: &Path, arch: &Arch) -> Vec<PathBuf> {
     let gnu = &arch.gnu_triple;
-    [
-        &format!("lib/{gnu}"),
-        &format!("usr/lib/{gnu}"),
-        "lib64",
-        "usr/lib64",
-        "lib",
-        "usr/lib",
-    ]
-    .iter()
-    .map(|dir| root.join(dir))
-    .filter(|dir| dir.is_dir())
-    .collect()
+    [&format!("lib/{gnu}"), &format!("usr/lib/{gnu}"), "lib64", "usr/lib64", "lib", "usr/lib"]
+        .iter()
+        .map(|dir| root.join(dir))
+        .filter(|dir| dir.is_dir())
+        .collect()
 }
 
 /// Moves the cross packages' files to where the machine's own packages would have put them.
@@ -201,10 +173,7 @@ fn lay_out_natively(root: &Path, arch: &Arch) -> Result<()> {
             // Links into the folder that has just moved.
             let moved = libraries.join(target.file_name().unwrap_or_default());
             if !path.exists() && moved.is_file() {
-                files::link(
-                    &files::way_up(path, root)?.join(moved.strip_prefix(root)?),
-                    path,
-                )?;
+                files::link(&files::way_up(path, root)?.join(moved.strip_prefix(root)?), path)?;
             }
         } else {
             relocate_linker_script(path, arch)?;
@@ -236,10 +205,7 @@ pub(crate) fn relocate_linker_script(path: &Path, arch: &Arch) -> Result<()> {
 fn make_prefix(dir: &Path, arch: &Arch) -> Result<()> {
     let libraries = Path::new("root/usr/lib").join(&arch.gnu_triple);
     let prefix = dir.join("prefix");
-    files::link(
-        &Path::new("../..").join(&libraries),
-        &prefix.join("lib").join(&arch.gnu_triple),
-    )?;
+    files::link(&Path::new("../..").join(&libraries), &prefix.join("lib").join(&arch.gnu_triple))?;
     let loader = prefix.join(arch.loader.strip_prefix("/")?);
     fs::create_dir_all(loader.parent().unwrap_or(&prefix))?;
     fs::copy(dir.join(libraries).join(loader_name(arch)?), &loader)?;

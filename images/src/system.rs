@@ -45,9 +45,7 @@ const MODULES: &[&str] = &[
 
 impl Arch {
     pub fn require_system(&self) -> Result<&System> {
-        self.system
-            .as_ref()
-            .with_context(|| format!("{} runs in user mode only", self.name))
+        self.system.as_ref().with_context(|| format!("{} runs in user mode only", self.name))
     }
 }
 
@@ -55,36 +53,19 @@ impl Provisioner {
     pub fn system_emulator(&self, arch: &Arch) -> Result<SystemEmulator> {
         let system = arch.require_system()?;
         if let Some(qemu) = self.own(arch, |own| &own.qemu_system)? {
-            let (version, id) = (
-                self.own_qemu_version(&qemu)?,
-                cache::digest(&files::stamp(&qemu)?),
-            );
-            return Ok(SystemEmulator {
-                program: HostProgram::new(qemu),
-                version,
-                id,
-            });
+            let (version, id) =
+                (self.own_qemu_version(&qemu)?, cache::digest(&files::stamp(&qemu)?));
+            return Ok(SystemEmulator { program: HostProgram::new(qemu), version, id });
         }
         let title = format!("qemu-system for {}", arch.name);
-        let entry = self.bundle(
-            &system.package,
-            &title,
-            self.settings.pins.qemu.as_deref(),
-            |_| Ok(()),
-        )?;
-        let program = HostProgram::new(
-            entry
-                .dir
-                .join(format!("usr/bin/qemu-system-{}", system.qemu)),
-        )
-        .arg("-L")
-        .arg(entry.dir.join("usr/share/qemu"))
-        .env("QEMU_MODULE_DIR", host_libraries(&entry.dir)?.join("qemu"));
-        Ok(SystemEmulator {
-            program,
-            version: upstream(entry.version()),
-            id: entry.id,
-        })
+        let entry =
+            self.bundle(&system.package, &title, self.settings.pins.qemu.as_deref(), |_| Ok(()))?;
+        let program =
+            HostProgram::new(entry.dir.join(format!("usr/bin/qemu-system-{}", system.qemu)))
+                .arg("-L")
+                .arg(entry.dir.join("usr/share/qemu"))
+                .env("QEMU_MODULE_DIR", host_libraries(&entry.dir)?.join("qemu"));
+        Ok(SystemEmulator { program, version: upstream(entry.version()), id: entry.id })
     }
 
     pub fn kernel(&self, arch: &Arch, page_size: PageSize) -> Result<Kernel> {
@@ -93,12 +74,7 @@ impl Provisioner {
             .with_context(|| format!("{} has no kernel with {page_size} pages", arch.name))?;
         if let Some(image) = self.own(arch, |own| &own.kernel)? {
             let id = cache::digest(&files::stamp(&image)?);
-            return Ok(Kernel {
-                image,
-                modules: Vec::new(),
-                version: "own".to_owned(),
-                id,
-            });
+            return Ok(Kernel { image, modules: Vec::new(), version: "own".to_owned(), id });
         }
         let pin = self.settings.pins.kernel.as_deref();
         let part = Part {
@@ -115,11 +91,8 @@ impl Provisioner {
                 offers = apt::pinned(offers, "the kernel", pin)?;
             }
             let substitutes = |_: &Package| Ok(index.offering(offers.clone()));
-            let order = Order {
-                index: &index,
-                packages: offers[..1].to_vec(),
-                substitutes: &substitutes,
-            };
+            let order =
+                Order { index: &index, packages: offers[..1].to_vec(), substitutes: &substitutes };
             let packages = self.download(order, &scratch, step)?;
             packages[0].unpack(&scratch, &scratch.join("root"), &[])?;
             keep_kernel(&scratch.join("root"), dir)?;
@@ -145,10 +118,7 @@ impl Provisioner {
             let scratch = apt::scratch(dir);
             let packages = self.fetch_for_target(arch, &[package.to_owned()], &scratch, step)?;
             apt::unpack_all(&packages, &scratch, &scratch.join("root"))?;
-            fs::rename(
-                scratch.join("root/usr/bin").join(program),
-                dir.join(program),
-            )?;
+            fs::rename(scratch.join("root/usr/bin").join(program), dir.join(program))?;
             Ok(apt::facts(&packages))
         })?;
         Ok(entry.dir.join(program))
@@ -158,21 +128,13 @@ impl Provisioner {
 /// The kernels of one flavour, newest first. Each is a package of its own, `linux-image-ABI-FLAVOUR`.
 fn kernels(index: &Index, flavour: &str) -> Result<Vec<Package>> {
     let abi = |name: &str| -> Option<Vec<u64>> {
-        let abi = name
-            .strip_prefix("linux-image-")?
-            .strip_suffix(flavour)?
-            .strip_suffix('-')?;
-        let numbers = abi
-            .split(|c: char| !c.is_ascii_digit())
-            .filter_map(|it| it.parse().ok());
+        let abi = name.strip_prefix("linux-image-")?.strip_suffix(flavour)?.strip_suffix('-')?;
+        let numbers = abi.split(|c: char| !c.is_ascii_digit()).filter_map(|it| it.parse().ok());
         (!abi.contains('-')).then(|| numbers.collect())
     };
     let mut names = index.names("linux-image-")?;
     names.retain(|name| abi(name).is_some());
-    ensure!(
-        !names.is_empty(),
-        "the mirror lists no kernel of the flavour {flavour}"
-    );
+    ensure!(!names.is_empty(), "the mirror lists no kernel of the flavour {flavour}");
     let mut packages = index.resolve(&names, Dependencies::None)?;
     packages.sort_by_key(|package| std::cmp::Reverse(abi(&package.name)));
     Ok(packages)

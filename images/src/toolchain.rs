@@ -29,18 +29,11 @@ pub struct Toolchain {
 impl Toolchain {
     /// The toolchain that `cargo` would use in `workspace_dir`.
     pub fn detect(workspace_dir: &Path) -> Result<Self> {
-        let chosen = |name| {
-            env::var_os(name)
-                .filter(|value| !value.is_empty())
-                .map(PathBuf::from)
-        };
+        let chosen = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let inherit = inherits_rustups_choice(workspace_dir);
         let ask = |rustc: &Path, arguments: &[&str]| -> Result<String> {
             let mut command = Command::new(rustc);
-            command
-                .args(arguments)
-                .current_dir(workspace_dir)
-                .stdin(Stdio::null());
+            command.args(arguments).current_dir(workspace_dir).stdin(Stdio::null());
             if !inherit {
                 command.env_remove("RUSTUP_TOOLCHAIN");
             }
@@ -52,15 +45,8 @@ impl Toolchain {
                 )
             })?;
             let errors = String::from_utf8_lossy(&output.stderr);
-            ensure!(
-                output.status.success(),
-                "{} failed: {}",
-                rustc.display(),
-                errors.trim()
-            );
-            Ok(String::from_utf8_lossy(&output.stdout)
-                .trim_end()
-                .to_owned())
+            ensure!(output.status.success(), "{} failed: {}", rustc.display(), errors.trim());
+            Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
         };
 
         let own_rustc = chosen("RUSTC")
@@ -69,21 +55,16 @@ impl Toolchain {
             .context("cannot find the program that RUSTC names")?;
         let outer_cargo = chosen("CARGO").filter(|_| inherit);
         // The cargo that started us stands in its toolchain, which saves asking.
-        let outer_sysroot = outer_cargo
-            .as_deref()
-            .and_then(|cargo| cargo.parent()?.parent())
-            .filter(|dir| {
+        let outer_sysroot =
+            outer_cargo.as_deref().and_then(|cargo| cargo.parent()?.parent()).filter(|dir| {
                 own_rustc.is_none()
                     && dir.join("bin/rustc").is_file()
                     && dir.join("lib/rustlib").is_dir()
             });
         let sysroot = match outer_sysroot {
             Some(dir) => dir.to_owned(),
-            None => ask(
-                own_rustc.as_deref().unwrap_or("rustc".as_ref()),
-                &["--print", "sysroot"],
-            )?
-            .into(),
+            None => ask(own_rustc.as_deref().unwrap_or("rustc".as_ref()), &["--print", "sysroot"])?
+                .into(),
         };
         let program = |name: &str| {
             Some(sysroot.join("bin").join(name))
@@ -94,26 +75,20 @@ impl Toolchain {
 
         let details = ask(&rustc, &["-vV"])?;
         let detail = |name: &str| {
-            let value = details
-                .lines()
-                .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+            let value =
+                details.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
             value
                 .map(str::to_owned)
                 .with_context(|| format!("`{} -vV` names no {name}", rustc.display()))
         };
         let version = detail("release")?;
-        let minor = version
-            .split('.')
-            .nth(1)
-            .and_then(|minor| minor.parse::<u32>().ok());
+        let minor = version.split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok());
         ensure!(
             minor.is_some_and(|minor| minor >= OLDEST_RUST),
             "this workspace builds with Rust {version}, and xarch needs 1.{OLDEST_RUST} or later; \
              update the toolchain, or the workspace's rust-toolchain.toml"
         );
-        let is_rustups = sysroot
-            .parent()
-            .is_some_and(|dir| dir.ends_with("toolchains"));
+        let is_rustups = sysroot.parent().is_some_and(|dir| dir.ends_with("toolchains"));
         let name = sysroot.file_name().filter(|_| is_rustups);
         Ok(Self {
             cargo: outer_cargo.unwrap_or_else(|| program("cargo")),

@@ -29,9 +29,7 @@ impl Fixture {
     /// The same, in a folder with a name of the test's choosing.
     pub fn copy_as(name: &str, folder: &str) -> Fixture {
         let fixture = Fixture::empty(folder);
-        let source = Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("fixtures")
-            .join(name);
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name);
         copy_tree(&source, &fixture.root);
         fixture
     }
@@ -39,10 +37,8 @@ impl Fixture {
     /// A package named `probe` with this `src/lib.rs`.
     pub fn library(source: &str) -> Fixture {
         let fixture = Fixture::empty("probe");
-        fixture.write(
-            "Cargo.toml",
-            "[package]\nname = \"probe\"\nedition = \"2024\"\n[workspace]\n",
-        );
+        fixture
+            .write("Cargo.toml", "[package]\nname = \"probe\"\nedition = \"2024\"\n[workspace]\n");
         fixture.write("src/lib.rs", source);
         fixture
     }
@@ -67,10 +63,7 @@ impl Fixture {
     /// `program` in this workspace, with `arguments` split as a shell would.
     pub fn program(&self, program: impl AsRef<Path>, arguments: &str) -> Command {
         let mut command = Command::new(program.as_ref());
-        command
-            .args(shlex::split(arguments).unwrap())
-            .current_dir(&self.root)
-            .stdin(Stdio::null());
+        command.args(shlex::split(arguments).unwrap()).current_dir(&self.root).stdin(Stdio::null());
         // Backtraces are slow under emulation, and the fixture has a target folder of its own.
         command
             .env("RUST_BACKTRACE", "0")
@@ -141,9 +134,7 @@ impl From<Output> for Ran {
 
 impl Ran {
     pub fn with_report(self, json: &Path) -> Ran {
-        let report = fs::read(json)
-            .ok()
-            .map(|bytes| serde_json::from_slice(&bytes).unwrap());
+        let report = fs::read(json).ok().map(|bytes| serde_json::from_slice(&bytes).unwrap());
         Ran { report, ..self }
     }
 
@@ -156,10 +147,7 @@ impl Ran {
     /// Checks that standard output or error holds `text`.
     #[track_caller]
     pub fn says(self, text: &str) -> Ran {
-        assert!(
-            self.stdout.contains(text) || self.stderr.contains(text),
-            "no `{text}` in {self}"
-        );
+        assert!(self.stdout.contains(text) || self.stderr.contains(text), "no `{text}` in {self}");
         self
     }
 
@@ -171,21 +159,13 @@ impl Ran {
 
     #[track_caller]
     pub fn results(&self) -> &[TestResult] {
-        &self
-            .report
-            .as_ref()
-            .unwrap_or_else(|| panic!("no report from {self}"))
-            .results
+        &self.report.as_ref().unwrap_or_else(|| panic!("no report from {self}")).results
     }
 
     /// The one result with this name.
     #[track_caller]
     pub fn result(&self, name: &str) -> &TestResult {
-        let named: Vec<_> = self
-            .results()
-            .iter()
-            .filter(|result| result.name == name)
-            .collect();
+        let named: Vec<_> = self.results().iter().filter(|result| result.name == name).collect();
         assert_eq!(named.len(), 1, "results named `{name}` in {self}");
         named[0]
     }
@@ -193,10 +173,7 @@ impl Ran {
     /// The sorted names of the results with this status.
     #[track_caller]
     pub fn names(&self, status: Status) -> Vec<&str> {
-        let results = self
-            .results()
-            .iter()
-            .filter(|result| result.status == status);
+        let results = self.results().iter().filter(|result| result.status == status);
         let mut names: Vec<&str> = results.map(|result| result.name.as_str()).collect();
         names.sort_unstable();
         names
@@ -205,11 +182,7 @@ impl Ran {
 
 impl fmt::Display for Ran {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "exit {:?}\n--- stdout\n{}--- stderr\n{}",
-            self.code, self.stdout, self.stderr
-        )
+        write!(f, "exit {:?}\n--- stdout\n{}--- stderr\n{}", self.code, self.stdout, self.stderr)
     }
 }
 

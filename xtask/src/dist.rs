@@ -40,19 +40,11 @@ fn archive(sh: &Shell, out: &Utf8Path) -> anyhow::Result<Utf8PathBuf> {
     sh.remove_path(&staged)?;
     sh.create_dir(&staged)?;
     let program = out.join("build/release").join(PROGRAM);
-    cmd!(
-        sh,
-        "cp -R {program} README.md LICENSE-APACHE LICENSE-MIT docs {staged}"
-    )
-    .run()?;
+    cmd!(sh, "cp -R {program} README.md LICENSE-APACHE LICENSE-MIT docs {staged}").run()?;
 
     let _out = sh.push_dir(out);
     let file = format!("{name}.tar.gz");
-    cmd!(
-        sh,
-        "tar -czf {file} --sort=name --owner=0 --group=0 --numeric-owner {name}"
-    )
-    .run()?;
+    cmd!(sh, "tar -czf {file} --sort=name --owner=0 --group=0 --numeric-owner {name}").run()?;
     let sum = cmd!(sh, "sha256sum {file}").read()?;
     sh.write_file(format!("{file}.sha256"), sum + "\n")?;
     sh.remove_path(staged)?;
@@ -72,18 +64,11 @@ fn verify(sh: &Shell, archive: &Utf8Path) -> anyhow::Result<()> {
     // Unoptimised, like the packages' check, with which these share their dependencies' builds.
     let install = || cmd!(sh, "cargo install --locked --debug");
     let url = format!("file://{clone}");
-    install()
-        .args(["--root", "git", "--git", &url, PROGRAM])
+    install().args(["--root", "git", "--git", &url, PROGRAM]).run()?;
+    install().args(["--root", "path", "--path", "clone/harness"]).run()?;
+    cmd!(sh, "cargo package --locked --manifest-path clone/Cargo.toml")
+        .args(["-p", "xarch-count", "-p", "xarch-images", "-p", PROGRAM])
         .run()?;
-    install()
-        .args(["--root", "path", "--path", "clone/harness"])
-        .run()?;
-    cmd!(
-        sh,
-        "cargo package --locked --manifest-path clone/Cargo.toml"
-    )
-    .args(["-p", "xarch-count", "-p", "xarch-images", "-p", PROGRAM])
-    .run()?;
     sh.remove_path(&clone)?;
 
     for root in ["archive", "git", "path"] {
@@ -98,11 +83,7 @@ fn test_a_new_crate(sh: &Shell, root: &Utf8Path) -> anyhow::Result<()> {
     let _dir = sh.push_dir(&new);
     // Cargo looks in its own folder first unless that is on PATH, and an older xarch may be there.
     let cargo_bin = sh.var("CARGO_HOME").map(|home| format!(":{home}/bin"));
-    let path = format!(
-        "{root}/bin:{}{}",
-        sh.var("PATH")?,
-        cargo_bin.unwrap_or_default()
-    );
+    let path = format!("{root}/bin:{}{}", sh.var("PATH")?, cargo_bin.unwrap_or_default());
     let test = cmd!(sh, "cargo xarch test").env_remove("CARGO_TARGET_DIR");
     let output = test.env("PATH", path).read()?;
     ensure!(

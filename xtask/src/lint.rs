@@ -10,21 +10,13 @@ use xshell::{Shell, cmd};
 use crate::chores::{repository, settings};
 
 /// The other architecture that the harness itself runs on.
-const OTHER_HOST: &str = if cfg!(target_arch = "aarch64") {
-    "x86_64"
-} else {
-    "aarch64"
-};
+const OTHER_HOST: &str = if cfg!(target_arch = "aarch64") { "x86_64" } else { "aarch64" };
 
 pub fn run(sh: &Shell) -> anyhow::Result<ExitCode> {
     let catalog = Catalog::builtin();
-    let guests = catalog
-        .defaults()
-        .into_iter()
-        .map(|arch| (arch, &["--all-targets"][..]));
-    let harness = catalog
-        .find(OTHER_HOST)
-        .map(|arch| (arch, &["--package=cargo-xarch", "--lib"][..]));
+    let guests = catalog.defaults().into_iter().map(|arch| (arch, &["--all-targets"][..]));
+    let harness =
+        catalog.find(OTHER_HOST).map(|arch| (arch, &["--package=cargo-xarch", "--lib"][..]));
 
     let provisioner = Provisioner::new(settings(sh)?, Arc::new(drop))?;
     let toolchain = Toolchain::detect(repository().as_ref())?;
@@ -39,15 +31,12 @@ pub fn run(sh: &Shell) -> anyhow::Result<ExitCode> {
         let cross = provisioner.cross_build(&arch, &toolchain, &options)?;
         let (cargo, triple) = (&toolchain.cargo, &arch.triple);
         // `cargo clippy` would use its own compiler, which has no standard library for the target.
-        cmd!(
-            sh,
-            "{cargo} check --target {triple} --target-dir {target_dir} {selection...}"
-        )
-        .envs(cross.env)
-        .env("RUSTC_WORKSPACE_WRAPPER", cross.clippy_driver)
-        .env("CLIPPY_ARGS", "-Dwarnings")
-        .run()
-        .with_context(|| format!("clippy has complaints on {}", arch.name))?;
+        cmd!(sh, "{cargo} check --target {triple} --target-dir {target_dir} {selection...}")
+            .envs(cross.env)
+            .env("RUSTC_WORKSPACE_WRAPPER", cross.clippy_driver)
+            .env("CLIPPY_ARGS", "-Dwarnings")
+            .run()
+            .with_context(|| format!("clippy has complaints on {}", arch.name))?;
     }
     Ok(ExitCode::SUCCESS)
 }

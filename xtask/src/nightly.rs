@@ -78,10 +78,7 @@ fn record(command: Cmd<'_>, json: &Utf8Path) -> anyhow::Result<()> {
     let text =
         text.with_context(|| format!("xarch ended with code {code}, and wrote no {json}"))?;
     let recorded = serde_json::from_str::<Report>(&text)?.exit_code().number();
-    ensure!(
-        code == recorded,
-        "xarch ended with code {code}, which {json} does not explain"
-    );
+    ensure!(code == recorded, "xarch ended with code {code}, which {json} does not explain");
     Ok(())
 }
 

@@ -21,9 +21,7 @@ pub struct Difference<'a> {
 impl Outcomes {
     pub fn of_xarch<'a>(results: impl IntoIterator<Item = &'a TestResult>) -> Self {
         let results = results.into_iter();
-        results
-            .map(|result| (&*result.name, result.status))
-            .collect()
+        results.map(|result| (&*result.name, result.status)).collect()
     }
 
     /// Reads libtest's default output, and checks it against libtest's own totals.
@@ -35,10 +33,7 @@ impl Outcomes {
             Some(counts.take(3).sum::<usize>())
         });
         let (read, total) = (outcomes.len(), totals.sum::<usize>());
-        ensure!(
-            read >= total,
-            "libtest counts {total} tests, but its lines name {read}"
-        );
+        ensure!(read >= total, "libtest counts {total} tests, but its lines name {read}");
         Ok(outcomes)
     }
 
@@ -70,11 +65,7 @@ impl Outcomes {
         let only_theirs = theirs.0.keys().filter(|name| !self.0.contains_key(*name));
         let of = |side: &'a Outcomes, name| side.0.get(name).map_or(&[][..], Vec::as_slice);
         (self.0.keys().chain(only_theirs))
-            .map(|test| Difference {
-                test,
-                theirs: of(theirs, test),
-                ours: of(self, test),
-            })
+            .map(|test| Difference { test, theirs: of(theirs, test), ours: of(self, test) })
             .filter(|difference| difference.ours != difference.theirs)
             .collect()
     }

@@ -97,9 +97,7 @@ impl Release {
             registries.find_map(|entry| Some(entry.path().join(&name)).filter(|path| path.exists()))
         };
         if find().is_none() {
-            cmd!(sh, "cargo info --quiet")
-                .arg(self.to_string())
-                .read()?;
+            cmd!(sh, "cargo info --quiet").arg(self.to_string()).read()?;
         }
         find().with_context(|| format!("cargo did not download {self} into {cache}"))
     }
@@ -137,10 +135,9 @@ impl FromStr for Release {
     fn from_str(text: &str) -> anyhow::Result<Self> {
         let plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
         match text.split_once('@') {
-            Some((name, version)) if name.chars().all(plain) => Ok(Release {
-                name: name.into(),
-                version: version.parse()?,
-            }),
+            Some((name, version)) if name.chars().all(plain) => {
+                Ok(Release { name: name.into(), version: version.parse()? })
+            }
             _ => bail!("`{text}` is no release: write NAME@VERSION, such as bytes@1.10.1"),
         }
     }

@@ -37,12 +37,7 @@ impl Insn {
         for (index, operand) in given.iter().enumerate() {
             operands[index] = Some(*operand);
         }
-        Self {
-            bytes,
-            size,
-            mnemonic,
-            operands,
-        }
+        Self { bytes, size, mnemonic, operands }
     }
 
     /// The instruction in memory order.

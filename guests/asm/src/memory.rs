@@ -40,14 +40,8 @@ impl WritableMemory {
     /// Maps `size` bytes that lie wholly inside `range`, disturbing no other mapping.
     pub fn within(range: Range<u64>, size: usize) -> Result<Self, MemoryError> {
         let page = page_size()? as u64;
-        let step = (range.end.saturating_sub(range.start) / PROBES)
-            .max(1)
-            .next_multiple_of(page);
-        let first = range
-            .start
-            .max(1)
-            .checked_next_multiple_of(page)
-            .unwrap_or(u64::MAX);
+        let step = (range.end.saturating_sub(range.start) / PROBES).max(1).next_multiple_of(page);
+        let first = range.start.max(1).checked_next_multiple_of(page).unwrap_or(u64::MAX);
         (first..=range.end.saturating_sub(size as u64))
             .step_by(step as usize)
             .find_map(|address| {
@@ -76,8 +70,7 @@ impl WritableMemory {
     }
 
     pub(crate) fn protect(mut self) -> Result<ExecutableMemory, MemoryError> {
-        self.0
-            .protect(ProtFlags::PROT_READ | ProtFlags::PROT_EXEC)?;
+        self.0.protect(ProtFlags::PROT_READ | ProtFlags::PROT_EXEC)?;
         Ok(ExecutableMemory(self.0))
     }
 }
@@ -124,10 +117,7 @@ impl ExecutableMemory {
         word: [u8; SIZE],
     ) -> Result<(), MemoryError> {
         const { assert!(SIZE == 4 || SIZE == 8) };
-        assert!(
-            offset.is_multiple_of(SIZE),
-            "a patch of {SIZE} bytes at {offset} is misaligned"
-        );
+        assert!(offset.is_multiple_of(SIZE), "a patch of {SIZE} bytes at {offset} is misaligned");
         let page_size = page_size()?;
         let start = offset - offset % page_size;
         let mut page = WritableMemory::holding(&self[start..self.len().min(start + page_size)])?;
@@ -205,7 +195,5 @@ impl Drop for Mapping {
 }
 
 fn page_size() -> Result<usize, Errno> {
-    sysconf(SysconfVar::PAGE_SIZE)?
-        .map(|size| size as usize)
-        .ok_or(Errno::ENOSYS)
+    sysconf(SysconfVar::PAGE_SIZE)?.map(|size| size as usize).ok_or(Errno::ENOSYS)
 }

@@ -7,17 +7,9 @@ use std::ops::RangeInclusive;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum OperandError {
     #[error("{what} {value} is outside {range:?}")]
-    OutOfRange {
-        what: &'static str,
-        value: i64,
-        range: RangeInclusive<i64>,
-    },
+    OutOfRange { what: &'static str, value: i64, range: RangeInclusive<i64> },
     #[error("{what} {value} is not a multiple of {alignment}")]
-    Misaligned {
-        what: &'static str,
-        value: i64,
-        alignment: i64,
-    },
+    Misaligned { what: &'static str, value: i64, alignment: i64 },
     #[error("r0 means zero in an address; use another register")]
     ZeroRegister,
 }
@@ -38,11 +30,7 @@ pub(crate) fn aligned(what: &'static str, value: i64, alignment: i64) -> Result<
     if value % alignment == 0 {
         Ok(value)
     } else {
-        Err(OperandError::Misaligned {
-            what,
-            value,
-            alignment,
-        })
+        Err(OperandError::Misaligned { what, value, alignment })
     }
 }
 
@@ -84,12 +72,7 @@ impl fmt::Display for Operand {
             Self::Number(value) => write!(f, "{value}"),
             Self::Relative(distance) => write!(f, ".{distance:+}"),
             Self::Suffix(text) => f.write_str(text),
-            Self::Address {
-                prefix,
-                displacement,
-                index,
-                base,
-            } => match (index, base) {
+            Self::Address { prefix, displacement, index, base } => match (index, base) {
                 (0, 0) => write!(f, "{displacement}"),
                 (0, _) => write!(f, "{displacement}({prefix}{base})"),
                 _ => write!(f, "{displacement}({prefix}{index},{prefix}{base})"),
@@ -154,9 +137,7 @@ impl<const BITS: u32> Field for Unsigned<BITS> {
         Operand::Number(self.0.into())
     }
     fn samples() -> Vec<Self> {
-        [0, Self::MAX, Self::MAX / 3, Self::MAX - Self::MAX / 5]
-            .map(Self)
-            .into()
+        [0, Self::MAX, Self::MAX / 3, Self::MAX - Self::MAX / 5].map(Self).into()
     }
 }
 
@@ -169,12 +150,7 @@ impl<const BITS: u32, const UNIT: i64> Relative<BITS, UNIT> {
     pub const REACH: RangeInclusive<i64> = -(UNIT << (BITS - 1))..=(UNIT << (BITS - 1)) - UNIT;
 
     pub fn new(distance: i64) -> Result<Self, OperandError> {
-        aligned(
-            "distance",
-            in_range("distance", distance, Self::REACH)?,
-            UNIT,
-        )
-        .map(Self)
+        aligned("distance", in_range("distance", distance, Self::REACH)?, UNIT).map(Self)
     }
 
     /// A literal, checked at compile time.
@@ -204,9 +180,7 @@ impl<const BITS: u32, const UNIT: i64> Field for Relative<BITS, UNIT> {
         Operand::Relative(self.0)
     }
     fn samples() -> Vec<Self> {
-        [*Self::REACH.start(), *Self::REACH.end(), -UNIT, 0x124]
-            .map(Self)
-            .into()
+        [*Self::REACH.start(), *Self::REACH.end(), -UNIT, 0x124].map(Self).into()
     }
 }
 

@@ -26,10 +26,7 @@ mod host {
         let mut disagreements = BTreeSet::new();
         for target in Target::ALL {
             let capstone = match target {
-                Target::S390x => Capstone::new()
-                    .sysz()
-                    .mode(arch::sysz::ArchMode::Default)
-                    .build(),
+                Target::S390x => Capstone::new().sysz().mode(arch::sysz::ArchMode::Default).build(),
                 Target::Ppc64le => Capstone::new()
                     .ppc()
                     .mode(arch::ppc::ArchMode::Mode64)
@@ -50,18 +47,12 @@ mod host {
                 }
             }
         }
-        assert!(
-            disagreements.is_empty(),
-            "\n{}",
-            String::from_iter(disagreements)
-        );
+        assert!(disagreements.is_empty(), "\n{}", String::from_iter(disagreements));
     }
 
     /// The mnemonic and the value of each operand, with abbreviations spelled out.
     fn meaning(text: &str) -> (String, Vec<i64>) {
-        let mut words = text
-            .split([' ', ',', '(', ')'])
-            .filter(|word| !word.is_empty());
+        let mut words = text.split([' ', ',', '(', ')']).filter(|word| !word.is_empty());
         let mnemonic = words.next().unwrap();
         let operands: Vec<i64> = words.map(value).collect();
         let (mnemonic, operands) = match (mnemonic, &operands[..]) {
@@ -99,8 +90,6 @@ mod host {
             return 32 + number;
         }
         let digits = word.trim_start_matches(|c: char| !c.is_ascii_digit());
-        digits
-            .parse()
-            .unwrap_or_else(|_| panic!("unknown operand `{word}`"))
+        digits.parse().unwrap_or_else(|_| panic!("unknown operand `{word}`"))
     }
 }

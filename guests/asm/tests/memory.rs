@@ -9,9 +9,7 @@ fn protection(address: u64) -> String {
         let (range, rest) = line.split_once(' ')?;
         let (start, end) = range.split_once('-')?;
         let [start, end] = [start, end].map(|hex| u64::from_str_radix(hex, 16).unwrap());
-        (start..end)
-            .contains(&address)
-            .then(|| rest[..3].to_owned())
+        (start..end).contains(&address).then(|| rest[..3].to_owned())
     });
     covering.unwrap()
 }
@@ -37,20 +35,14 @@ fn placement_stays_in_its_range_and_replaces_nothing() {
     first[0] = 7;
     let second = WritableMemory::within(range.clone(), 0x100).unwrap();
     assert!(range.contains(&first.address()) && range.contains(&second.address()));
-    assert!(matches!(
-        WritableMemory::within(range, 0x9_0000),
-        Err(MemoryError::NoRoom { .. })
-    ));
+    assert!(matches!(WritableMemory::within(range, 0x9_0000), Err(MemoryError::NoRoom { .. })));
     assert_eq!(first[0], 7);
 }
 
 #[test]
 #[should_panic(expected = "misaligned")]
 fn a_misaligned_patch_is_refused() {
-    ExecutableMemory::new(&[0; 16])
-        .unwrap()
-        .patch(4, [0; 8])
-        .unwrap();
+    ExecutableMemory::new(&[0; 16]).unwrap().patch(4, [0; 8]).unwrap();
 }
 
 #[test]
@@ -72,15 +64,9 @@ fn constants_of_every_shape_load() {
         0xFFFF_8000,
         0xFFFF_FFFF_u64,
     ];
-    for value in halves
-        .iter()
-        .flat_map(|high| halves.map(|low| (high << 32 | low) as i64))
-    {
+    for value in halves.iter().flat_map(|high| halves.map(|low| (high << 32 | low) as i64)) {
         let code = match Target::NATIVE.unwrap() {
-            Target::S390x => [
-                s390x::load_constant(s390x::R2, value),
-                vec![s390x::br(s390x::R14)],
-            ],
+            Target::S390x => [s390x::load_constant(s390x::R2, value), vec![s390x::br(s390x::R14)]],
             Target::Ppc64le => [ppc::load_constant(ppc::R3, value), vec![ppc::blr()]],
         };
         let memory = ExecutableMemory::new(&encode(&code.concat())).unwrap();
@@ -102,10 +88,7 @@ fn the_flush_writes_back_then_invalidates() {
 }
 
 #[test]
-#[cfg_attr(
-    not(target_arch = "powerpc64"),
-    ignore = "only POWER needs a cache flush"
-)]
+#[cfg_attr(not(target_arch = "powerpc64"), ignore = "only POWER needs a cache flush")]
 fn every_write_to_code_is_flushed() {
     let mut memory = ExecutableMemory::new(&[0; 1000]).unwrap();
     let start = memory.address();

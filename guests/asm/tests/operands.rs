@@ -8,10 +8,7 @@ fn check_range<T>(accepts: impl Fn(i64) -> Result<T, OperandError>, min: i64, ma
     assert!(accepts(min).is_ok() && accepts(max).is_ok());
     assert!(accepts(min - step).is_err() && accepts(max + step).is_err());
     for misaligned in 1..step {
-        assert!(matches!(
-            accepts(misaligned),
-            Err(OperandError::Misaligned { .. })
-        ));
+        assert!(matches!(accepts(misaligned), Err(OperandError::Misaligned { .. })));
     }
 }
 
@@ -27,24 +24,9 @@ fn branches_know_their_reach() {
 #[test]
 fn displacements_know_their_reach() {
     check_range(|offset| s390x::Based12::new(s390x::R1, offset), 0, 4095, 1);
-    check_range(
-        |offset| s390x::Indexed20::new(s390x::R1, offset),
-        -524288,
-        524287,
-        1,
-    );
-    check_range(
-        |offset| ppc::AddressD::new(ppc::R1, offset),
-        -32768,
-        32767,
-        1,
-    );
-    check_range(
-        |offset| ppc::AddressDs::new(ppc::R1, offset),
-        -32768,
-        32764,
-        4,
-    );
+    check_range(|offset| s390x::Indexed20::new(s390x::R1, offset), -524288, 524287, 1);
+    check_range(|offset| ppc::AddressD::new(ppc::R1, offset), -32768, 32767, 1);
+    check_range(|offset| ppc::AddressDs::new(ppc::R1, offset), -32768, 32764, 4);
     check_range(ppc::split_offset, -0x8000_8000, 0x7FFF_7FFF, 1);
     assert_eq!(ppc::split_offset(0x1_8000), Ok((2, -0x8000)));
 }
@@ -62,10 +44,7 @@ fn small_fields_know_their_range() {
 fn r0_is_no_address_register() {
     let refused = Some(OperandError::ZeroRegister);
     assert_eq!(s390x::Based20::new(s390x::R0, 0).err(), refused);
-    assert_eq!(
-        s390x::Indexed12::indexed(s390x::R1, s390x::R0, 0).err(),
-        refused
-    );
+    assert_eq!(s390x::Indexed12::indexed(s390x::R1, s390x::R0, 0).err(), refused);
     assert_eq!(ppc::AddressD::new(ppc::R0, 0).err(), refused);
     assert_eq!(ppc::Base::new(ppc::R0).err(), refused);
 }

@@ -23,9 +23,7 @@ impl Changes {
             }
         }
         let old_ids = before.graph.nodes.iter().map(|node| node.id);
-        changes
-            .deleted
-            .extend(old_ids.filter(|&id| after.node(id).is_none()));
+        changes.deleted.extend(old_ids.filter(|&id| after.node(id).is_none()));
         changes
     }
 }

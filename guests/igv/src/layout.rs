@@ -73,19 +73,14 @@ impl Drawing {
         let links = nodes
             .iter()
             .flat_map(|user| inputs(user).map(move |(_, input)| (indexed.node(input), user)));
-        let links: Vec<_> = links
-            .filter_map(|(input, user)| Some((input?, user)))
-            .collect();
-        let linked: BTreeSet<u32> = links
-            .iter()
-            .flat_map(|(input, user)| [input.id, user.id])
-            .collect();
+        let links: Vec<_> = links.filter_map(|(input, user)| Some((input?, user))).collect();
+        let linked: BTreeSet<u32> =
+            links.iter().flat_map(|(input, user)| [input.id, user.id]).collect();
 
         let mut own = inputs_first(indexed);
         own.retain(|node| !is_hub(node) || !linked.contains(&node.id));
-        let mut sheets: Vec<Sheet> = (0..own.len().div_ceil(MOST_NODES_ON_A_SHEET))
-            .map(|_| Sheet::default())
-            .collect();
+        let mut sheets: Vec<Sheet> =
+            (0..own.len().div_ceil(MOST_NODES_ON_A_SHEET)).map(|_| Sheet::default()).collect();
         let mut home = BTreeMap::new();
         for (index, node) in own.iter().enumerate() {
             let sheet = index * sheets.len() / own.len();
@@ -98,9 +93,7 @@ impl Drawing {
                 let place = |node: &NodeDump, beside: &NodeDump| {
                     (node.id, is_hub(node).then_some(beside.id))
                 };
-                sheets[sheet]
-                    .links
-                    .insert((place(input, user), place(user, input)));
+                sheets[sheet].links.insert((place(input, user), place(user, input)));
             }
         }
 
@@ -114,30 +107,18 @@ impl Drawing {
     fn add(&mut self, indexed: &Indexed, sheet: &Sheet) {
         let key = |place: Place| format!("{place:?}");
         let downwards = |from: Place, to: Place| {
-            if is_back_edge(indexed, from.0, to.0) {
-                (to, from)
-            } else {
-                (from, to)
-            }
+            if is_back_edge(indexed, from.0, to.0) { (to, from) } else { (from, to) }
         };
         let ends = sheet.links.iter().flat_map(|&(from, to)| [from, to]);
         let places = sheet.own.iter().map(|&id| (id, None)).chain(ends);
-        let captions: BTreeMap<Place, _> = places
-            .map(|place| (place, caption(indexed, place.0)))
-            .collect();
+        let captions: BTreeMap<Place, _> =
+            places.map(|place| (place, caption(indexed, place.0))).collect();
 
         // Dagre breaks a cycle by reversing an edge, which may then run beside another.
-        let mut graph = Graph::with_options(GraphOptions {
-            directed: true,
-            multigraph: true,
-            compound: false,
-        });
+        let mut graph =
+            Graph::with_options(GraphOptions { directed: true, multigraph: true, compound: false });
         for (&place, caption) in &captions {
-            let longest = caption
-                .iter()
-                .map(|line| line.chars().count())
-                .max()
-                .unwrap_or(0);
+            let longest = caption.iter().map(|line| line.chars().count()).max().unwrap_or(0);
             let label = NodeLabel {
                 width: longest as f64 * CHARACTER_WIDTH + 2.0 * PADDING,
                 height: caption.len() as f64 * LINE_HEIGHT + PADDING,
@@ -185,22 +166,13 @@ impl Drawing {
         }
         for &(from, to) in &sheet.links {
             let (upper, lower) = downwards(from, to);
-            let route = graph
-                .edge(&key(upper), &key(lower), None)
-                .expect("dagre keeps every edge");
-            let points = route
-                .points
-                .iter()
-                .map(|point| [point.x, top + point.y].map(round));
+            let route = graph.edge(&key(upper), &key(lower), None).expect("dagre keeps every edge");
+            let points = route.points.iter().map(|point| [point.x, top + point.y].map(round));
             let mut points: Vec<_> = points.collect();
             if upper != from {
                 points.reverse();
             }
-            self.edges.push(Edge {
-                from: from.0,
-                to: to.0,
-                points,
-            });
+            self.edges.push(Edge { from: from.0, to: to.0, points });
         }
     }
 }
@@ -208,21 +180,14 @@ impl Drawing {
 /// Puts each node soon after its inputs, whatever its number, so that few edges leave a sheet.
 fn inputs_first<'a>(indexed: &Indexed<'a>) -> Vec<&'a NodeDump> {
     let (mut order, mut seen) = (Vec::new(), BTreeSet::new());
-    let mut stack: Vec<_> = indexed
-        .graph
-        .nodes
-        .iter()
-        .rev()
-        .map(|node| (node, false))
-        .collect();
+    let mut stack: Vec<_> = indexed.graph.nodes.iter().rev().map(|node| (node, false)).collect();
     while let Some((node, is_ready)) = stack.pop() {
         if is_ready {
             order.push(node);
         } else if seen.insert(node.id) {
             stack.push((node, true));
-            let before = inputs(node)
-                .filter(|_| !is_hub(node))
-                .filter_map(|(_, id)| indexed.node(id));
+            let before =
+                inputs(node).filter(|_| !is_hub(node)).filter_map(|(_, id)| indexed.node(id));
             stack.extend(before.map(|input| (input, false)));
         }
     }
@@ -236,12 +201,8 @@ struct Sheet {
 }
 
 fn caption(indexed: &Indexed, id: u32) -> Vec<String> {
-    let node = indexed
-        .node(id)
-        .expect("only nodes of the graph are placed");
-    let detail = indexed
-        .field_path(node)
-        .unwrap_or_else(|| node.detail.replace("java.lang.", ""));
+    let node = indexed.node(id).expect("only nodes of the graph are placed");
+    let detail = indexed.field_path(node).unwrap_or_else(|| node.detail.replace("java.lang.", ""));
     let mut lines = vec![format!("{id} {}", node.name)];
     match detail.char_indices().nth(LONGEST_CAPTION) {
         Some((cut, _)) => lines.push(format!("{}…", &detail[..cut])),

@@ -75,18 +75,11 @@ pub fn write_html(mut out: impl Write, title: &str, methods: &[MethodDump]) -> i
 
 impl<'a> Method<'a> {
     fn new(dump: &'a MethodDump) -> Self {
-        let mut method = Self {
-            signature: &dump.signature,
-            phases: Vec::new(),
-            drawings: Vec::new(),
-        };
+        let mut method =
+            Self { signature: &dump.signature, phases: Vec::new(), drawings: Vec::new() };
         let mut previous = None;
         for PhaseDump { phase, content } in &dump.phases {
-            let mut view = Phase {
-                name: phase.name(),
-                title: phase.title(),
-                ..Phase::default()
-            };
+            let mut view = Phase { name: phase.name(), title: phase.title(), ..Phase::default() };
             match content {
                 Content::Text(text) => view.text = Some(text),
                 Content::Graph(graph) => {

@@ -21,10 +21,8 @@ pub struct Indexed<'a> {
 
 impl<'a> Indexed<'a> {
     pub fn new(graph: &'a GraphDump) -> Self {
-        let placed = graph
-            .blocks
-            .iter()
-            .flat_map(|block| block.nodes.iter().map(|&node| (node, block.id)));
+        let placed =
+            graph.blocks.iter().flat_map(|block| block.nodes.iter().map(|&node| (node, block.id)));
         Self {
             graph,
             nodes: graph.nodes.iter().map(|node| (node.id, node)).collect(),
@@ -38,29 +36,20 @@ impl<'a> Indexed<'a> {
 
     pub fn properties(&self, node: &NodeDump) -> Properties {
         let flag = |is_set: bool| is_set.then(|| "true".to_owned());
-        let origin = if node.name.starts_with("Store") {
-            "destination"
-        } else {
-            "source"
-        };
+        let origin = if node.name.starts_with("Store") { "destination" } else { "source" };
         let all = [
             ("name", Some(node.name.clone())),
             ("idx", Some(node.id.to_string())),
             ("category", Some(category_name(node.category).to_owned())),
             ("type", Some(node.ty.to_owned())),
-            (
-                "dump_spec",
-                Some(node.detail.clone()).filter(|detail| !detail.is_empty()),
-            ),
+            ("dump_spec", Some(node.detail.clone()).filter(|detail| !detail.is_empty())),
             (origin, self.field_path(node)),
             ("is_block_start", flag(node.is_block_start)),
             ("is_block_proj", flag(node.is_block_proj)),
             ("block", self.blocks.get(&node.id).map(u32::to_string)),
             ("line", node.line.map(|line| line.to_string())),
         ];
-        all.into_iter()
-            .filter_map(|(name, value)| Some((name, value?)))
-            .collect()
+        all.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
     }
 
     /// The field that `access` reads or writes, with `[]` for each array on the way from it.
@@ -79,9 +68,7 @@ impl<'a> Indexed<'a> {
 
     /// The load that gave the array whose element `access` touches, if a load did.
     fn load_of_array(&self, access: &NodeDump) -> Option<&'a NodeDump> {
-        let address = self
-            .input(access, ADDRESS_SLOT)
-            .filter(|node| node.name == "AddP")?;
+        let address = self.input(access, ADDRESS_SLOT).filter(|node| node.name == "AddP")?;
         let mut array = self.input(address, BASE_SLOT)?;
         while matches!(&*array.name, "CastPP" | "CheckCastPP") {
             array = self.input(array, VALUE_SLOT)?;
@@ -99,10 +86,7 @@ impl<'a> Indexed<'a> {
 
 /// Each filled slot of `node`, with its input.
 pub fn inputs(node: &NodeDump) -> impl Iterator<Item = (usize, u32)> {
-    node.inputs
-        .iter()
-        .enumerate()
-        .filter_map(|(slot, input)| Some((slot, (*input)?)))
+    node.inputs.iter().enumerate().filter_map(|(slot, input)| Some((slot, (*input)?)))
 }
 
 pub fn category_name(category: Category) -> &'static str {

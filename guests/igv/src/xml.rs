@@ -10,12 +10,9 @@ use crate::properties::{Indexed, Properties, inputs};
 
 pub fn write_xml(out: impl Write, methods: &[MethodDump]) -> io::Result<()> {
     let mut xml = Xml(Writer::new_with_indent(out, ' ', 1));
-    xml.0
-        .write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
+    xml.0.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     xml.element("graphDocument", &[], |xml| {
-        (1..)
-            .zip(methods)
-            .try_for_each(|(number, method)| xml.group(number, method))
+        (1..).zip(methods).try_for_each(|(number, method)| xml.group(number, method))
     })?;
     writeln!(xml.0.get_mut())
 }
@@ -68,9 +65,7 @@ impl<W: Write> Xml<W> {
         self.element("nodes", &[], |xml| {
             graph.nodes.iter().try_for_each(|node| {
                 let id = node.id.to_string();
-                xml.element("node", &[("id", &id)], |xml| {
-                    xml.properties(indexed.properties(node))
-                })
+                xml.element("node", &[("id", &id)], |xml| xml.properties(indexed.properties(node)))
             })
         })?;
         self.element("edges", &[], |xml| {

@@ -16,11 +16,7 @@ const SLICE_BYTES: usize = 4096;
 fn main() {
     call("call_only", identity, 0);
     for code_point in CODE_POINTS {
-        call(
-            &format!("Digit/range/{code_point}"),
-            digit_by_range,
-            code_point,
-        );
+        call(&format!("Digit/range/{code_point}"), digit_by_range, code_point);
     }
     let slices = Slices::new().unwrap();
     for predicate in Predicate::ALL {
@@ -30,28 +26,16 @@ fn main() {
                 "intrinsic",
                 &encode(&Sequence::new(predicate, variant).function()),
             );
-            generated(
-                predicate,
-                "table",
-                &table_lookup(predicate, variant.target()),
-            );
+            generated(predicate, "table", &table_lookup(predicate, variant.target()));
         }
         let mixed: Vec<u8> = CODE_POINTS.into_iter().cycle().take(SLICE_BYTES).collect();
         let mut member_last = vec![0x80; SLICE_BYTES - 1];
-        member_last.extend(
-            CODE_POINTS
-                .into_iter()
-                .find(|&byte| predicate.test_latin1(byte)),
-        );
+        member_last.extend(CODE_POINTS.into_iter().find(|&byte| predicate.test_latin1(byte)));
         let forms = [("scalar", &Slices::SCALAR), ("vector", &slices)];
         for (form, slices) in &forms[..1 + usize::from(slices.is_vectorised())] {
             let name = |task| format!("{predicate:?}/{task}_{SLICE_BYTES}/{form}");
-            bench(&name("count"), || {
-                slices.count(predicate, black_box(&mixed))
-            });
-            bench(&name("find"), || {
-                slices.find(predicate, black_box(&member_last))
-            });
+            bench(&name("count"), || slices.count(predicate, black_box(&mixed)));
+            bench(&name("find"), || slices.find(predicate, black_box(&member_last)));
         }
     }
 }
@@ -76,11 +60,7 @@ fn generated(predicate: Predicate, name: &str, code: &[u8]) {
     let form: Form = unsafe { memory.function(0) };
     for code_point in CODE_POINTS {
         assert_eq!(form(code_point), predicate.test_latin1(code_point).into());
-        call(
-            &format!("{predicate:?}/{name}/{code_point}"),
-            form,
-            code_point,
-        );
+        call(&format!("{predicate:?}/{name}/{code_point}"), form, code_point);
     }
 }
 
@@ -90,20 +70,12 @@ fn table_lookup(predicate: Predicate, target: Target) -> Vec<u8> {
         Target::S390x => {
             use s390x::{Indexed20, R1, R2, R14, Rel32};
             let entry = Indexed20::indexed(R1, R2, 0).unwrap();
-            [
-                s390x::larl(R1, Rel32::of::<14>()),
-                s390x::llgc(R2, entry),
-                s390x::br(R14),
-            ]
+            [s390x::larl(R1, Rel32::of::<14>()), s390x::llgc(R2, entry), s390x::br(R14)]
         }
         Target::Ppc64le => {
             // The ABI puts the function's own address in r12.
             use ppc::{AddressD, R3, R12};
-            [
-                ppc::add(R3, R3, R12),
-                ppc::lbz(R3, AddressD::new(R3, 12).unwrap()),
-                ppc::blr(),
-            ]
+            [ppc::add(R3, R3, R12), ppc::lbz(R3, AddressD::new(R3, 12).unwrap()), ppc::blr()]
         }
     };
     [&encode(&code), &predicate.table()[..]].concat()

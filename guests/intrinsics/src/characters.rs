@@ -62,10 +62,6 @@ impl Generated {
         // SAFETY: the code has this signature and suits this CPU, and the pointers stay private to
         // the value that owns the memory.
         let functions = offsets.map(|offset| unsafe { memory.function(offset) });
-        Ok(Self {
-            variant,
-            functions,
-            _memory: memory,
-        })
+        Ok(Self { variant, functions, _memory: memory })
     }
 }

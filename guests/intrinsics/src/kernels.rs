@@ -54,11 +54,7 @@ fn s390x_kernel(task: Task) -> Vec<Insn> {
     let at = |base, offset| Indexed12::new(base, offset).expect("a small offset");
     let number = |value| Based12::absolute(value).expect("a small number");
 
-    let mut code = vec![
-        vl(map_low, at(bitmap, 0)),
-        vl(map_high, at(bitmap, 16)),
-        vrepib(ones, 1),
-    ];
+    let mut code = vec![vl(map_low, at(bitmap, 0)), vl(map_high, at(bitmap, 16)), vrepib(ones, 1)];
     let mut body = vec![
         vl(bytes, at(data, 0)),
         vesrlb(bits, bytes, number(3)),

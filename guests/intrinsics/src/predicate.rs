@@ -13,12 +13,7 @@ pub enum Predicate {
 }
 
 impl Predicate {
-    pub const ALL: [Self; 4] = [
-        Self::Digit,
-        Self::LowerCase,
-        Self::UpperCase,
-        Self::Whitespace,
-    ];
+    pub const ALL: [Self; 4] = [Self::Digit, Self::LowerCase, Self::UpperCase, Self::Whitespace];
 
     /// Java's answer for any `int`.
     #[inline]
@@ -67,9 +62,7 @@ impl Predicate {
     /// Bit `n` says whether `first + n` is a Latin-1 member.
     pub(crate) fn window(self, first: u8) -> u64 {
         let members = self.table().iter().skip(first.into()).take(64);
-        members
-            .rev()
-            .fold(0, |bits, &member| bits << 1 | u64::from(member))
+        members.rev().fold(0, |bits, &member| bits << 1 | u64::from(member))
     }
 
     /// The Latin-1 guard. An intrinsic sees only a low byte, so all else must go the general way.
@@ -81,9 +74,7 @@ impl Predicate {
     #[cold]
     fn test_unicode(self, code_point: i32) -> bool {
         static CLASSES: [OnceLock<ClassUnicode>; 4] = [const { OnceLock::new() }; 4];
-        let ranges = CLASSES[self as usize]
-            .get_or_init(|| self.unicode_class())
-            .ranges();
+        let ranges = CLASSES[self as usize].get_or_init(|| self.unicode_class()).ranges();
         char::from_u32(code_point as u32).is_some_and(|c| {
             let candidate = ranges.get(ranges.partition_point(|range| range.end() < c));
             candidate.is_some_and(|range| range.start() <= c)
@@ -98,10 +89,7 @@ impl Predicate {
             // Java leaves out the spaces that forbid a line break.
             Self::Whitespace => r"[\p{Separator}\x09-\x0D\x1C-\x1F--\xA0\u2007\u202F]",
         };
-        match regex_syntax::Parser::new()
-            .parse(definition)
-            .map(|hir| hir.into_kind())
-        {
+        match regex_syntax::Parser::new().parse(definition).map(|hir| hir.into_kind()) {
             Ok(HirKind::Class(Class::Unicode(class))) => class,
             other => unreachable!("{definition} is a character class, not {other:?}"),
         }

@@ -36,11 +36,7 @@ impl Sequence {
             Variant::Power9 => byte_compares(predicate),
         };
         let (stages, constants) = stages.into_iter().unzip();
-        Self {
-            variant,
-            stages,
-            constants,
-        }
+        Self { variant, stages, constants }
     }
 
     /// The values that the sequence expects in registers. It leaves them unchanged.
@@ -117,10 +113,7 @@ impl Sequence {
         constants: &[s390x::Gpr],
     ) -> Vec<Insn> {
         assert_eq!(self.variant, Variant::S390x);
-        assert!(
-            dst != src && !constants.contains(&dst),
-            "{dst} is also an input"
-        );
+        assert!(dst != src && !constants.contains(&dst), "{dst} is also an input");
         // Testing two adjacent bits gives their value as the condition code: here, the quarter.
         let mut code = vec![s390x::lghi(dst, 0), s390x::tmll(src, 0xC0)];
         for (index, stage) in self.stages.iter().enumerate() {
@@ -132,13 +125,7 @@ impl Sequence {
         }
         let count = s390x::Based20::new(src, 0).expect("the source is not r0");
         code.push(s390x::srlg(dst, dst, count));
-        code.push(s390x::risbg(
-            dst,
-            dst,
-            Unsigned::of::<63>(),
-            128 + 63,
-            Unsigned::of::<0>(),
-        ));
+        code.push(s390x::risbg(dst, dst, Unsigned::of::<63>(), 128 + 63, Unsigned::of::<0>()));
         code
     }
 
@@ -151,9 +138,7 @@ impl Sequence {
                 use s390x::{R1, R2, R3, R4, R5, R14};
                 let registers = [R3, R4, R5];
                 code.extend(
-                    values
-                        .zip(registers)
-                        .flat_map(|(value, to)| s390x::load_constant(to, value)),
+                    values.zip(registers).flat_map(|(value, to)| s390x::load_constant(to, value)),
                 );
                 code.push(s390x::lgr(R1, R2));
                 code.extend(self.emit_s390x(R2, R1, &registers));
@@ -163,9 +148,7 @@ impl Sequence {
                 use ppc::{R3, R4, R5, R6, R7, R8};
                 let registers = [R4, R5, R6];
                 code.extend(
-                    values
-                        .zip(registers)
-                        .flat_map(|(value, to)| ppc::load_constant(to, value)),
+                    values.zip(registers).flat_map(|(value, to)| ppc::load_constant(to, value)),
                 );
                 code.extend(self.emit_ppc64le(R3, R3, &registers, &[R7, R8]));
                 code.push(ppc::blr());
@@ -183,20 +166,13 @@ fn quarters(predicate: Predicate) -> Vec<(Stage, u64)> {
 
 /// The fewest windows that cover the members, with the bits in the order that `bpermd` counts.
 fn sliding_windows(predicate: Predicate) -> Vec<(Stage, u64)> {
-    let last_member = |through: u8| {
-        (0..=through)
-            .rev()
-            .find(|&byte| predicate.test_latin1(byte))
-    };
+    let last_member = |through: u8| (0..=through).rev().find(|&byte| predicate.test_latin1(byte));
     let mut stages = Vec::new();
     let mut uncovered = last_member(u8::MAX);
     // Going downwards ends on a window at zero where one will do, which needs no subtraction.
     while let Some(last) = uncovered {
         let first = last.saturating_sub(63);
-        stages.push((
-            Stage::Window { first },
-            predicate.window(first).reverse_bits(),
-        ));
+        stages.push((Stage::Window { first }, predicate.window(first).reverse_bits()));
         uncovered = first.checked_sub(1).and_then(last_member);
     }
     stages
@@ -205,10 +181,8 @@ fn sliding_windows(predicate: Predicate) -> Vec<(Stage, u64)> {
 /// Every constant is a sign-extended word, which takes at most two instructions to form.
 fn byte_compares(predicate: Predicate) -> Vec<(Stage, u64)> {
     let word = |bytes| i64::from(i32::from_le_bytes(bytes)) as u64;
-    let (singles, ranges): (Vec<_>, Vec<_>) = predicate
-        .ranges()
-        .iter()
-        .partition(|(low, high)| low == high);
+    let (singles, ranges): (Vec<_>, Vec<_>) =
+        predicate.ranges().iter().partition(|(low, high)| low == high);
     let range_stages = ranges.rchunks(2).map(|chunk: &[(u8, u8)]| match *chunk {
         [(low, high)] => (Stage::Range, word([low, high, 0, 0])),
         [(low1, high1), (low2, high2)] => (Stage::TwoRanges, word([low1, high1, low2, high2])),
@@ -217,12 +191,7 @@ fn byte_compares(predicate: Predicate) -> Vec<(Stage, u64)> {
     let byte_stages = singles.chunks(4).map(|chunk| {
         // Only lower case has lone members. Sign extension adds 0xFF to them, which is one too.
         let constant = word([0, 1, 2, 3].map(|index| chunk[index % chunk.len()].0));
-        assert!(
-            constant
-                .to_le_bytes()
-                .iter()
-                .all(|&byte| predicate.test_latin1(byte))
-        );
+        assert!(constant.to_le_bytes().iter().all(|&byte| predicate.test_latin1(byte)));
         (Stage::Bytes, constant)
     });
     range_stages.chain(byte_stages).collect()

@@ -35,14 +35,7 @@ impl Slices {
         // the value that owns the memory.
         let [count, find] = offsets.map(|offset| unsafe { memory.function(offset) });
         let bitmaps = Predicate::ALL.map(Bitmap::new);
-        Ok(Self {
-            vector: Some(Vector {
-                count,
-                find,
-                bitmaps,
-                _memory: memory,
-            }),
-        })
+        Ok(Self { vector: Some(Vector { count, find, bitmaps, _memory: memory }) })
     }
 
     pub fn is_vectorised(&self) -> bool {
@@ -63,11 +56,7 @@ impl Slices {
             }
         }
         let table = predicate.table();
-        total
-            + rest
-                .iter()
-                .map(|&byte| usize::from(table[usize::from(byte)]))
-                .sum::<usize>()
+        total + rest.iter().map(|&byte| usize::from(table[usize::from(byte)])).sum::<usize>()
     }
 
     /// The index of the first member.
@@ -86,9 +75,7 @@ impl Slices {
                 stop - text.as_ptr().addr()
             }
         };
-        let index = text[skipped..]
-            .iter()
-            .position(|&byte| predicate.test_latin1(byte))?;
+        let index = text[skipped..].iter().position(|&byte| predicate.test_latin1(byte))?;
         Some(skipped + index)
     }
 }

@@ -13,18 +13,8 @@ use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, fork};
 
 /// Values whose low byte is a member of some set, and values that are no code point.
-const PROBES: [i32; 10] = [
-    0x109,
-    0x120,
-    0x130,
-    0x141,
-    0x161,
-    -208,
-    -1,
-    0x11_0000,
-    i32::MIN,
-    i32::MAX,
-];
+const PROBES: [i32; 10] =
+    [0x109, 0x120, 0x130, 0x141, 0x161, -208, -1, 0x11_0000, i32::MIN, i32::MAX];
 
 fn main() {
     let trial = |name: &str, skip: Option<&'static str>, check: Box<dyn FnOnce() + Send>| {
@@ -58,10 +48,7 @@ fn main() {
         ),
         trial!(
             power9_is_detected_exactly_where_cmprb_executes,
-            unless(
-                Target::NATIVE == Some(Target::Ppc64le),
-                "executes ppc64le code"
-            )
+            unless(Target::NATIVE == Some(Target::Ppc64le), "executes ppc64le code")
         ),
     ];
     for variant in Variant::ALL {
@@ -82,25 +69,14 @@ struct JavaSet(Vec<RangeInclusive<i32>>);
 impl JavaSet {
     fn new(predicate: Predicate) -> Self {
         let name = format!("{predicate:?} ");
-        let line = include_str!("members.txt")
-            .lines()
-            .find_map(|line| line.strip_prefix(&name));
+        let line = include_str!("members.txt").lines().find_map(|line| line.strip_prefix(&name));
         let number = |hex| i32::from_str_radix(hex, 16).unwrap();
-        let ranges = line
-            .unwrap()
-            .split(' ')
-            .map(|range| range.split_once('-').unwrap());
-        Self(
-            ranges
-                .map(|(first, last)| number(first)..=number(last))
-                .collect(),
-        )
+        let ranges = line.unwrap().split(' ').map(|range| range.split_once('-').unwrap());
+        Self(ranges.map(|(first, last)| number(first)..=number(last)).collect())
     }
 
     fn contains(&self, code_point: i32) -> bool {
-        let candidate = self
-            .0
-            .get(self.0.partition_point(|range| *range.end() < code_point));
+        let candidate = self.0.get(self.0.partition_point(|range| *range.end() < code_point));
         candidate.is_some_and(|range| range.contains(&code_point))
     }
 }
@@ -109,16 +85,9 @@ impl JavaSet {
 fn check_sets(test: impl Fn(Predicate, i32) -> bool, more: impl Fn(&JavaSet) -> Vec<i32>) {
     for (predicate, latin1_members) in Predicate::ALL.into_iter().zip([10, 61, 56, 10]) {
         let java = JavaSet::new(predicate);
-        assert_eq!(
-            (0..256).filter(|&c| test(predicate, c)).count(),
-            latin1_members
-        );
+        assert_eq!((0..256).filter(|&c| test(predicate, c)).count(), latin1_members);
         for c in (0..256).chain(PROBES).chain(more(&java)) {
-            assert_eq!(
-                test(predicate, c),
-                java.contains(c),
-                "{predicate:?} of {c:#x}"
-            );
+            assert_eq!(test(predicate, c), java.contains(c), "{predicate:?} of {c:#x}");
         }
     }
 }
@@ -127,11 +96,9 @@ fn the_portable_forms_give_javas_sets() {
     check_sets(Predicate::test, |java| match Target::NATIVE {
         None => (0..0x2_0000).collect(),
         // The same Rust runs everywhere, so under emulation the edges of each range will do.
-        Some(_) => java
-            .0
-            .iter()
-            .flat_map(|r| [r.start() - 1, *r.start(), *r.end(), r.end() + 1])
-            .collect(),
+        Some(_) => {
+            java.0.iter().flat_map(|r| [r.start() - 1, *r.start(), *r.end(), r.end() + 1]).collect()
+        }
     });
     assert!((0..=255).all(|byte| is_digit_by_range(byte) == Predicate::Digit.test_latin1(byte)));
 }
@@ -139,10 +106,7 @@ fn the_portable_forms_give_javas_sets() {
 fn the_chosen_code_gives_javas_sets() {
     for flag in [None, Some(false)] {
         let characters = Characters::new(flag).unwrap();
-        check_sets(
-            |predicate, c| characters.test(predicate, c),
-            |_| (256..1024).collect(),
-        );
+        check_sets(|predicate, c| characters.test(predicate, c), |_| (256..1024).collect());
     }
 }
 
@@ -168,10 +132,8 @@ fn whole_register_function(predicate: Predicate, variant: Variant) -> impl Fn(u6
 
 fn sequences_read_only_the_low_byte(variant: Variant) {
     for predicate in Predicate::ALL {
-        let (java, function) = (
-            JavaSet::new(predicate),
-            whole_register_function(predicate, variant),
-        );
+        let (java, function) =
+            (JavaSet::new(predicate), whole_register_function(predicate, variant));
         for byte in 0..256 {
             for rest in [0, !0xFF, 0x3061_4120_09DF_3000] {
                 let expected = u64::from(java.contains(byte));
@@ -202,15 +164,8 @@ fn power9_is_detected_exactly_where_cmprb_executes() {
             }
         }
     };
-    let expected = if Variant::host() == Some(Variant::Power9) {
-        1
-    } else {
-        ILLEGAL
-    };
-    assert_eq!(
-        waitpid(child, None),
-        Ok(WaitStatus::Exited(child, expected))
-    );
+    let expected = if Variant::host() == Some(Variant::Power9) { 1 } else { ILLEGAL };
+    assert_eq!(waitpid(child, None), Ok(WaitStatus::Exited(child, expected)));
 }
 
 fn scalar_slices_agree_with_java() {

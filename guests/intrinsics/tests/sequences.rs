@@ -6,20 +6,13 @@ use guest_intrinsics::{Predicate, Sequence, Unsupported, Variant};
 
 #[test]
 fn power9_takes_no_more_instructions_than_hotspot() {
-    for (predicate, whole, hoisted) in [
-        (Digit, 3, 2),
-        (UpperCase, 7, 4),
-        (LowerCase, 11, 6),
-        (Whitespace, 4, 2),
-    ] {
+    for (predicate, whole, hoisted) in
+        [(Digit, 3, 2), (UpperCase, 7, 4), (LowerCase, 11, 6), (Whitespace, 4, 2)]
+    {
         let sequence = Sequence::new(predicate, Variant::Power9);
         let without_return = sequence.function().len() - 1;
         let in_a_loop = sequence.emit_ppc64le(R3, R3, &[R4, R5, R6], &[]).len();
-        assert_eq!(
-            (without_return, in_a_loop),
-            (whole, hoisted),
-            "{predicate:?}"
-        );
+        assert_eq!((without_return, in_a_loop), (whole, hoisted), "{predicate:?}");
     }
 }
 
@@ -48,9 +41,6 @@ fn the_flag_turns_them_off_anywhere_and_cannot_force_them_on_power8() {
         assert_eq!(variant.with_flag(None), Ok(Some(variant)));
         assert_eq!(variant.with_flag(Some(false)), Ok(None));
     }
-    assert_eq!(
-        Variant::Power9.with_flag(Some(true)),
-        Ok(Some(Variant::Power9))
-    );
+    assert_eq!(Variant::Power9.with_flag(Some(true)), Ok(Some(Variant::Power9)));
     assert_eq!(Variant::Power8.with_flag(Some(true)), Err(Unsupported));
 }

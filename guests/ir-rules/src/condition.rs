@@ -27,11 +27,8 @@ pub type Fact = (&'static str, &'static [Cpu]);
 const POWER: &[Cpu] = &[Cpu::Power8, Cpu::Power9];
 const EVERY: &[Cpu] = &[Cpu::S390x, Cpu::Power8, Cpu::Power9];
 
-pub const FEATURES: &[Fact] = &[
-    ("power8", POWER),
-    ("power9", &[Cpu::Power9]),
-    ("z13", &[Cpu::S390x]),
-];
+pub const FEATURES: &[Fact] =
+    &[("power8", POWER), ("power9", &[Cpu::Power9]), ("z13", &[Cpu::S390x])];
 
 pub const PLATFORMS: &[Fact] = &[
     ("ppc", POWER),
@@ -78,11 +75,8 @@ impl Condition {
     /// Why the rule is skipped, if it is.
     pub fn objection(&self, environment: Environment) -> Option<String> {
         let wanted = self.quantifier != Quantifier::Not;
-        let unmet: Vec<&Term> = self
-            .terms
-            .iter()
-            .filter(|term| term.holds(environment) != wanted)
-            .collect();
+        let unmet: Vec<&Term> =
+            self.terms.iter().filter(|term| term.holds(environment) != wanted).collect();
         let is_met = match self.quantifier {
             Quantifier::Or => unmet.len() < self.terms.len(),
             _ => unmet.is_empty(),
@@ -99,13 +93,9 @@ impl Condition {
 impl Term {
     fn subject(&self, environment: Environment) -> (&'static str, FlagValue) {
         match *self {
-            Self::FlagIs(name, _) | Self::FlagCompares(name, _) => (
-                name,
-                environment
-                    .flags
-                    .get(name)
-                    .expect("the parser checked the name"),
-            ),
+            Self::FlagIs(name, _) | Self::FlagCompares(name, _) => {
+                (name, environment.flags.get(name).expect("the parser checked the name"))
+            }
             Self::FactIs((name, cpus), _) => {
                 (name, FlagValue::Bool(cpus.contains(&environment.cpu)))
             }

@@ -48,24 +48,18 @@ pub(crate) enum Pattern {
 impl TestMethod {
     /// `dump` is absent if the method was never compiled.
     pub fn check(&self, dump: Option<&MethodDump>, environment: Environment) -> MethodResult<'_> {
-        let rules = self.rules.iter().map(|rule| RuleResult {
-            rule,
-            outcome: rule.check(dump, environment),
-        });
-        MethodResult {
-            method: self,
-            was_compiled: dump.is_some(),
-            rules: rules.collect(),
-        }
+        let rules = self
+            .rules
+            .iter()
+            .map(|rule| RuleResult { rule, outcome: rule.check(dump, environment) });
+        MethodResult { method: self, was_compiled: dump.is_some(), rules: rules.collect() }
     }
 }
 
 impl Rule {
     fn check(&self, dump: Option<&MethodDump>, environment: Environment) -> Outcome<'_> {
-        if let Some(reason) = self
-            .conditions
-            .iter()
-            .find_map(|condition| condition.objection(environment))
+        if let Some(reason) =
+            self.conditions.iter().find_map(|condition| condition.objection(environment))
         {
             return Outcome::Skipped(reason);
         }
@@ -74,10 +68,8 @@ impl Rule {
                 return Some((*phase, PhaseFailure::NoDump));
             };
             let text = content.text();
-            let failed: Vec<_> = constraints
-                .iter()
-                .filter_map(|constraint| constraint.check(&text))
-                .collect();
+            let failed: Vec<_> =
+                constraints.iter().filter_map(|constraint| constraint.check(&text)).collect();
             (!failed.is_empty()).then_some((*phase, PhaseFailure::Constraints(failed)))
         });
         match Vec::from_iter(failures) {
@@ -90,9 +82,8 @@ impl Rule {
 impl Constraint {
     fn check(&self, text: &str) -> Option<ConstraintFailure<'_>> {
         let matches = self.pattern.matches(text);
-        let holds = self.count.map_or(matches.is_empty(), |count| {
-            count.holds_for(matches.len() as u64)
-        });
+        let holds =
+            self.count.map_or(matches.is_empty(), |count| count.holds_for(matches.len() as u64));
         (!holds).then(|| ConstraintFailure {
             constraint: self,
             matches: matches.into_iter().map(str::to_owned).collect(),
@@ -111,14 +102,9 @@ impl Pattern {
         match self {
             Self::Line(regex) => text.lines().filter(|line| regex.is_match(line)).collect(),
             Self::Text(regex) => Vec::from_iter(regex.find_iter(text).map(|found| {
-                let start = text[..found.start()]
-                    .rfind('\n')
-                    .map_or(0, |newline| newline + 1);
+                let start = text[..found.start()].rfind('\n').map_or(0, |newline| newline + 1);
                 let last = found.start() + found.as_str().trim_end_matches('\n').len();
-                &text[start
-                    ..text[last..]
-                        .find('\n')
-                        .map_or(text.len(), |length| last + length)]
+                &text[start..text[last..].find('\n').map_or(text.len(), |length| last + length)]
             })),
         }
     }

@@ -28,11 +28,7 @@ const GROUPS: &[(&str, &str, &str)] = &[
     ("STATIC_CALL_OF_METHOD", "CallStaticJava", r"(?:\S+\.)?{}"),
     ("TRAP", "Halt", ""),
     ("NULL_CHECK_TRAP", "Halt", r"\S*NullPointerException"),
-    (
-        "RANGE_CHECK_TRAP",
-        "Halt",
-        r"\S*ArrayIndexOutOfBoundsException",
-    ),
+    ("RANGE_CHECK_TRAP", "Halt", r"\S*ArrayIndexOutOfBoundsException"),
     ("DIV_BY_ZERO_TRAP", "Halt", r"\S*ArithmeticException"),
     ("CLASS_CHECK_TRAP", "Halt", r"\S*ClassCastException"),
     ("COUNTED_LOOP_MAIN", "CountedLoop", "main"),
@@ -86,26 +82,17 @@ impl NamedNode {
                 phases: Phase::PrintOptoAssembly..=Phase::PrintOptoAssembly,
             });
         }
-        let single = NODE_NAMES
-            .split_whitespace()
-            .find(|opcode| opcode.eq_ignore_ascii_case(&squeezed));
-        let group = || {
-            GROUPS
-                .iter()
-                .find(|group| is(group.0))
-                .map(|&(_, opcode, detail)| (opcode, detail))
-        };
+        let single =
+            NODE_NAMES.split_whitespace().find(|opcode| opcode.eq_ignore_ascii_case(&squeezed));
+        let group =
+            || GROUPS.iter().find(|group| is(group.0)).map(|&(_, opcode, detail)| (opcode, detail));
         let (opcode, detail) = single.map(|opcode| (opcode, "")).or_else(group)?;
         let phases = match opcode {
             "CountedLoop" => Phase::AfterCountedLoops..=Phase::BeforeMatching,
             "CastPP" | "CheckCastPP" | "CastII" => Phase::AfterParsing..=Phase::PrintIdeal,
             _ => Phase::AfterParsing..=Phase::BeforeMatching,
         };
-        Some(Self {
-            template: node_line(opcode, detail),
-            default_phase: Phase::PrintIdeal,
-            phases,
-        })
+        Some(Self { template: node_line(opcode, detail), default_phase: Phase::PrintIdeal, phases })
     }
 
     pub fn takes_argument(&self) -> bool {
@@ -122,8 +109,7 @@ impl NamedNode {
 
     /// The argument is plain text.
     pub fn regex(&self, argument: &str) -> String {
-        self.template
-            .replace(ARGUMENT, &regex_lite::escape(argument))
+        self.template.replace(ARGUMENT, &regex_lite::escape(argument))
     }
 }
 

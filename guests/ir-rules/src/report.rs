@@ -19,15 +19,8 @@ impl Display for FailureReport<'_> {
             }
             let bullet = format!("{number}) ");
             let (signature, rules) = (&result.method.signature, result.failed_rules());
-            writeln!(
-                f,
-                "{bullet}Method \"{signature}\" - [Failed IR rules: {rules}]:"
-            )?;
-            Outline {
-                f,
-                margin: bullet.len(),
-            }
-            .method(result)?;
+            writeln!(f, "{bullet}Method \"{signature}\" - [Failed IR rules: {rules}]:")?;
+            Outline { f, margin: bullet.len() }.method(result)?;
         }
         Ok(())
     }
@@ -47,10 +40,7 @@ impl Outline<'_, '_> {
             let Outcome::Failed(phases) = &rule.outcome else {
                 continue;
             };
-            self.line(
-                0,
-                format_args!("* @IR rule {}: \"{}\"", rule.rule.number, rule.rule.text),
-            )?;
+            self.line(0, format_args!("* @IR rule {}: \"{}\"", rule.rule.number, rule.rule.text))?;
             for (phase, failure) in phases {
                 self.line(1, format_args!("> Phase \"{}\":", phase.name()))?;
                 match failure {
@@ -73,35 +63,23 @@ impl Outline<'_, '_> {
                 "- failOn: forbidden nodes are present:"
             };
             self.line(2, heading)?;
-            check
-                .iter()
-                .try_for_each(|failure| self.constraint(failure))?;
+            check.iter().try_for_each(|failure| self.constraint(failure))?;
         }
         Ok(())
     }
 
     fn constraint(
         &mut self,
-        ConstraintFailure {
-            constraint,
-            matches,
-        }: &ConstraintFailure,
+        ConstraintFailure { constraint, matches }: &ConstraintFailure,
     ) -> fmt::Result {
         self.line(
             3,
-            format_args!(
-                "* Constraint {}: \"{}\"",
-                constraint.number,
-                constraint.pattern.regex()
-            ),
+            format_args!("* Constraint {}: \"{}\"", constraint.number, constraint.pattern.regex()),
         )?;
         if let Some(count) = constraint.count {
             self.line(
                 4,
-                format_args!(
-                    "- Failed comparison: [found] {} {count} [given]",
-                    matches.len()
-                ),
+                format_args!("- Failed comparison: [found] {} {count} [given]", matches.len()),
             )?;
         }
         match matches.len() {
@@ -119,11 +97,6 @@ impl Outline<'_, '_> {
     }
 
     fn line(&mut self, depth: usize, text: impl Display) -> fmt::Result {
-        writeln!(
-            self.f,
-            "{:indent$}{text}",
-            "",
-            indent = self.margin + 2 * depth
-        )
+        writeln!(self.f, "{:indent$}{text}", "", indent = self.margin + 2 * depth)
     }
 }

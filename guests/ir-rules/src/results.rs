@@ -44,28 +44,19 @@ impl MethodResult<'_> {
     }
 
     pub fn failed_rules(&self) -> usize {
-        self.rules
-            .iter()
-            .filter(|result| matches!(result.outcome, Outcome::Failed(_)))
-            .count()
+        self.rules.iter().filter(|result| matches!(result.outcome, Outcome::Failed(_))).count()
     }
 
     pub fn passed_rules(&self) -> usize {
-        self.rules
-            .iter()
-            .filter(|result| matches!(result.outcome, Outcome::Passed))
-            .count()
+        self.rules.iter().filter(|result| matches!(result.outcome, Outcome::Passed)).count()
     }
 
     /// For each skipped rule, its number and the reason.
     pub fn skipped_rules(&self) -> Vec<String> {
-        let reasons = self
-            .rules
-            .iter()
-            .filter_map(|result| match &result.outcome {
-                Outcome::Skipped(reason) => Some(format!("rule {}: {reason}", result.rule.number)),
-                _ => None,
-            });
+        let reasons = self.rules.iter().filter_map(|result| match &result.outcome {
+            Outcome::Skipped(reason) => Some(format!("rule {}: {reason}", result.rule.number)),
+            _ => None,
+        });
         reasons.collect()
     }
 }

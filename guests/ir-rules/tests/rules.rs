@@ -30,13 +30,7 @@ fn check<T>(source: &str, inspect: impl FnOnce(&[MethodResult]) -> T) -> T {
         optimise(&program, &layout, flags, test.id, Some(&mut dump));
         dump.record(Phase::PrintOptoAssembly, Content::Text(ASSEMBLY.into()));
         let dump = Some(&dump).filter(|dump| dump.short_name != "cold");
-        test.check(
-            dump,
-            Environment {
-                flags,
-                cpu: Cpu::Power9,
-            },
-        )
+        test.check(dump, Environment { flags, cpu: Cpu::Power9 })
     });
     inspect(&Vec::from_iter(results))
 }
@@ -55,14 +49,13 @@ fn program(annotations: &str) -> String {
 
 /// `passed`, `failed`, or the reason for skipping.
 fn outcome(attributes: &str) -> String {
-    check(
-        &program(&format!("@IR({attributes}) @Test")),
-        |results| match (results[0].passed_rules(), results[0].failed_rules()) {
+    check(&program(&format!("@IR({attributes}) @Test")), |results| {
+        match (results[0].passed_rules(), results[0].failed_rules()) {
             (1, 0) => "passed".into(),
             (0, 1) => "failed".into(),
             _ => results[0].skipped_rules().concat(),
-        },
-    )
+        }
+    })
 }
 
 /// Node numbers are the optimiser's business.
@@ -97,34 +90,22 @@ fn named_nodes_and_regexes_match_what_they_say() {
     let asm = "phase = CompilePhase.PRINT_OPTO_ASSEMBLY";
     for (attributes, expected) in [
         ("failOn = IRNode.STORE", "failed"),
-        (
-            "failOn = {IRNode.STORE_I, IRNode.LOAD, IRNode.SAFEPOINT}",
-            "passed",
-        ),
+        ("failOn = {IRNode.STORE_I, IRNode.LOAD, IRNode.SAFEPOINT}", "passed"),
         (
             r#"counts = {IRNode.STORE_OF_FIELD, "f", "1", IRNode.STORE_OF_CLASS, "Main", "2"}"#,
             "passed",
         ),
-        (
-            r#"failOn = {IRNode.STORE_OF_FIELD, ".", IRNode.STORE_OF_CLASS, "ain"}"#,
-            "passed",
-        ),
+        (r#"failOn = {IRNode.STORE_OF_FIELD, ".", IRNode.STORE_OF_CLASS, "ain"}"#, "passed"),
         (
             r#"counts = {IRNode.INSTRUCTION, "li", "1"}, failOn = {IRNode.INSTRUCTION, "cmprb"}"#,
             "passed",
         ),
-        (
-            &format!(r#"counts = {{"lis? r\\d,\\d$", "2"}}, {asm}"#),
-            "passed",
-        ),
+        (&format!(r#"counts = {{"lis? r\\d,\\d$", "2"}}, {asm}"#), "passed"),
         (
             r#"counts = {"Store[FD]", "2"}, phase = {CompilePhase.AFTER_PARSING, PRINT_IDEAL}"#,
             "passed",
         ),
-        (
-            r#"counts = {"StoreF", "2"}, phase = {AFTER_PARSING, PRINT_OPTO_ASSEMBLY}"#,
-            "failed",
-        ),
+        (r#"counts = {"StoreF", "2"}, phase = {AFTER_PARSING, PRINT_OPTO_ASSEMBLY}"#, "failed"),
     ] {
         assert_eq!(outcome(attributes), expected, "{attributes}");
     }
@@ -134,10 +115,7 @@ fn named_nodes_and_regexes_match_what_they_say() {
 fn a_rule_is_skipped_with_the_reason_unless_every_condition_holds() {
     for (condition, skipped) in [
         (r#"applyIf = {"Inline", "true"}"#, ""),
-        (
-            r#"applyIf = {"inline", "False"}"#,
-            "applyIf: Inline is true and the rule needs false",
-        ),
+        (r#"applyIf = {"inline", "False"}"#, "applyIf: Inline is true and the rule needs false"),
         (r#"applyIf = {"MaxHeapSize", "64m"}"#, ""),
         (
             r#"applyIf = {"SoftRefLRUPolicyMSPerMB", "!= 1000"}"#,
@@ -148,26 +126,17 @@ fn a_rule_is_skipped_with_the_reason_unless_every_condition_holds() {
             r#"applyIfNot = {"Collector", "copying"}"#,
             "applyIfNot: Collector is copying and the rule needs anything but copying",
         ),
-        (
-            r#"applyIfAnd = {"Inline", "true", "MaxHeapSize", "> 1"}"#,
-            "",
-        ),
+        (r#"applyIfAnd = {"Inline", "true", "MaxHeapSize", "> 1"}"#, ""),
         (
             r#"applyIfAnd = {"Inline", "true", "UseCompressedOops", "false"}"#,
             "applyIfAnd: UseCompressedOops is true and the rule needs false",
         ),
-        (
-            r#"applyIfOr = {"Inline", "false", "UseCompressedOops", "true"}"#,
-            "",
-        ),
+        (r#"applyIfOr = {"Inline", "false", "UseCompressedOops", "true"}"#, ""),
         (
             r#"applyIfCPUFeature = {"power9", "false"}"#,
             "applyIfCPUFeature: power9 is true and the rule needs false",
         ),
-        (
-            r#"applyIfCPUFeatureAnd = {"power8", "true", "z13", "false"}"#,
-            "",
-        ),
+        (r#"applyIfCPUFeatureAnd = {"power8", "true", "z13", "false"}"#, ""),
         (
             r#"applyIfPlatformOr = {"s390", "true", "x64", "true"}"#,
             "applyIfPlatformOr: s390 is false and the rule needs true; x64 is false and the rule needs true",
@@ -177,15 +146,9 @@ fn a_rule_is_skipped_with_the_reason_unless_every_condition_holds() {
             "applyIfPlatform: big-endian is false and the rule needs true",
         ),
     ] {
-        let expected = if skipped.is_empty() {
-            "failed".into()
-        } else {
-            format!("rule 1: {skipped}")
-        };
-        assert_eq!(
-            outcome(&format!("failOn = IRNode.STORE, {condition}")),
-            expected
-        );
+        let expected =
+            if skipped.is_empty() { "failed".into() } else { format!("rule 1: {skipped}") };
+        assert_eq!(outcome(&format!("failOn = IRNode.STORE, {condition}")), expected);
     }
 }
 
@@ -211,9 +174,7 @@ fn a_method_or_a_phase_without_a_dump_fails() {
     assert!(check(&cold, |results| results[0].failed()));
     assert!(report(&cold).ends_with("\n   * The method was never compiled.\n"));
 
-    let report = report(&program(
-        r#"@Test @IR(failOn = {IRNode.MACH_NODE, "storeF"})"#,
-    ));
+    let report = report(&program(r#"@Test @IR(failOn = {IRNode.MACH_NODE, "storeF"})"#));
     assert!(
         report.ends_with(
             "> Phase \"FINAL_CODE\":\n       - The compiler left no dump of this phase.\n"

@@ -14,32 +14,21 @@ const STATEMENTS: usize = 500;
 const SHAPES: [(&str, &str); 8] = [
     ("arithmetic", "x = x * 31 + (y ^ #); y += x >> 3;"),
     ("branches", "if (x > #) y += a[x & 7]; else x -= y;"),
-    (
-        "variables",
-        "int v# = x + #; if (v# > y) { f = v#; x = y; }",
-    ),
+    ("variables", "int v# = x + #; if (v# > y) { f = v#; x = y; }"),
     ("stores", "a[#] = a[x] + #; f += x;"),
     ("loops", "for (int i = 0; i < x; i++) a[i] += y + #;"),
     ("calls", "x = small(x, a) + #;"),
     ("early returns", "if (a[y++] == #) return;"),
-    (
-        "one big loop",
-        "if (a[x] == #) continue; if (a[y] == #) break; x += f;",
-    ),
+    ("one big loop", "if (a[x] == #) continue; if (a[y] == #) break; x += f;"),
 ];
 
 fn main() {
-    println!(
-        "{:<14} {STATEMENTS:>9} {:>9}  ratio",
-        "statements",
-        10 * STATEMENTS
-    );
+    println!("{:<14} {STATEMENTS:>9} {:>9}  ratio", "statements", 10 * STATEMENTS);
     report("random", |count| generator::program_with_main_of(1, count));
     for (name, statement) in SHAPES {
         report(name, |count| {
-            let mut body: String = (0..count)
-                .map(|n| statement.replace('#', &n.to_string()))
-                .collect();
+            let mut body: String =
+                (0..count).map(|n| statement.replace('#', &n.to_string())).collect();
             if statement.contains("break") {
                 body = format!("while (y++ < 9) {{ {body} }}");
             }
@@ -60,10 +49,7 @@ fn report(name: &str, source: impl Fn(usize) -> String) {
         let source = source(count);
         (0..5).map(|_| compile(&source)).min().unwrap_or_default()
     });
-    println!(
-        "{name:<14} {small:>9.1?} {large:>9.1?}  {:.1}",
-        large.div_duration_f64(small)
-    );
+    println!("{name:<14} {small:>9.1?} {large:>9.1?}  {:.1}", large.div_duration_f64(small));
 }
 
 /// The processor time from source text to the scheduled graph of `main`.

@@ -213,16 +213,11 @@ impl GraphDump {
             schedule.cfg.blocks.iter().map(|(id, block)| BlockDump {
                 id: id.0,
                 successors: block.successors.iter().map(|next| next.0).collect(),
-                nodes: schedule.nodes[id]
-                    .iter()
-                    .map(|&node| graph[node].number)
-                    .collect(),
+                nodes: schedule.nodes[id].iter().map(|&node| graph[node].number).collect(),
             })
         });
         Self {
-            nodes: (graph.nodes().iter())
-                .map(|&id| NodeDump::of(program, graph, id))
-                .collect(),
+            nodes: (graph.nodes().iter()).map(|&id| NodeDump::of(program, graph, id)).collect(),
             blocks: blocks.collect(),
         }
     }
@@ -289,10 +284,7 @@ fn accessed(program: &Program, slice: Slice) -> Accessed {
         Slice::Element(_) => return Accessed::ArrayElement,
         Slice::Length | Slice::Class => return Accessed::Header,
     };
-    Accessed::Field {
-        class: class.to_owned(),
-        name: name.to_owned(),
-    }
+    Accessed::Field { class: class.to_owned(), name: name.to_owned() }
 }
 
 fn slice_name(program: &Program, slice: Slice) -> String {

@@ -48,17 +48,11 @@ impl<K: Entity, V> Table<K, V> {
     where
         V: Clone,
     {
-        Self {
-            values: vec![value; len],
-            key: PhantomData,
-        }
+        Self { values: vec![value; len], key: PhantomData }
     }
 
     pub fn with_capacity(capacity: usize) -> Self {
-        Self {
-            values: Vec::with_capacity(capacity),
-            key: PhantomData,
-        }
+        Self { values: Vec::with_capacity(capacity), key: PhantomData }
     }
 
     /// Removes the values that `keep` rejects, and so renumbers the rest.
@@ -98,19 +92,13 @@ impl<K: Entity, V> Table<K, V> {
 
 impl<K, V> Default for Table<K, V> {
     fn default() -> Self {
-        Self {
-            values: Vec::new(),
-            key: PhantomData,
-        }
+        Self { values: Vec::new(), key: PhantomData }
     }
 }
 
 impl<K, V> FromIterator<V> for Table<K, V> {
     fn from_iter<I: IntoIterator<Item = V>>(values: I) -> Self {
-        Self {
-            values: values.into_iter().collect(),
-            key: PhantomData,
-        }
+        Self { values: values.into_iter().collect(), key: PhantomData }
     }
 }
 

@@ -27,11 +27,7 @@ pub enum FlagError {
     #[error("unknown flag `{0}`; `minijit flags` lists them")]
     Unknown(String),
     #[error("flag {name} takes {expected}, not `{found}`")]
-    BadValue {
-        name: &'static str,
-        expected: &'static str,
-        found: String,
-    },
+    BadValue { name: &'static str, expected: &'static str, found: String },
 }
 
 macro_rules! flags {
@@ -142,9 +138,7 @@ flags! {
 
 impl Flags {
     pub fn info(name: &str) -> Option<&'static FlagInfo> {
-        Self::ALL
-            .iter()
-            .find(|info| info.name.eq_ignore_ascii_case(name))
+        Self::ALL.iter().find(|info| info.name.eq_ignore_ascii_case(name))
     }
 
     /// Applies one `NAME=VALUE`.
@@ -157,10 +151,7 @@ impl Flags {
 
     /// The names of the switches that only change how fast the code is.
     pub fn optimisations() -> impl Iterator<Item = &'static str> {
-        Self::ALL
-            .iter()
-            .filter(|info| info.is_optimisation)
-            .map(|info| info.name)
+        Self::ALL.iter().filter(|info| info.is_optimisation).map(|info| info.name)
     }
 }
 
@@ -248,10 +239,7 @@ mod tests {
         let error = |text| Flags::default().assign(text).unwrap_err().to_string();
         assert_eq!(error("Inline"), "`Inline` is not of the form NAME=VALUE");
         assert!(error("Inlined=true").starts_with("unknown flag `Inlined`"));
-        assert_eq!(
-            error("inline=2"),
-            "flag Inline takes true or false, not `2`"
-        );
+        assert_eq!(error("inline=2"), "flag Inline takes true or false, not `2`");
         assert!(error("MaxHeapSize=99999999999g").contains("whole number"));
     }
 }

@@ -73,10 +73,7 @@ impl Compiled<'_> {
     /// # Panics
     /// If the runtime is of another program or heap model, since the code would corrupt its heap.
     pub fn run(&mut self, runtime: &mut Runtime) -> Result<Result<(), Exception>, Error> {
-        assert!(
-            std::ptr::eq(self.program, runtime.program),
-            "the runtime is of another program"
-        );
+        assert!(std::ptr::eq(self.program, runtime.program), "the runtime is of another program");
         assert_eq!(
             self.heap_model,
             HeapModel::new(&runtime.layout, runtime.heap.config().collector)
@@ -118,18 +115,11 @@ fn compile_for<'a, B: Backend>(
     mut dumps: Option<&mut Vec<MethodDump>>,
 ) -> Result<Compiled<'a>, Error> {
     let layout = &Layout::new(program, flags);
-    let unit = Unit {
-        backend,
-        program,
-        layout,
-        flags,
-    };
+    let unit = Unit { backend, program, layout, flags };
     let mut executable = with_stubs(unit)?;
     let environment = B::ABI.environment();
-    let options = RegallocOptions {
-        validate_ssa: flags.verify_graph,
-        ..RegallocOptions::default()
-    };
+    let options =
+        RegallocOptions { validate_ssa: flags.verify_graph, ..RegallocOptions::default() };
     let mut allocator = regalloc2::Ctx::default();
 
     let mut pending: Vec<MethodId> = match dumps {
@@ -146,9 +136,7 @@ fn compile_for<'a, B: Backend>(
         let graph = &optimise(program, layout, flags, method, dump.as_mut());
         let function = &select(unit, graph);
         let allocation = regalloc2::run_with_ctx(function, &environment, &options, &mut allocator)?;
-        executable
-            .assembly
-            .add_method(program, graph, function, allocation)?;
+        executable.assembly.add_method(program, graph, function, allocation)?;
         ends.push(executable.assembly.code.here());
         for inst in &function.insts {
             ops.push(inst.op);
@@ -157,12 +145,7 @@ fn compile_for<'a, B: Backend>(
             }
         }
         if let (Some(dumps), Some(mut dump)) = (&mut dumps, dump) {
-            Dumper {
-                program,
-                graph,
-                function,
-            }
-            .record(&mut dump, allocation);
+            Dumper { program, graph, function }.record(&mut dump, allocation);
             dumps.push(dump);
         }
     }
@@ -178,20 +161,10 @@ fn compile_for<'a, B: Backend>(
 }
 
 fn with_stubs<B: Backend>(unit: Unit<B>) -> Result<Executable<B>, Error> {
-    let Unit {
-        backend,
-        program,
-        flags,
-        ..
-    } = unit;
+    let Unit { backend, program, flags, .. } = unit;
     let mut code = CodeBuffer::default();
     let [statics, mutator, stack_limit, context] = [(); 4].map(|()| code.reserve_constant());
-    let links = Links {
-        statics,
-        mutator,
-        stack_limit,
-        context,
-    };
+    let links = Links { statics, mutator, stack_limit, context };
     let methods: Table<_, _> = program.methods.keys().map(|_| code.label()).collect();
 
     code.comment("entry stub");
@@ -202,19 +175,9 @@ fn with_stubs<B: Backend>(unit: Unit<B>) -> Result<Executable<B>, Error> {
     let dispatch = Callee::Native(run::dispatch as *const () as u64);
     backend.runtime_stub(&mut code, &links, dispatch, unwind)?;
     Ok(Executable {
-        assembly: Assembly {
-            backend,
-            code,
-            links,
-            runtime_stub,
-            methods,
-            sites: Vec::new(),
-        },
+        assembly: Assembly { backend, code, links, runtime_stub, methods, sites: Vec::new() },
         entry,
-        options: Options {
-            near_calls: flags.reoptimize_calls,
-            ..Options::default()
-        },
+        options: Options { near_calls: flags.reoptimize_calls, ..Options::default() },
     })
 }
 
@@ -225,13 +188,9 @@ fn record_assembly<B: Backend>(
     ends: &[Label],
 ) -> Result<(), Error> {
     let Assembly { code, methods, .. } = &executable.assembly;
-    let (blob, lines) = (
-        code.link(LISTING_ADDRESS, executable.options)?,
-        executable.lines()?,
-    );
+    let (blob, lines) = (code.link(LISTING_ADDRESS, executable.options)?, executable.lines()?);
     let line_at = |label| {
-        blob.label_offset(label)
-            .map(|offset| lines.partition_point(|it| it.offset < offset))
+        blob.label_offset(label).map(|offset| lines.partition_point(|it| it.offset < offset))
     };
     for (dump, &end) in dumps.iter_mut().zip(ends) {
         let own = &lines[line_at(methods[dump.method])?..line_at(end)?];

@@ -34,9 +34,7 @@ pub(crate) fn run<B: Backend>(
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_SIZE + STACK_RESERVE);
         let running = thread.spawn_scoped(scope, || run_on_this_stack(executable, runtime))?;
-        running
-            .join()
-            .unwrap_or_else(|payload| panic::resume_unwind(payload))
+        running.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
     })
 }
 
@@ -44,10 +42,7 @@ fn run_on_this_stack<B: Backend>(
     executable: &mut Executable<B>,
     runtime: &mut Runtime,
 ) -> Result<Result<(), Exception>, Error> {
-    let (statics, mutator) = (
-        runtime.statics.address(),
-        runtime.heap.mutator_state() as u64,
-    );
+    let (statics, mutator) = (runtime.statics.address(), runtime.heap.mutator_state() as u64);
     let assembly = &mut executable.assembly;
     let mut context = Context {
         entry_frame: 0,
@@ -64,10 +59,7 @@ fn run_on_this_stack<B: Backend>(
     code.set_constant(links.context, pointer as u64);
     code.set_constant(links.stack_limit, pointer as u64 - STACK_SIZE as u64);
     let blob = code.install(executable.options)?;
-    let sites = assembly
-        .sites
-        .iter()
-        .map(|(call, site)| (blob.return_address(*call), site));
+    let sites = assembly.sites.iter().map(|(call, site)| (blob.return_address(*call), site));
     // SAFETY: the entry stub has this type, and the callers have checked that the code suits this machine
     // and this runtime. The blob, the context and the sites outlive the call.
     unsafe {
@@ -76,9 +68,7 @@ fn run_on_this_stack<B: Backend>(
             blob.memory().function(blob.label_offset(executable.entry)?);
         entry(&raw mut (*pointer).entry_frame);
     }
-    Ok(context
-        .ending
-        .unwrap_or_else(|payload| panic::resume_unwind(payload)))
+    Ok(context.ending.unwrap_or_else(|payload| panic::resume_unwind(payload)))
 }
 
 pub(crate) struct Context<'a, 'program> {
@@ -98,33 +88,17 @@ pub(crate) extern "C" fn dispatch(
     registers: &mut SavedRegisters,
     frame: u64,
 ) -> u64 {
-    let Context {
-        runtime,
-        sites,
-        return_address_offset,
-        ..
-    } = context;
-    let mut stack = Stack {
-        sites,
-        registers,
-        frame,
-        return_address_offset: *return_address_offset,
-    };
+    let Context { runtime, sites, return_address_offset, .. } = context;
+    let mut stack =
+        Stack { sites, registers, frame, return_address_offset: *return_address_offset };
     context.ending = panic::catch_unwind(AssertUnwindSafe(|| serve(runtime, &mut stack)));
-    if matches!(context.ending, Ok(Ok(()))) {
-        0
-    } else {
-        context.entry_frame
-    }
+    if matches!(context.ending, Ok(Ok(()))) { 0 } else { context.entry_frame }
 }
 
 fn serve(runtime: &mut Runtime, stack: &mut Stack) -> Result<(), Exception> {
     let (site, frame) = (stack.sites[&stack.registers.return_address], stack.frame);
-    let arguments = [0, 1].map(|index| {
-        site.arguments
-            .get(index)
-            .map_or(0, |&at| *stack.word(frame, at))
-    });
+    let arguments =
+        [0, 1].map(|index| site.arguments.get(index).map_or(0, |&at| *stack.word(frame, at)));
     let [first, second] = arguments;
     let mut result = 0;
     match site.request.expect("only a request calls the stub") {
@@ -135,16 +109,13 @@ fn serve(runtime: &mut Runtime, stack: &mut Stack) -> Result<(), Exception> {
             result = runtime.allocate(shape, stack)?.address()
         }
         Request::Allocate(shape) => {
-            result = runtime
-                .allocate_array(shape, first as i32, stack)?
-                .address()
+            result = runtime.allocate_array(shape, first as i32, stack)?.address()
         }
         Request::KeepAlive => runtime.heap.keep_alive(Obj::from_address(first)),
         Request::LogOverwritten(displacement) => {
             let object = Obj::from_address(first).expect("the store was checked for null");
-            let overwritten = runtime
-                .heap
-                .load_ref(object, second.wrapping_add_signed(displacement));
+            let overwritten =
+                runtime.heap.load_ref(object, second.wrapping_add_signed(displacement));
             runtime.heap.keep_alive(overwritten);
         }
         Request::Remainder => result = (f64::from_bits(first) % f64::from_bits(second)).to_bits(),

@@ -30,26 +30,14 @@ pub(crate) fn stack_maps(function: &Function, allocation: &Output) -> FxHashMap<
             for successor in &block.successors {
                 roots.extend(&at_entry[successor.index()]);
             }
-            walk_back(
-                function,
-                allocation,
-                Block::new(index),
-                &mut roots,
-                &mut maps,
-            );
+            walk_back(function, allocation, Block::new(index), &mut roots, &mut maps);
             if roots != at_entry[index] {
                 at_entry[index] = roots;
-                block
-                    .predecessors
-                    .iter()
-                    .for_each(|it| is_stale[it.index()] = true);
+                block.predecessors.iter().for_each(|it| is_stale[it.index()] = true);
             }
         }
     }
-    assert!(
-        at_entry[0].is_empty(),
-        "a reference is read before it is written"
-    );
+    assert!(at_entry[0].is_empty(), "a reference is read before it is written");
     maps
 }
 
@@ -71,10 +59,7 @@ fn walk_back(
             InstOrEdit::Inst(id) => {
                 let inst = &function.insts[id.index()];
                 let operands = inst.operands.iter().zip(allocation.inst_allocs(id));
-                for (_, place) in operands
-                    .clone()
-                    .filter(|(it, _)| it.kind() == OperandKind::Def)
-                {
+                for (_, place) in operands.clone().filter(|(it, _)| it.kind() == OperandKind::Def) {
                     roots.remove(place);
                 }
                 if inst.op.calls() {

@@ -18,22 +18,14 @@ fn program(members: &str, main: &str) -> Program {
 /// The phases of the method `f`.
 fn dump(members: &str, flags: &Flags, variant: Variant) -> MethodDump {
     let (_, dumps) = compile_with_dumps(&program(members, ""), flags, variant).unwrap();
-    dumps
-        .into_iter()
-        .find(|dump| dump.short_name == "f")
-        .unwrap()
+    dumps.into_iter().find(|dump| dump.short_name == "f").unwrap()
 }
 
 fn instructions(members: &str, variant: Variant) -> Vec<String> {
     let dump = dump(members, &Flags::default(), variant);
     let text = dump.phase(Phase::PrintOptoAssembly).unwrap().text();
-    let lines = text
-        .lines()
-        .map(|line| line.split_once(' ').unwrap().1.trim());
-    lines
-        .filter(|line| !line.starts_with('#'))
-        .map(String::from)
-        .collect()
+    let lines = text.lines().map(|line| line.split_once(' ').unwrap().1.trim());
+    lines.filter(|line| !line.starts_with('#')).map(String::from).collect()
 }
 
 /// The output and ending of compiled code, which must be the interpreter's too.
@@ -86,14 +78,8 @@ fn a_division_that_can_overflow_looks_for_minus_one_first() {
 fn every_load_of_a_constant_is_aligned() {
     let members = "static long f(long x) { return x * 0x123456789abcdefL; }";
     let program = program(members, "System.out.println(f(args.length));");
-    let listing = compile(&program, &Flags::default(), Variant::S390x)
-        .unwrap()
-        .listing()
-        .unwrap();
-    let loads: Vec<_> = listing
-        .lines()
-        .filter(|line| line.contains("lgrl"))
-        .collect();
+    let listing = compile(&program, &Flags::default(), Variant::S390x).unwrap().listing().unwrap();
+    let loads: Vec<_> = listing.lines().filter(|line| line.contains("lgrl")).collect();
     assert!(!loads.is_empty());
     for line in loads {
         let offset = i64::from_str_radix(&line[..6], 16).unwrap();
@@ -105,14 +91,8 @@ fn every_load_of_a_constant_is_aligned() {
 #[test]
 fn a_leaf_has_no_frame() {
     let members = "static int f(int a, int b) { return a - b; }";
-    assert_eq!(
-        instructions(members, Variant::S390x),
-        ["srk %r2,%r2,%r3", "br %r14"]
-    );
-    assert_eq!(
-        instructions(members, Variant::Power8),
-        ["subf r3,r4,r3", "blr"]
-    );
+    assert_eq!(instructions(members, Variant::S390x), ["srk %r2,%r2,%r3", "br %r14"]);
+    assert_eq!(instructions(members, Variant::Power8), ["subf r3,r4,r3", "blr"]);
 }
 
 #[test]
@@ -127,18 +107,10 @@ fn machine_dumps_are_whole_graphs() {
         let ids: BTreeSet<_> = graph.nodes.iter().map(|node| node.id).collect();
         assert_eq!(ids.len(), graph.nodes.len());
         for node in &graph.nodes {
-            assert!(
-                node.inputs[1..]
-                    .iter()
-                    .all(|input| ids.contains(&input.unwrap())),
-                "{node:?}"
-            );
+            assert!(node.inputs[1..].iter().all(|input| ids.contains(&input.unwrap())), "{node:?}");
         }
-        let mut placed: Vec<_> = graph
-            .blocks
-            .iter()
-            .flat_map(|block| block.nodes.clone())
-            .collect();
+        let mut placed: Vec<_> =
+            graph.blocks.iter().flat_map(|block| block.nodes.clone()).collect();
         placed.sort();
         assert_eq!(placed.is_empty(), phase == Phase::Matching);
         assert!(placed.is_empty() || placed.iter().eq(&ids));
@@ -151,16 +123,11 @@ fn machine_dumps_are_whole_graphs() {
 #[test]
 fn code_for_another_machine_is_refused() {
     let (program, flags) = (program("", ""), Flags::default());
-    let foreign = if Variant::host() == Some(Variant::S390x) {
-        Variant::Power8
-    } else {
-        Variant::S390x
-    };
+    let foreign =
+        if Variant::host() == Some(Variant::S390x) { Variant::Power8 } else { Variant::S390x };
     let mut output = Vec::new();
     let mut runtime = Runtime::new(&program, &flags, &mut output).unwrap();
-    let outcome = compile(&program, &flags, foreign)
-        .unwrap()
-        .run(&mut runtime);
+    let outcome = compile(&program, &flags, foreign).unwrap().run(&mut runtime);
     assert!(matches!(outcome, Err(Error::WrongMachine(_))));
 }
 
@@ -172,15 +139,9 @@ fn code_for_another_machine_is_refused() {
 fn far_calls_run() {
     let members = "static int f(int n) { return n == 0 ? 0 : n + f(n - 1); }";
     let program = program(members, "System.out.println(f(100));");
-    let flags = Flags {
-        reoptimize_calls: false,
-        ..Flags::default()
-    };
+    let flags = Flags { reoptimize_calls: false, ..Flags::default() };
     assert_eq!(run(&program, &flags), ("5050\n".into(), Ok(())));
-    let listing = compile(&program, &flags, Variant::S390x)
-        .unwrap()
-        .listing()
-        .unwrap();
+    let listing = compile(&program, &flags, Variant::S390x).unwrap().listing().unwrap();
     assert!(listing.contains("basr") && !listing.contains("brasl"));
 }
 
@@ -202,8 +163,5 @@ fn a_method_can_outgrow_its_short_branches() {
         unroll_loops: false,
         ..Flags::default()
     };
-    assert_eq!(
-        run(&program, &flags),
-        ("-7\n".into(), Err(Exception::Arithmetic))
-    );
+    assert_eq!(run(&program, &flags), ("-7\n".into(), Err(Exception::Arithmetic)));
 }

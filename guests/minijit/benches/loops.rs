@@ -14,41 +14,27 @@ fn main() {
         return eprintln!("skipped: executes s390x or ppc64le code");
     };
     let count = |name: &str, set_up: &str, expression: &str| {
-        let source = PROGRAM
-            .replace("// SET-UP", set_up)
-            .replace("EXPRESSION", expression);
+        let source = PROGRAM.replace("// SET-UP", set_up).replace("EXPRESSION", expression);
         let (program, mut flags) = (front::parse(&source).unwrap(), Flags::default());
         flags.assign("Collector=concurrent").unwrap();
         let mut code = compile(&program, &flags, variant).unwrap();
         let mut output = std::io::sink();
         let mut runtime = Runtime::new(&program, &flags, &mut output).unwrap();
-        xarch_count::region(name, || code.run(&mut runtime))
-            .unwrap()
-            .unwrap();
+        xarch_count::region(name, || code.run(&mut runtime)).unwrap().unwrap();
     };
 
     count("loop_only", "", "c");
     count("Digit/range", "", "c >= '0' && c <= '9' ? 1 : 0");
     count("any/table", "", "table[c]");
     for class in ["Digit", "UpperCase", "LowerCase", "Whitespace"] {
-        count(
-            &format!("{class}/intrinsic"),
-            "",
-            &format!("Character.is{class}(c) ? 1 : 0"),
-        );
+        count(&format!("{class}/intrinsic"), "", &format!("Character.is{class}(c) ? 1 : 0"));
     }
     let hold_marker = r#"WhiteBox.concurrentGCRunTo("BEFORE MARKING COMPLETED");"#;
     for (state, set_up) in [("idle", ""), ("marking", hold_marker)] {
         for kind in ["weak", "soft"] {
-            for (name, test) in [
-                ("refers_to", "refersTo(referent)"),
-                ("get", "get() == referent"),
-            ] {
-                count(
-                    &format!("{kind}/{state}/{name}"),
-                    set_up,
-                    &format!("{kind}.{test} ? c : 0"),
-                );
+            for (name, test) in [("refers_to", "refersTo(referent)"), ("get", "get() == referent")]
+            {
+                count(&format!("{kind}/{state}/{name}"), set_up, &format!("{kind}.{test} ? c : 0"));
             }
         }
     }

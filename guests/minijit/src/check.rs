@@ -34,11 +34,7 @@ impl Check {
                 allowed => allowed?,
             }
             let compilation = file.compile(&flags, variant)?;
-            let results: Vec<_> = file
-                .tests
-                .iter()
-                .map(|test| compilation.check(test))
-                .collect();
+            let results: Vec<_> = file.tests.iter().map(|test| compilation.check(test)).collect();
             let mut skipped = 0;
             for result in &results {
                 for reason in result.skipped_rules() {
@@ -47,19 +43,12 @@ impl Check {
                 }
             }
             if results.iter().any(MethodResult::failed) {
-                writeln!(
-                    out,
-                    "{}",
-                    compilation.explain(&results, &std::env::temp_dir())
-                )?;
+                writeln!(out, "{}", compilation.explain(&results, &std::env::temp_dir()))?;
                 code = ExitCode::FAILURE;
             }
             let passed: usize = results.iter().map(MethodResult::passed_rules).sum();
             let failed: usize = results.iter().map(MethodResult::failed_rules).sum();
-            writeln!(
-                out,
-                "{variant}: {passed} rules passed, {failed} failed, {skipped} skipped"
-            )?;
+            writeln!(out, "{variant}: {passed} rules passed, {failed} failed, {skipped} skipped")?;
         }
         Ok(code)
     }

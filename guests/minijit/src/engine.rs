@@ -76,10 +76,7 @@ impl Outcome {
     pub fn difference_from(&self, expected: &Self) -> Option<String> {
         (self != expected).then(|| {
             let differs = |(_, (found, expected)): &(usize, (String, String))| found != expected;
-            match (1..)
-                .zip(self.events().zip(expected.events()))
-                .find(differs)
-            {
+            match (1..).zip(self.events().zip(expected.events())).find(differs) {
                 Some((line, (found, expected))) => {
                     format!("at line {line} of the output, expected {expected} but found {found}")
                 }
@@ -90,9 +87,6 @@ impl Outcome {
 
     fn events(&self) -> impl Iterator<Item = String> {
         let end = self.exception.clone().unwrap_or("the end".to_owned());
-        self.output
-            .lines()
-            .map(|line| format!("{line:?}"))
-            .chain([end])
+        self.output.lines().map(|line| format!("{line:?}")).chain([end])
     }
 }

@@ -15,9 +15,7 @@ impl Export {
         let name = path.display();
         // Two swapped arguments must not cost anyone a source file.
         ensure!(
-            !path
-                .extension()
-                .is_some_and(|extension| extension.eq_ignore_ascii_case("java")),
+            !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("java")),
             "{name}: error: a graph is not written over a Java file; name a .{} file",
             self.extension()
         );

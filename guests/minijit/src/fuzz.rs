@@ -60,10 +60,7 @@ struct Coverage {
 
 impl Coverage {
     fn new(variant: Variant) -> Self {
-        Self {
-            variant,
-            unused: guest_jit::lowerings(variant),
-        }
+        Self { variant, unused: guest_jit::lowerings(variant) }
     }
 
     fn add(&mut self, seed: u64) -> Result<()> {
@@ -79,14 +76,8 @@ impl Coverage {
 impl std::fmt::Display for Coverage {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let total = guest_jit::lowerings(self.variant).len();
-        write!(
-            f,
-            "they use {} of {total} lowerings",
-            total - self.unused.len()
-        )?;
-        self.unused
-            .iter()
-            .try_for_each(|name| write!(f, "\nunused: {name}"))
+        write!(f, "they use {} of {total} lowerings", total - self.unused.len())?;
+        self.unused.iter().try_for_each(|name| write!(f, "\nunused: {name}"))
     }
 }
 

@@ -54,19 +54,14 @@ impl Input {
     fn load(&self) -> Result<(Program, Flags)> {
         let mut flags = Flags::default();
         for assignment in &self.flags {
-            flags
-                .assign(assignment)
-                .map_err(|error| anyhow::anyhow!("error: {error}"))?;
+            flags.assign(assignment).map_err(|error| anyhow::anyhow!("error: {error}"))?;
         }
         Ok((minijit::load(&self.file)?, flags))
     }
 
     /// Refuses a machine that lacks what a flag asks for outright.
     fn allow(&self, variant: Variant, flags: &Flags) -> Result<()> {
-        let names = self
-            .flags
-            .iter()
-            .filter_map(|assignment| assignment.split_once('='));
+        let names = self.flags.iter().filter_map(|assignment| assignment.split_once('='));
         let is_set = names
             .filter_map(|(name, _)| Flags::info(name.trim()))
             .any(|flag| flag.name == "UseCharacterCompareIntrinsics");
@@ -95,12 +90,7 @@ fn list_flags() -> Result<ExitCode> {
     let defaults = Flags::default();
     for flag in Flags::ALL {
         if let Some(value) = defaults.get(flag.name) {
-            writeln!(
-                std::io::stdout(),
-                "{:<30} {value:<9} {}",
-                flag.name,
-                flag.help
-            )?;
+            writeln!(std::io::stdout(), "{:<30} {value:<9} {}", flag.name, flag.help)?;
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -16,10 +16,7 @@ pub fn check_random_program(seed: u64, engine: Engine) -> Result<Outcome, String
     };
     let nothing = Outcome::default();
     let program = front::parse(&source).map_err(|error| failure(&error, &nothing))?;
-    let plain = Flags {
-        max_heap_size: flags.max_heap_size,
-        ..Flags::default()
-    };
+    let plain = Flags { max_heap_size: flags.max_heap_size, ..Flags::default() };
     let expected = (Engine::Interpreter.outcome(&program, &plain))
         .map_err(|error| failure(&error, &nothing))?;
     let problem = match catch_unwind(AssertUnwindSafe(|| engine.outcome(&program, &flags))) {

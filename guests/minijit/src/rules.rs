@@ -28,11 +28,7 @@ impl RuleFile {
             !tests.is_empty(),
             "{name}: error: no method is marked @Test, so there is nothing to check"
         );
-        Ok(Self {
-            path: path.into(),
-            program,
-            tests,
-        })
+        Ok(Self { path: path.into(), program, tests })
     }
 
     pub fn compile(&self, flags: &Flags, variant: Variant) -> Result<Compilation> {
@@ -68,23 +64,15 @@ impl Compilation {
             Variant::Power8 => Cpu::Power8,
             Variant::Power9 => Cpu::Power9,
         };
-        test.check(
-            self.dump(test),
-            Environment {
-                flags: &self.flags,
-                cpu,
-            },
-        )
+        test.check(self.dump(test), Environment { flags: &self.flags, cpu })
     }
 
     /// Writes the failed methods' graphs to a new folder in `parent`, and returns the report, which
     /// names the files.
     pub fn explain(&self, results: &[MethodResult], parent: &Path) -> String {
         let failed = results.iter().filter(|result| result.failed());
-        let methods: Vec<_> = failed
-            .filter_map(|result| self.dump(result.method))
-            .cloned()
-            .collect();
+        let methods: Vec<_> =
+            failed.filter_map(|result| self.dump(result.method)).cloned().collect();
         let write = || {
             let folder = tempfile::TempDir::with_prefix_in("minijit-", parent)?.keep();
             let files = [Export::Html, Export::Igv].map(|export| {
@@ -100,10 +88,7 @@ impl Compilation {
     }
 
     fn dump(&self, test: &TestMethod) -> Option<&MethodDump> {
-        let index = self
-            .methods
-            .binary_search_by_key(&test.id, |dump| dump.method)
-            .ok()?;
+        let index = self.methods.binary_search_by_key(&test.id, |dump| dump.method).ok()?;
         Some(&self.methods[index])
     }
 }
@@ -112,21 +97,15 @@ struct BackEnds;
 
 impl Vocabulary for BackEnds {
     fn has_machine_node(&self, name: &str) -> bool {
-        static NAMES: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
-            Variant::ALL
-                .into_iter()
-                .flat_map(guest_jit::lowerings)
-                .collect()
-        });
+        static NAMES: LazyLock<BTreeSet<String>> =
+            LazyLock::new(|| Variant::ALL.into_iter().flat_map(guest_jit::lowerings).collect());
         // These four come from blocks and registers, and are the lowering of no ideal node.
         ["Start", "Region", "Phi", "MachSpillCopy"].contains(&name) || NAMES.contains(name)
     }
 
     fn has_instruction(&self, mnemonic: &str) -> bool {
         static MNEMONICS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
-            let samples = guest_asm::Target::ALL
-                .into_iter()
-                .flat_map(guest_asm::Target::samples);
+            let samples = guest_asm::Target::ALL.into_iter().flat_map(guest_asm::Target::samples);
             samples
                 .filter_map(|insn| insn.to_string().split(' ').next().map(str::to_owned))
                 .collect()

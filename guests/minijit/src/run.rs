@@ -38,8 +38,7 @@ impl Run {
             bail!("{file}: error: the first class has no `public static void main(String[])`");
         }
         self.input.allow(self.target.variant(), &flags)?;
-        self.graphs
-            .write(&self.input.file, &program, &flags, self.target.variant())?;
+        self.graphs.write(&self.input.file, &program, &flags, self.target.variant())?;
         if self.print_assembly {
             let listing = guest_jit::compile(&program, &flags, self.target.variant())
                 .and_then(|code| code.listing())
@@ -61,12 +60,7 @@ impl Run {
 }
 
 fn ideal_phase() -> impl TypedValueParser<Value = Phase> {
-    let phases = || {
-        Phase::ALL
-            .iter()
-            .copied()
-            .filter(|phase| phase.level() == Level::Ideal)
-    };
+    let phases = || Phase::ALL.iter().copied().filter(|phase| phase.level() == Level::Ideal);
     PossibleValuesParser::new(phases().map(Phase::name)).map(move |name| {
         let phase = phases().find(|phase| phase.name().eq_ignore_ascii_case(&name));
         phase.expect("clap accepts only these names")

@@ -16,16 +16,10 @@ pub fn read_source(path: &Path) -> Result<String> {
     let name = path.display();
     let mut bytes = Vec::new();
     File::open(path)
-        .and_then(|file| {
-            file.take(MAX_SOURCE_BYTES as u64 + 1)
-                .read_to_end(&mut bytes)
-        })
+        .and_then(|file| file.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes))
         .with_context(|| format!("{name}: error: cannot read the file"))?;
     if bytes.len() > MAX_SOURCE_BYTES {
-        bail!(
-            "{name}: error: the file is larger than {} MiB",
-            MAX_SOURCE_BYTES >> 20
-        );
+        bail!("{name}: error: the file is larger than {} MiB", MAX_SOURCE_BYTES >> 20);
     }
     String::from_utf8(bytes).with_context(|| format!("{name}: error: save the file as UTF-8"))
 }

@@ -25,9 +25,8 @@ impl TestFile {
     pub fn parse(source: &str) -> Result<Self> {
         let mut file = Self::default();
         for line in source.lines() {
-            let Some((key, value)) = line
-                .split_once("//")
-                .and_then(|(_, comment)| comment.split_once(':'))
+            let Some((key, value)) =
+                line.split_once("//").and_then(|(_, comment)| comment.split_once(':'))
             else {
                 continue;
             };
@@ -48,9 +47,8 @@ impl TestFile {
     pub fn render(source: &str, flags: &Flags, expected: &Outcome) -> String {
         let mut text = String::new();
         for flag in Flags::ALL {
-            if let Some(value) = flags
-                .get(flag.name)
-                .filter(|&value| Some(value) != Flags::default().get(flag.name))
+            if let Some(value) =
+                flags.get(flag.name).filter(|&value| Some(value) != Flags::default().get(flag.name))
             {
                 text += &format!("//flag: {}={value}\n", flag.name);
             }

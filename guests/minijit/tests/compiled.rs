@@ -30,14 +30,8 @@ fn the_java_files_use_every_lowering() {
     let mut runs = Vec::new();
     for entry in folder.read_dir().unwrap() {
         let source = minijit::read_source(&entry.unwrap().path()).unwrap();
-        let (program, file) = (
-            front::parse(&source).unwrap(),
-            TestFile::parse(&source).unwrap(),
-        );
-        let usual = Flags {
-            verify_graph: false,
-            ..file.flags
-        };
+        let (program, file) = (front::parse(&source).unwrap(), TestFile::parse(&source).unwrap());
+        let usual = Flags { verify_graph: false, ..file.flags };
         if file.no_stress.is_none() {
             let other_heap = Flags {
                 compressed_references: false,

@@ -26,11 +26,7 @@ const MODES: &[Mode] = &[
         runs: || vec![(Engine::Interpreter, String::new())],
         is_stress: false,
     },
-    Mode {
-        name: "compiled",
-        runs: || compiled(&[""]),
-        is_stress: false,
-    },
+    Mode { name: "compiled", runs: || compiled(&[""]), is_stress: false },
     Mode {
         name: "compiled_stress",
         runs: || compiled(&[STRESS, &format!("{STRESS} {OTHER_HEAP}")]),
@@ -54,12 +50,8 @@ const HOST_MODES: &[Mode] = &[
     Mode {
         name: "each_phase",
         runs: || {
-            let phases = Phase::ALL
-                .iter()
-                .filter(|phase| phase.level() == Level::Ideal);
-            phases
-                .map(|&phase| (Engine::Graph(phase), OTHER_HEAP.to_owned()))
-                .collect()
+            let phases = Phase::ALL.iter().filter(|phase| phase.level() == Level::Ideal);
+            phases.map(|&phase| (Engine::Graph(phase), OTHER_HEAP.to_owned())).collect()
         },
         is_stress: false,
     },
@@ -84,15 +76,11 @@ const IS_GUEST_MACHINE: bool = cfg!(any(target_arch = "s390x", target_arch = "po
 fn main() -> std::process::ExitCode {
     let mut trials = jvm::trials();
     for (stem, path) in java_files() {
-        for mode in MODES
-            .iter()
-            .chain(HOST_MODES.iter().filter(|_| !IS_GUEST_MACHINE))
-        {
+        for mode in MODES.iter().chain(HOST_MODES.iter().filter(|_| !IS_GUEST_MACHINE)) {
             let path = path.clone();
-            trials.push(Trial::ignorable_test(
-                format!("{}::{stem}", mode.name),
-                move || check(&path, mode),
-            ));
+            trials.push(Trial::ignorable_test(format!("{}::{stem}", mode.name), move || {
+                check(&path, mode)
+            }));
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
@@ -104,13 +92,7 @@ fn java_files() -> Vec<(String, PathBuf)> {
     let mut files = Vec::new();
     for entry in folder.read_dir().expect("the folder is readable") {
         let path = entry.expect("the folder is readable").path();
-        files.push((
-            path.file_stem()
-                .expect("it has a name")
-                .display()
-                .to_string(),
-            path,
-        ));
+        files.push((path.file_stem().expect("it has a name").display().to_string(), path));
     }
     files.sort();
     files
@@ -127,16 +109,9 @@ fn check(path: &Path, mode: &Mode) -> Result<Completion, Failed> {
     }
     let program = minijit::load(path)?;
     for (engine, assignments) in runs {
-        let mut flags = Flags {
-            verify_graph: !IS_GUEST_MACHINE,
-            ..file.flags.clone()
-        };
-        assignments
-            .split_whitespace()
-            .try_for_each(|assignment| flags.assign(assignment))?;
-        if let Some(difference) = engine
-            .outcome(&program, &flags)?
-            .difference_from(&file.expected)
+        let mut flags = Flags { verify_graph: !IS_GUEST_MACHINE, ..file.flags.clone() };
+        assignments.split_whitespace().try_for_each(|assignment| flags.assign(assignment))?;
+        if let Some(difference) = engine.outcome(&program, &flags)?.difference_from(&file.expected)
         {
             return Err(format!("{engine} [{assignments}]: {difference}").into());
         }

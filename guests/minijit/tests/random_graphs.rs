@@ -23,9 +23,7 @@ fn the_optimised_graph_agrees_with_the_interpreter() {
     ignore = "the same on every machine"
 )]
 fn the_graph_agrees_after_each_phase() {
-    let phases = Phase::ALL
-        .iter()
-        .filter(|phase| phase.level() == Level::Ideal);
+    let phases = Phase::ALL.iter().filter(|phase| phase.level() == Level::Ideal);
     for (seed, &phase) in (100..124).zip(phases.cycle()) {
         check_random_program(seed, Engine::Graph(phase)).unwrap_or_else(|file| panic!("\n{file}"));
     }
@@ -40,20 +38,15 @@ fn the_generator_reaches_every_kind_of_node() {
     let all: BTreeSet<_> = NODE_NAMES.split_whitespace().collect();
     let mut missing = all.clone();
     for seed in 0..60 {
-        let (program, flags) = (
-            front::parse(&generator::program(seed)).unwrap(),
-            generator::flags(seed),
-        );
+        let (program, flags) =
+            (front::parse(&generator::program(seed)).unwrap(), generator::flags(seed));
         let layout = Layout::new(&program, &flags);
         for method in program.methods.keys() {
             let mut dump = MethodDump::new(&program, method);
             optimise(
                 &program,
                 &layout,
-                &Flags {
-                    verify_graph: false,
-                    ..flags.clone()
-                },
+                &Flags { verify_graph: false, ..flags.clone() },
                 method,
                 Some(&mut dump),
             );
@@ -64,11 +57,7 @@ fn the_generator_reaches_every_kind_of_node() {
                 panic!("no dump")
             };
             for node in graph.nodes.iter().chain(&last.nodes) {
-                assert!(
-                    all.contains(&*node.name),
-                    "{} is not in NODE_NAMES",
-                    node.name
-                );
+                assert!(all.contains(&*node.name), "{} is not in NODE_NAMES", node.name);
                 missing.remove(&*node.name);
             }
         }
@@ -82,9 +71,8 @@ fn the_generator_reaches_every_kind_of_node() {
 #[test]
 fn programs_have_at_least_fifty_statements() {
     for source in (0..5).map(generator::program) {
-        let statements = source
-            .lines()
-            .filter(|line| line.ends_with(';') && !line.trim().starts_with("static"));
+        let statements =
+            source.lines().filter(|line| line.ends_with(';') && !line.trim().starts_with("static"));
         assert!(statements.count() >= 50);
     }
 }
@@ -100,9 +88,7 @@ fn a_failure_prints_as_a_test_file() {
     assert_eq!(file.flags, generator::flags(3));
     assert!(!file.expected.output.is_empty());
     assert_eq!(
-        Engine::Interpreter
-            .outcome(&front::parse(&text).unwrap(), &file.flags)
-            .unwrap(),
+        Engine::Interpreter.outcome(&front::parse(&text).unwrap(), &file.flags).unwrap(),
         file.expected
     );
 }

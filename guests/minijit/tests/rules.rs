@@ -20,10 +20,7 @@ struct Suite {
 
 fn main() -> anyhow::Result<std::process::ExitCode> {
     let mut suites = Vec::new();
-    for entry in Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/rules")
-        .read_dir()?
-    {
+    for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/rules").read_dir()? {
         suites.push(Arc::new(Suite::load(&entry?.path())?));
     }
     suites.sort_by(|a, b| a.file.path.cmp(&b.file.path));
@@ -32,18 +29,16 @@ fn main() -> anyhow::Result<std::process::ExitCode> {
     for suite in &suites {
         for (index, test) in suite.file.tests.iter().enumerate() {
             let suite = suite.clone();
-            trials.push(Trial::ignorable_test(
-                test.name.replace('.', "::"),
-                move || suite.check(index),
-            ));
+            trials.push(Trial::ignorable_test(test.name.replace('.', "::"), move || {
+                suite.check(index)
+            }));
         }
     }
     for flag in Flags::optimisations() {
         let suites = suites.clone();
-        trials.push(Trial::ignorable_test(
-            format!("a_rule_fails_without::{flag}"),
-            move || some_rule_needs(flag, &suites),
-        ));
+        trials.push(Trial::ignorable_test(format!("a_rule_fails_without::{flag}"), move || {
+            some_rule_needs(flag, &suites)
+        }));
     }
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
 }
@@ -53,22 +48,15 @@ fn variants() -> Vec<Variant> {
 }
 
 fn flags(assignments: &str) -> Result<Flags, Failed> {
-    let mut flags = Flags {
-        verify_graph: Variant::host().is_none(),
-        ..Flags::default()
-    };
-    assignments
-        .split_whitespace()
-        .try_for_each(|assignment| flags.assign(assignment))?;
+    let mut flags = Flags { verify_graph: Variant::host().is_none(), ..Flags::default() };
+    assignments.split_whitespace().try_for_each(|assignment| flags.assign(assignment))?;
     Ok(flags)
 }
 
 impl Suite {
     fn load(path: &Path) -> anyhow::Result<Self> {
         let source = minijit::read_source(path)?;
-        let listed = source
-            .lines()
-            .filter_map(|line| line.strip_prefix("//scenario:"));
+        let listed = source.lines().filter_map(|line| line.strip_prefix("//scenario:"));
         Ok(Self {
             file: RuleFile::new(path, minijit::load(path)?)?,
             scenarios: [""].into_iter().chain(listed).map(str::to_owned).collect(),
@@ -90,11 +78,8 @@ impl Suite {
     }
 
     fn check(&self, index: usize) -> Result<Completion, Failed> {
-        let compilations = self
-            .compilations
-            .get_or_init(|| self.compile())
-            .as_ref()
-            .map_err(Failed::clone)?;
+        let compilations =
+            self.compilations.get_or_init(|| self.compile()).as_ref().map_err(Failed::clone)?;
         let (mut passed, mut skipped) = (0, Vec::new());
         for (name, compilation) in compilations {
             let result = compilation.check(&self.file.tests[index]);
@@ -117,23 +102,13 @@ impl Suite {
 
 fn some_rule_needs(flag: &str, suites: &[Arc<Suite>]) -> Result<Completion, Failed> {
     if Variant::host().is_some() {
-        return Ok(Completion::ignored_with(
-            "the host checks this for every back end",
-        ));
+        return Ok(Completion::ignored_with("the host checks this for every back end"));
     }
-    let flags = Flags {
-        verify_graph: false,
-        ..flags(&format!("{flag}=false"))?
-    };
+    let flags = Flags { verify_graph: false, ..flags(&format!("{flag}=false"))? };
     for variant in variants() {
         for suite in suites {
             let compilation = suite.file.compile(&flags, variant)?;
-            if suite
-                .file
-                .tests
-                .iter()
-                .any(|test| compilation.check(test).failed())
-            {
+            if suite.file.tests.iter().any(|test| compilation.check(test).failed()) {
                 return Ok(Completion::Completed);
             }
         }

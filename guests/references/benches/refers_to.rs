@@ -10,16 +10,10 @@ use xarch_count::bench;
 fn main() {
     for (state, command) in [
         ("idle", Command::RunToIdle),
-        (
-            "marking",
-            Command::RunTo(Breakpoint::BeforeMarkingCompleted),
-        ),
+        ("marking", Command::RunTo(Breakpoint::BeforeMarkingCompleted)),
     ] {
         for kind in [ReferenceKind::Weak, ReferenceKind::Soft] {
-            let config = Config {
-                collector: CollectorKind::Concurrent,
-                ..Config::default()
-            };
+            let config = Config { collector: CollectorKind::Concurrent, ..Config::default() };
             let mut heap = Heap::new(config, Classes::new(RefWidth::Compressed)).unwrap();
             let mut roots = [None; 2];
             roots[0] = heap.new_instance(ClassId::OBJECT, &mut roots).ok();
@@ -30,9 +24,7 @@ fn main() {
             let [referent, reference] = roots;
             let reference = reference.unwrap();
             let name = |operation| format!("{kind:?}/{state}/{operation}");
-            bench(&name("refers_to"), || {
-                heap.refers_to(black_box(reference), referent)
-            });
+            bench(&name("refers_to"), || heap.refers_to(black_box(reference), referent));
             bench(&name("get"), || heap.get(black_box(reference)) == referent);
         }
     }

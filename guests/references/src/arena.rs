@@ -92,11 +92,7 @@ impl Arena {
     pub fn refill(&mut self, size: u64) -> Ref {
         self.retire_window();
         // With no room to spare, the next allocation takes the slow path too.
-        let most = if self.config.stress {
-            size
-        } else {
-            size.max(WINDOW_BYTES)
-        };
+        let most = if self.config.stress { size } else { size.max(WINDOW_BYTES) };
         let window = self.free.take(size, most)?;
         self.state.top.store(window.start, Relaxed);
         self.state.end.store(window.end, Relaxed);

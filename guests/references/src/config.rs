@@ -84,10 +84,6 @@ pub(crate) fn by_name<T: Copy + fmt::Display>(
     let known: Vec<String> = all.iter().map(T::to_string).collect();
     match known.iter().position(|k| k.eq_ignore_ascii_case(name)) {
         Some(index) => Ok(all[index]),
-        None => Err(UnknownName {
-            what,
-            name: name.to_owned(),
-            known,
-        }),
+        None => Err(UnknownName { what, name: name.to_owned(), known }),
     }
 }

@@ -33,11 +33,7 @@ pub fn evacuate(arena: &mut Arena, roots: &mut dyn Roots, policy: SoftPolicy) {
     arena.flip();
 
     let objects = &*arena.objects;
-    let mut copier = Copier {
-        objects,
-        from,
-        top: arena.space.start,
-    };
+    let mut copier = Copier { objects, from, top: arena.space.start };
     let mut discovery = Discovery::new(policy);
     arena.visit_roots(roots, &mut |root| *root = root.map(|obj| copier.copy(obj)));
     let mut scanned = arena.space.start;
@@ -78,8 +74,7 @@ impl Copier<'_> {
         self.new_address(obj).unwrap_or_else(|| {
             let (copy, size) = (Obj::at(self.top), self.objects.size(obj));
             self.objects.memory.copy(obj.address(), self.top, size);
-            self.objects
-                .write_header(obj, FORWARDED, compress(Some(copy)));
+            self.objects.write_header(obj, FORWARDED, compress(Some(copy)));
             self.top += size;
             copy
         })

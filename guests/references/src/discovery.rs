@@ -23,10 +23,7 @@ pub struct Discovery {
 
 impl Discovery {
     pub fn new(policy: SoftPolicy) -> Self {
-        Self {
-            policy,
-            discovered: Vec::new(),
-        }
+        Self { policy, discovered: Vec::new() }
     }
 
     /// Takes note of a live object. Returns the slot of its referent if that counts as strong.
@@ -56,9 +53,7 @@ impl Discovery {
             })
         });
         for pending in self.discovered {
-            enqueue(objects, pending, |slot, value| {
-                objects.store_ref(slot, value)
-            });
+            enqueue(objects, pending, |slot, value| objects.store_ref(slot, value));
         }
     }
 }
@@ -69,10 +64,7 @@ pub fn enqueue(objects: &Objects, reference: Obj, mut store: impl FnMut(u64, Ref
         return false;
     };
     store(reference.slot(QUEUE_OFFSET), None);
-    store(
-        reference.slot(NEXT_OFFSET),
-        objects.load_ref(queue.slot(HEAD_OFFSET)),
-    );
+    store(reference.slot(NEXT_OFFSET), objects.load_ref(queue.slot(HEAD_OFFSET)));
     store(queue.slot(HEAD_OFFSET), Some(reference));
     true
 }

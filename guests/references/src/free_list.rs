@@ -19,11 +19,7 @@ impl FreeList {
     /// next collection, so that no hole is searched twice.
     pub fn take(&mut self, least: u64, most: u64) -> Option<Range<u64>> {
         let fit = self.ranges.iter().position(|r| r.end - r.start >= least)?;
-        self.bytes -= self
-            .ranges
-            .drain(..fit)
-            .map(|r| r.end - r.start)
-            .sum::<u64>();
+        self.bytes -= self.ranges.drain(..fit).map(|r| r.end - r.start).sum::<u64>();
         let hole = &mut self.ranges[0];
         let taken = hole.start..hole.end.min(hole.start + most);
         hole.start = taken.end;
@@ -59,9 +55,7 @@ impl FreeList {
 
     /// The parts of `space` that are not free.
     pub fn used(&self, space: &Range<u64>) -> UsedRanges {
-        let starts = [space.start]
-            .into_iter()
-            .chain(self.ranges.iter().map(|r| r.end));
+        let starts = [space.start].into_iter().chain(self.ranges.iter().map(|r| r.end));
         let ends = self.ranges.iter().map(|r| r.start).chain([space.end]);
         let ranges = starts.zip(ends).map(|(start, end)| start..end);
         UsedRanges(ranges.filter(|range| !range.is_empty()).collect())

@@ -79,21 +79,13 @@ impl Heap {
         length: u32,
         roots: &mut dyn Roots,
     ) -> Result<Obj, OutOfMemory> {
-        self.allocate(
-            class,
-            length,
-            self.classes().array_size(class, length),
-            roots,
-        )
+        self.allocate(class, length, self.classes().array_size(class, length), roots)
     }
 
     /// An instance that never moves or dies. Its fields are roots, so they need no barrier.
     pub fn new_statics(&mut self, class: ClassId) -> Result<Obj, OutOfMemory> {
         let size = self.classes().instance_size(class);
-        let obj = self
-            .arena
-            .allocate_statics(size)
-            .ok_or(OutOfMemory { size })?;
+        let obj = self.arena.allocate_statics(size).ok_or(OutOfMemory { size })?;
         self.arena.objects.write_header(obj, class, 0);
         Ok(obj)
     }
@@ -105,10 +97,7 @@ impl Heap {
         size: u64,
         roots: &mut dyn Roots,
     ) -> Result<Obj, OutOfMemory> {
-        let obj = self
-            .arena
-            .bump(size)
-            .or_else(|| self.make_room(size, roots));
+        let obj = self.arena.bump(size).or_else(|| self.make_room(size, roots));
         let obj = obj.ok_or(OutOfMemory { size })?;
         self.arena.objects.write_header(obj, class, length);
         Ok(obj)

@@ -56,10 +56,7 @@ impl Memory {
                 )
             }?;
             let start = mapping.as_ptr().expose_provenance() as u64;
-            let memory = Self {
-                start,
-                end: start + bytes,
-            };
+            let memory = Self { start, end: start + bytes };
             if memory.end <= HIGHEST {
                 return Ok(memory);
             }
@@ -85,22 +82,13 @@ impl Memory {
     pub fn fill(&self, range: Range<u64>, byte: u8) {
         let length = range.end - range.start;
         // SAFETY: the bounds are checked, and only the mutator's thread touches free memory.
-        unsafe {
-            self.bytes(range.start, length)
-                .write_bytes(byte, length as usize)
-        }
+        unsafe { self.bytes(range.start, length).write_bytes(byte, length as usize) }
     }
 
     /// Copies an object while the marker is idle.
     pub fn copy(&self, from: u64, to: u64, length: u64) {
         // SAFETY: the bounds are checked, and no other thread is using the heap.
-        unsafe {
-            ptr::copy(
-                self.bytes(from, length),
-                self.bytes(to, length),
-                length as usize,
-            )
-        }
+        unsafe { ptr::copy(self.bytes(from, length), self.bytes(to, length), length as usize) }
     }
 
     #[inline(always)]

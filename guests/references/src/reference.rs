@@ -84,9 +84,7 @@ impl Heap {
     pub fn enqueue(&mut self, reference: Obj) -> bool {
         self.clear(reference);
         let objects = self.arena.objects.clone();
-        discovery::enqueue(&objects, reference, |slot, value| {
-            self.store_logged(slot, value)
-        })
+        discovery::enqueue(&objects, reference, |slot, value| self.store_logged(slot, value))
     }
 
     /// Removes the reference that was queued last.
@@ -106,10 +104,7 @@ impl Heap {
     /// The clock when a soft reference was made or last gave its referent.
     pub fn soft_timestamp(&self, reference: Obj) -> u64 {
         assert_eq!(self.kind(reference), ReferenceKind::Soft);
-        self.arena
-            .objects
-            .memory
-            .load64(reference.slot(TIMESTAMP_OFFSET))
+        self.arena.objects.memory.load64(reference.slot(TIMESTAMP_OFFSET))
     }
 
     #[inline]
@@ -119,10 +114,7 @@ impl Heap {
     }
 
     fn touch(&self, soft: Obj) {
-        self.arena
-            .objects
-            .memory
-            .store64(soft.slot(TIMESTAMP_OFFSET), self.soft_clock());
+        self.arena.objects.memory.store64(soft.slot(TIMESTAMP_OFFSET), self.soft_clock());
     }
 
     #[inline]

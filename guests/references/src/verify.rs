@@ -30,14 +30,8 @@ pub fn verify(arena: &Arena, roots: &mut dyn Roots) -> Result<(), Corruption> {
     let used = arena.free.used(&arena.space);
     let mut holders = BTreeMap::new();
     let mut pending: Vec<(Obj, Ref)> = Vec::new();
-    arena.visit_roots(roots, &mut |root| {
-        pending.extend(root.map(|obj| (obj, None)))
-    });
-    let corruption = |object, holder, problem| Corruption {
-        object,
-        holder,
-        problem,
-    };
+    arena.visit_roots(roots, &mut |root| pending.extend(root.map(|obj| (obj, None))));
+    let corruption = |object, holder, problem| Corruption { object, holder, problem };
 
     while let Some((obj, holder)) = pending.pop() {
         if arena.statics.binary_search(&obj).is_ok() || holders.insert(obj, holder).is_some() {
@@ -63,9 +57,7 @@ pub fn verify(arena: &Arena, roots: &mut dyn Roots) -> Result<(), Corruption> {
 }
 
 fn check_object(objects: &Objects, used: &UsedRanges, obj: Obj) -> Result<(), &'static str> {
-    let range = used
-        .containing(obj.address())
-        .ok_or("is not in allocated memory")?;
+    let range = used.containing(obj.address()).ok_or("is not in allocated memory")?;
     if !obj.address().is_multiple_of(OBJECT_ALIGNMENT.into()) {
         return Err("is misaligned");
     }
@@ -97,9 +89,7 @@ fn check_links(objects: &Objects, obj: Obj) -> Result<(), &'static str> {
     match queued {
         Some(entry)
             if objects.reference_kind(entry).is_none()
-                || field(entry, REFERENT_OFFSET)
-                    .or(field(entry, QUEUE_OFFSET))
-                    .is_some() =>
+                || field(entry, REFERENT_OFFSET).or(field(entry, QUEUE_OFFSET)).is_some() =>
         {
             Err("leads to a queue entry that is not an inactive reference")
         }

@@ -90,11 +90,8 @@ mod checks {
 
     impl Mutator {
         fn start(&self, stop_at: Option<Breakpoint>) {
-            let marks = Marks {
-                heap: self.heap.clone(),
-                unscanned: vec![ROOT],
-                marked: Vec::new(),
-            };
+            let marks =
+                Marks { heap: self.heap.clone(), unscanned: vec![ROOT], marked: Vec::new() };
             self.protocol.start(marks, stop_at);
         }
 
@@ -123,12 +120,9 @@ mod checks {
             };
             let protocol = mutator.protocol.clone();
             let marker = thread::spawn(move || protocol.run_marker());
-            for (object, field) in [
-                (ROOT, MIDDLE),
-                (MIDDLE, LEAF),
-                (LEAF, NULL),
-                (WEAKLY_HELD, NULL),
-            ] {
+            for (object, field) in
+                [(ROOT, MIDDLE), (MIDDLE, LEAF), (LEAF, NULL), (WEAKLY_HELD, NULL)]
+            {
                 mutator.heap.allocate(object, field);
             }
             program(&mut mutator);

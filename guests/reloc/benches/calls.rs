@@ -17,19 +17,11 @@ fn main() {
     buffer.extend(Native::returning(0));
     let entry = buffer.here();
     Native::enter(&mut buffer);
-    let calls: Vec<_> = (0..1000)
-        .map(|_| buffer.call(Callee::Label(callee)))
-        .collect();
+    let calls: Vec<_> = (0..1000).map(|_| buffer.call(Callee::Label(callee))).collect();
     Native::return_sum(&mut buffer);
 
-    for (name, form) in [
-        ("1000 near calls", CallForm::Near),
-        ("1000 far calls", CallForm::Far),
-    ] {
-        let options = Options {
-            near_calls: form == CallForm::Near,
-            ..Options::default()
-        };
+    for (name, form) in [("1000 near calls", CallForm::Near), ("1000 far calls", CallForm::Far)] {
+        let options = Options { near_calls: form == CallForm::Near, ..Options::default() };
         let blob = buffer.install(options).unwrap();
         assert!(calls.iter().all(|&call| blob.call_form(call) == form));
         // SAFETY: the code follows the C ABI, and the blob outlives the benchmark.

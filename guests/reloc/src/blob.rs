@@ -96,14 +96,7 @@ impl<I: Isa, M> Blob<I, M> {
     ) -> Self {
         let is_call = |index: &usize| matches!(relocations[*index].site, Site::Call { .. });
         let calls = (0..relocations.len()).filter(is_call).collect();
-        Self {
-            address,
-            memory,
-            sections,
-            labels,
-            relocations,
-            calls,
-        }
+        Self { address, memory, sections, labels, relocations, calls }
     }
 
     pub fn address(&self) -> u64 {
@@ -163,15 +156,13 @@ impl<I: Isa, M: Deref<Target = [u8]>> Blob<I, M> {
     }
 
     pub fn call_form(&self, call: Call) -> CallForm {
-        self.near_callee(&self.call_site(call))
-            .map_or(CallForm::Far, |_| CallForm::Near)
+        self.near_callee(&self.call_site(call)).map_or(CallForm::Far, |_| CallForm::Near)
     }
 
     /// The address that a call reaches now, read from the code.
     pub fn callee_address(&self, call: Call) -> u64 {
         let site = self.call_site(call);
-        self.near_callee(&site)
-            .unwrap_or_else(|| self.constant(site.slot))
+        self.near_callee(&site).unwrap_or_else(|| self.constant(site.slot))
     }
 
     fn near_callee(&self, site: &CallSite) -> Option<u64> {
@@ -184,9 +175,8 @@ impl<I: Isa, M: Deref<Target = [u8]>> Blob<I, M> {
         let mut buffer = CodeBuffer::default();
         buffer.label_count = self.labels.len();
         buffer.call_count = self.calls.len();
-        buffer.constants = (0..self.sections.slot_count)
-            .map(|index| self.constant(Slot(index)))
-            .collect();
+        buffer.constants =
+            (0..self.sections.slot_count).map(|index| self.constant(Slot(index))).collect();
 
         let bound = |(index, offset): (usize, &Option<usize>)| Some(((*offset)?, Label(index)));
         let mut labels: Vec<_> = self.labels.iter().enumerate().filter_map(bound).collect();
@@ -197,46 +187,33 @@ impl<I: Isa, M: Deref<Target = [u8]>> Blob<I, M> {
             found.ok().map(|index| labels[index].1)
         };
 
-        let mut pieces: Vec<_> = labels
-            .iter()
-            .map(|&(offset, label)| (offset..offset, Piece::Bind(label)))
-            .collect();
-        pieces.extend(
-            self.relocations
-                .iter()
-                .map(|&Relocation { offset, size, site }| {
-                    let span = offset..offset + size;
-                    match site {
-                        Site::Branch { when, target, .. } => (span, Piece::Branch(when, target)),
-                        Site::Constant { usage, slot } => (span, Piece::Constant(usage, slot)),
-                        Site::Call {
-                            call, slot, padded, ..
-                        } => {
-                            let address = self.callee_address(call);
-                            let callee = match label_at(address) {
-                                _ if self.call_site(call).native => Callee::Native(address),
-                                Some(label) => Callee::Label(label),
-                                None => Callee::Generated(address),
-                            };
-                            let padding = if padded { I::nop().size() } else { 0 };
-                            (offset - padding..span.end, Piece::Call(call, slot, callee))
-                        }
-                    }
-                }),
-        );
+        let mut pieces: Vec<_> =
+            labels.iter().map(|&(offset, label)| (offset..offset, Piece::Bind(label))).collect();
+        pieces.extend(self.relocations.iter().map(|&Relocation { offset, size, site }| {
+            let span = offset..offset + size;
+            match site {
+                Site::Branch { when, target, .. } => (span, Piece::Branch(when, target)),
+                Site::Constant { usage, slot } => (span, Piece::Constant(usage, slot)),
+                Site::Call { call, slot, padded, .. } => {
+                    let address = self.callee_address(call);
+                    let callee = match label_at(address) {
+                        _ if self.call_site(call).native => Callee::Native(address),
+                        Some(label) => Callee::Label(label),
+                        None => Callee::Generated(address),
+                    };
+                    let padding = if padded { I::nop().size() } else { 0 };
+                    (offset - padding..span.end, Piece::Call(call, slot, callee))
+                }
+            }
+        }));
         pieces.sort_by_key(|(span, _)| (span.start, span.end));
 
         let mut copied_to = self.sections.code.start;
         for (span, piece) in pieces {
-            buffer.pieces.extend([
-                Piece::Copied(self.memory[copied_to..span.start].into()),
-                piece,
-            ]);
+            buffer.pieces.extend([Piece::Copied(self.memory[copied_to..span.start].into()), piece]);
             copied_to = span.end;
         }
-        buffer.pieces.push(Piece::Copied(
-            self.memory[copied_to..self.sections.code.end].into(),
-        ));
+        buffer.pieces.push(Piece::Copied(self.memory[copied_to..self.sections.code.end].into()));
         buffer
     }
 }
@@ -255,12 +232,8 @@ impl<I: Isa> InstalledBlob<I> {
             I::call(self.call_form(call), site.places, entry)
                 .map_err(|_| Error::NeedsOtherForm(entry))?
         };
-        self.memory
-            .patch(self.sections.slot(site.slot), I::word_bytes(entry))?;
-        for (offset, &word) in (site.offset..)
-            .step_by(4)
-            .zip(encode(&code).as_chunks::<4>().0)
-        {
+        self.memory.patch(self.sections.slot(site.slot), I::word_bytes(entry))?;
+        for (offset, &word) in (site.offset..).step_by(4).zip(encode(&code).as_chunks::<4>().0) {
             if self.memory[offset..offset + 4] != word {
                 self.memory.patch(offset, word)?;
             }
@@ -277,15 +250,8 @@ impl<I: Isa> InstalledBlob<I> {
         let code = best_call::<I>(site.places, callee, entry, options)?;
         self.record_kind(call, callee);
         let mut memory = self.memory.unseal()?;
-        put(
-            &mut memory,
-            self.sections.slot(site.slot),
-            &I::word_bytes(entry),
-        );
+        put(&mut memory, self.sections.slot(site.slot), &I::word_bytes(entry));
         put(&mut memory, site.offset, &encode(&code));
-        Ok(Self {
-            memory: memory.seal()?,
-            ..self
-        })
+        Ok(Self { memory: memory.seal()?, ..self })
     }
 }

@@ -27,10 +27,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self {
-            shorten_branches: true,
-            near_calls: true,
-        }
+        Self { shorten_branches: true, near_calls: true }
     }
 }
 
@@ -83,33 +80,16 @@ impl<'a, I: Isa> Layout<'a, I> {
     /// Starts with every branch short and lengthens those that do not reach, until none is left.
     /// Padding comes and goes on the way, but no branch ever shrinks, so this ends.
     pub(crate) fn new(buffer: &'a CodeBuffer<I>, options: Options) -> Result<Self, Error> {
-        let reach = if options.shorten_branches {
-            Reach::Short
-        } else {
-            Reach::Long
-        };
+        let reach = if options.shorten_branches { Reach::Short } else { Reach::Long };
         let place = |piece| {
-            Ok(Placed {
-                offset: 0,
-                padded: false,
-                size: piece_size::<I>(piece, reach)?,
-                reach,
-            })
+            Ok(Placed { offset: 0, padded: false, size: piece_size::<I>(piece, reach)?, reach })
         };
         let (constants, code) = I::place_constants(buffer.constants.len() * Slot::SIZE);
         let mut layout = Self {
             buffer,
             options,
-            sections: Sections {
-                constants,
-                slot_count: buffer.constants.len(),
-                code: code..code,
-            },
-            placed: buffer
-                .pieces
-                .iter()
-                .map(place)
-                .collect::<Result<_, Error>>()?,
+            sections: Sections { constants, slot_count: buffer.constants.len(), code: code..code },
+            placed: buffer.pieces.iter().map(place).collect::<Result<_, Error>>()?,
             labels: vec![None; buffer.label_count],
         };
         loop {
@@ -146,11 +126,7 @@ impl<'a, I: Isa> Layout<'a, I> {
                 && I::branch(when, Reach::Short, self.distance(placed, target)?).is_err()
             {
                 let size = piece_size::<I>(piece, Reach::Long)?;
-                self.placed[index] = Placed {
-                    size,
-                    reach: Reach::Long,
-                    ..placed
-                };
+                self.placed[index] = Placed { size, reach: Reach::Long, ..placed };
                 changed = true;
             }
         }
@@ -181,9 +157,7 @@ impl<'a, I: Isa> Layout<'a, I> {
                 I::constant(usage, section, slot.offset() as i64)?
             }
             Piece::Call(call, slot, callee) => {
-                let places = self
-                    .sections
-                    .call_places(address, placed.offset, call, slot);
+                let places = self.sections.call_places(address, placed.offset, call, slot);
                 let entry = entry(callee, &self.labels, address, self.size())?;
                 best_call::<I>(places, callee, entry, self.options)?
             }
@@ -197,20 +171,11 @@ impl<'a, I: Isa> Layout<'a, I> {
             return Err(Error::MisalignedBlob(address));
         }
         for (index, &value) in self.buffer.constants.iter().enumerate() {
-            put(
-                image,
-                self.sections.slot(Slot(index)),
-                &I::word_bytes(value),
-            );
+            put(image, self.sections.slot(Slot(index)), &I::word_bytes(value));
         }
         let mut relocations = Vec::new();
         for (piece, &placed) in self.buffer.pieces.iter().zip(&self.placed) {
-            let Placed {
-                offset,
-                padded,
-                size,
-                reach,
-            } = placed;
+            let Placed { offset, padded, size, reach } = placed;
             put_code(image, offset, &self.resolve(address, piece, placed)?);
             let site = match *piece {
                 Piece::Plain(ref run) => {
@@ -222,11 +187,7 @@ impl<'a, I: Isa> Layout<'a, I> {
                     continue;
                 }
                 Piece::Comment(_) | Piece::Bind(_) => continue,
-                Piece::Branch(when, target) => Site::Branch {
-                    when,
-                    target,
-                    reach,
-                },
+                Piece::Branch(when, target) => Site::Branch { when, target, reach },
                 Piece::Constant(usage, slot) => Site::Constant { usage, slot },
                 Piece::Call(call, slot, callee) => {
                     if padded {
@@ -236,12 +197,7 @@ impl<'a, I: Isa> Layout<'a, I> {
                     put(image, self.sections.slot(slot), &I::word_bytes(entry));
                     let stub = I::stub(self.sections.call_places(address, offset, call, slot))?;
                     put_code(image, self.sections.stub(call), &stub);
-                    Site::Call {
-                        call,
-                        slot,
-                        padded,
-                        native: matches!(callee, Callee::Native(_)),
-                    }
+                    Site::Call { call, slot, padded, native: matches!(callee, Callee::Native(_)) }
                 }
             };
             relocations.push(Relocation { offset, size, site });
@@ -282,11 +238,7 @@ pub(crate) fn entry(
         Callee::Label(label) => Ok(blob + labels[label.0].ok_or(Error::Unbound(label))? as u64),
         Callee::Generated(entry) | Callee::Native(entry) => {
             let inside = (0..size as i64).contains(&distance(blob, entry));
-            if inside {
-                Err(Error::CalleeInside(entry))
-            } else {
-                Ok(entry)
-            }
+            if inside { Err(Error::CalleeInside(entry)) } else { Ok(entry) }
         }
     }
 }

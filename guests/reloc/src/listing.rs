@@ -33,14 +33,10 @@ impl<I: Isa> CodeBuffer<I> {
             }
             match piece {
                 Piece::Plain(run) => list(&mut lines, offset, run),
-                Piece::Copied(bytes) => lines.push(Line {
-                    offset,
-                    text: format!("# {} bytes", bytes.len()),
-                }),
-                Piece::Comment(text) => lines.push(Line {
-                    offset,
-                    text: format!("# {text}"),
-                }),
+                Piece::Copied(bytes) => {
+                    lines.push(Line { offset, text: format!("# {} bytes", bytes.len()) })
+                }
+                Piece::Comment(text) => lines.push(Line { offset, text: format!("# {text}") }),
                 _ => list(&mut lines, offset, &layout.resolve(address, piece, placed)?),
             }
         }
@@ -50,10 +46,7 @@ impl<I: Isa> CodeBuffer<I> {
 
 fn list(lines: &mut Vec<Line>, mut offset: usize, code: &[Insn]) {
     for insn in code {
-        lines.push(Line {
-            offset,
-            text: format!("    {insn}"),
-        });
+        lines.push(Line { offset, text: format!("    {insn}") });
         offset += insn.size();
     }
 }

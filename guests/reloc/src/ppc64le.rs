@@ -90,10 +90,7 @@ impl Isa for Ppc64le {
                 vec![asm::bc(when, field, Rel14::new(distance)?)]
             }
             (Some(Condition(when, field)), Reach::Long) => {
-                vec![
-                    asm::bc(!when, field, Rel14::of::<8>()),
-                    asm::b(Rel24::new(distance - 4)?),
-                ]
+                vec![asm::bc(!when, field, Rel14::of::<8>()), asm::b(Rel24::new(distance - 4)?)]
             }
         })
     }
@@ -127,11 +124,7 @@ impl Isa for Ppc64le {
 
     fn stub(places: CallPlaces) -> Result<Vec<Insn>, OperandError> {
         let (mut code, low) = approach(R12, distance(places.stub, places.slot))?;
-        code.extend([
-            asm::ld(R12, AddressDs::new(R12, low.into())?),
-            asm::mtctr(R12),
-            asm::bctr(),
-        ]);
+        code.extend([asm::ld(R12, AddressDs::new(R12, low.into())?), asm::mtctr(R12), asm::bctr()]);
         Ok(code)
     }
 

@@ -142,10 +142,7 @@ impl Isa for S390x {
     fn call(form: CallForm, places: CallPlaces, callee: u64) -> Result<Vec<Insn>, OperandError> {
         Ok(match form {
             CallForm::Near => {
-                vec![
-                    asm::nop(),
-                    asm::brasl(R14, Rel32::new(distance(places.site + 2, callee))?),
-                ]
+                vec![asm::nop(), asm::brasl(R14, Rel32::new(distance(places.site + 2, callee))?)]
             }
             CallForm::Far => {
                 let slot = Rel32::new(distance(places.site, places.slot))?;

@@ -32,37 +32,22 @@ fn call_over<I: Isa>(distance: i64) -> (Blob<I>, CallForm) {
 #[test]
 fn s390x_calls_have_two_forms_of_eight_bytes() {
     let (near, _) = call_over::<S390x>(2 + 0x1000);
-    assert_eq!(
-        first_site(&near),
-        [0x07, 0x00, 0xC0, 0xE5, 0x00, 0x00, 0x08, 0x00]
-    );
+    assert_eq!(first_site(&near), [0x07, 0x00, 0xC0, 0xE5, 0x00, 0x00, 0x08, 0x00]);
     let (far, _) = call_over::<S390x>(1 << 33);
-    assert_eq!(
-        first_site(&far),
-        [0xC4, 0xE8, 0xFF, 0xFF, 0xFF, 0xFC, 0x0D, 0xEE]
-    );
+    assert_eq!(first_site(&far), [0xC4, 0xE8, 0xFF, 0xFF, 0xFF, 0xFC, 0x0D, 0xEE]);
 }
 
 #[test]
 fn calls_are_near_exactly_as_far_as_they_reach() {
     use CallForm::{Far, Near};
     let reach = 1 << 32;
-    for (distance, form) in [
-        (reach, Near),
-        (reach + 2, Far),
-        (2 - reach, Near),
-        (-reach, Far),
-        (0x1001, Far),
-    ] {
+    for (distance, form) in
+        [(reach, Near), (reach + 2, Far), (2 - reach, Near), (-reach, Far), (0x1001, Far)]
+    {
         assert_eq!(call_over::<S390x>(distance).1, form, "{distance:#x}");
     }
     let reach = 1 << 25;
-    for (distance, form) in [
-        (reach - 4, Near),
-        (reach, Far),
-        (-reach, Near),
-        (-reach - 4, Far),
-    ] {
+    for (distance, form) in [(reach - 4, Near), (reach, Far), (-reach, Near), (-reach - 4, Far)] {
         assert_eq!(call_over::<Ppc64le>(distance).1, form, "{distance:#x}");
     }
 }
@@ -79,31 +64,16 @@ fn s390x_call_sites_and_slots_stay_aligned() {
         })
         .collect();
     buffer.bind(end);
-    let long = buffer
-        .link(
-            AT,
-            Options {
-                shorten_branches: false,
-                ..Options::default()
-            },
-        )
-        .unwrap();
+    let long = buffer.link(AT, Options { shorten_branches: false, ..Options::default() }).unwrap();
     let short = link(&long.reopen());
-    assert_eq!(
-        short.memory(),
-        link(&buffer).memory(),
-        "old padding must not pile up"
-    );
+    assert_eq!(short.memory(), link(&buffer).memory(), "old padding must not pile up");
     for blob in [long, short] {
         for &call in &calls {
             let places = blob.call_places(call);
             assert_eq!((places.site % 4, places.slot % 8), (0, 0));
         }
     }
-    assert_eq!(
-        buffer.link(AT + 4, Options::default()).unwrap_err(),
-        Error::MisalignedBlob(AT + 4)
-    );
+    assert_eq!(buffer.link(AT + 4, Options::default()).unwrap_err(), Error::MisalignedBlob(AT + 4));
 }
 
 /// The form of a forward branch over `gap` bytes of no-ops, and its text.
@@ -114,9 +84,7 @@ fn branch_over<I: Isa>(when: I::Condition, gap: usize) -> (Reach, String) {
     buffer.extend(vec![I::nop(); gap / I::nop().size()]);
     buffer.bind(end);
     let relocation = link(&buffer).relocations()[0];
-    let Site::Branch { reach, .. } = relocation.site else {
-        panic!("not a branch")
-    };
+    let Site::Branch { reach, .. } = relocation.site else { panic!("not a branch") };
     let mut lines = Vec::new();
     for insn in I::branch(Some(when), reach, (relocation.size + gap) as i64).unwrap() {
         lines.push(insn.to_string());
@@ -127,23 +95,11 @@ fn branch_over<I: Isa>(when: I::Condition, gap: usize) -> (Reach, String) {
 #[test]
 fn branches_are_short_exactly_as_far_as_they_reach() {
     let when = s390x::Condition::Compare(z::Relation::Lt, z::R2, Comparand::SmallSigned32(-3));
-    assert_eq!(
-        branch_over::<S390x>(when, 65528),
-        (Reach::Short, "cijl %r2,-3,.+65534".into())
-    );
-    assert_eq!(
-        branch_over::<S390x>(when, 65530),
-        (Reach::Long, "chi %r2,-3; jgl .+65536".into())
-    );
+    assert_eq!(branch_over::<S390x>(when, 65528), (Reach::Short, "cijl %r2,-3,.+65534".into()));
+    assert_eq!(branch_over::<S390x>(when, 65530), (Reach::Long, "chi %r2,-3; jgl .+65536".into()));
     let when = ppc64le::Condition(ppc::Condition::Set(ppc::Flag::Eq), ppc::CR1);
-    assert_eq!(
-        branch_over::<Ppc64le>(when, 32760),
-        (Reach::Short, "beq cr1,.+32764".into())
-    );
-    assert_eq!(
-        branch_over::<Ppc64le>(when, 32764),
-        (Reach::Long, "bne cr1,.+8; b .+32768".into())
-    );
+    assert_eq!(branch_over::<Ppc64le>(when, 32760), (Reach::Short, "beq cr1,.+32764".into()));
+    assert_eq!(branch_over::<Ppc64le>(when, 32764), (Reach::Long, "bne cr1,.+8; b .+32768".into()));
 }
 
 #[test]
@@ -157,12 +113,7 @@ fn lengthening_one_branch_can_lengthen_another() {
     buffer.bind(just_in_reach);
     buffer.extend([ppc::nop(); 2]);
     buffer.bind(out_of_reach);
-    assert!(
-        link(&buffer)
-            .relocations()
-            .iter()
-            .all(|relocation| relocation.size == 8)
-    );
+    assert!(link(&buffer).relocations().iter().all(|relocation| relocation.size == 8));
 }
 
 #[test]
@@ -171,10 +122,7 @@ fn a_native_callee_gets_r12_from_the_trampoline() {
     let call = buffer.call(Callee::Native(AT + 0x1000));
     let blob = link(&link(&buffer).reopen());
     assert_eq!(blob.call_form(call), CallForm::Far);
-    assert!(
-        blob.memory()
-            .ends_with(&guest_asm::encode(&[ppc::mtctr(ppc::R12), ppc::bctr()]))
-    );
+    assert!(blob.memory().ends_with(&guest_asm::encode(&[ppc::mtctr(ppc::R12), ppc::bctr()])));
 }
 
 #[test]
@@ -187,16 +135,10 @@ fn only_s390x_pays_for_recording_its_constant_section() {
 fn mistakes_are_errors() {
     let mut buffer = CodeBuffer::<S390x>::default();
     buffer.call(Callee::Generated(AT + 256));
-    assert_eq!(
-        buffer.link(AT, Options::default()).unwrap_err(),
-        Error::CalleeInside(AT + 256)
-    );
+    assert_eq!(buffer.link(AT, Options::default()).unwrap_err(), Error::CalleeInside(AT + 256));
     let nowhere = buffer.label();
     buffer.jump(nowhere);
-    assert_eq!(
-        buffer.link(0, Options::default()).unwrap_err(),
-        Error::Unbound(nowhere)
-    );
+    assert_eq!(buffer.link(0, Options::default()).unwrap_err(), Error::Unbound(nowhere));
 }
 
 #[test]
@@ -207,12 +149,8 @@ fn the_listing_shows_resolved_fields() {
     buffer.comment("again");
     buffer.use_constant(s390x::ConstantUse::Value(z::R2), slot);
     buffer.call(Callee::Label(start));
-    let lines: Vec<_> = buffer
-        .listing(AT, Options::default())
-        .unwrap()
-        .iter()
-        .map(ToString::to_string)
-        .collect();
+    let lines: Vec<_> =
+        buffer.listing(AT, Options::default()).unwrap().iter().map(ToString::to_string).collect();
     let expected = [
         "000100  # again",
         "000100      lgrl %r2,.-16",

@@ -44,9 +44,7 @@ pub struct Refusal {
 impl Refusal {
     /// Gives an error from a [`Builder`] its exit code.
     pub fn into_failure(error: anyhow::Error) -> Failure {
-        let stage = error
-            .downcast_ref::<Refusal>()
-            .map_or(Stage::Setup, |refusal| refusal.stage);
+        let stage = error.downcast_ref::<Refusal>().map_or(Stage::Setup, |refusal| refusal.stage);
         Failure::new(stage.into(), error)
     }
 }
@@ -60,10 +58,7 @@ pub struct Console {
 
 impl Console {
     pub fn new(events: Events) -> Console {
-        Console {
-            events,
-            shown: Arc::default(),
-        }
+        Console { events, shown: Arc::default() }
     }
 
     fn show_once(&self, text: &str) {
@@ -87,10 +82,7 @@ impl Builder {
             Purpose::Bench => ("bench", "bench"),
             Purpose::Run => ("run", "dev"),
         };
-        let mut arguments = vec![
-            command.to_owned(),
-            format!("--target-dir={}", self.target_dir),
-        ];
+        let mut arguments = vec![command.to_owned(), format!("--target-dir={}", self.target_dir)];
         if std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none() {
             arguments.extend([
                 "--color=always".into(),
@@ -101,10 +93,7 @@ impl Builder {
         }
         arguments.extend([self.args.build_arguments(), self.build.packages.arguments()].concat());
         arguments.extend(
-            self.build
-                .extra_features
-                .iter()
-                .map(|feature| format!("--features={feature}")),
+            self.build.extra_features.iter().map(|feature| format!("--features={feature}")),
         );
         if self.cross.is_some() || project.cargo_config.has_default_target {
             arguments.push(format!("--target={}", self.triple()));
@@ -116,9 +105,7 @@ impl Builder {
             ));
         }
         let mut process = project.cargo.with_args(arguments);
-        process
-            .env
-            .extend(self.cross.iter().flat_map(|cross| cross.env.clone()));
+        process.env.extend(self.cross.iter().flat_map(|cross| cross.env.clone()));
         process
     }
 
@@ -201,15 +188,10 @@ impl Builder {
                     let plain = anstream::adapter::strip_str(&line).to_string();
                     is_misuse |= plain.starts_with("error:")
                         && USAGE_COMPLAINTS.iter().any(|words| plain.contains(words));
-                    if !UNTRUE_OR_REPEATED
-                        .iter()
-                        .any(|start| plain.starts_with(start))
-                    {
+                    if !UNTRUE_OR_REPEATED.iter().any(|start| plain.starts_with(start)) {
                         console.events.emit(Event::ToolOutput(line));
                     }
-                    plain
-                        .starts_with("   Compiling ")
-                        .then_some(News::Compiling)
+                    plain.starts_with("   Compiling ").then_some(News::Compiling)
                 }
             };
             if let (Some(news), Ok(())) = (news, &handled) {
@@ -220,10 +202,9 @@ impl Builder {
         let (stage, what) = match ending.context("cargo has no time limit")? {
             Ending::Code(0) => return handled,
             Ending::Code(_) if is_misuse => (Stage::Usage, "cargo refused the options".to_owned()),
-            Ending::Code(_) => (
-                Stage::Build,
-                format!("the build for {} failed", self.build.label()),
-            ),
+            Ending::Code(_) => {
+                (Stage::Build, format!("the build for {} failed", self.build.label()))
+            }
             ending => anyhow::bail!("cargo {ending}"),
         };
         let message = format!("{what}: see cargo's message above");

@@ -34,22 +34,14 @@ impl CargoConfig {
         let cwd = cwd.as_std_path();
         let home = std::env::var_os("CARGO_HOME").map(PathBuf::from);
         let home = home.or_else(|| Some(std::env::home_dir()?.join(".cargo")));
-        let nearest_first: Vec<PathBuf> = cwd
-            .ancestors()
-            .map(|dir| dir.join(".cargo"))
-            .chain(home)
-            .collect();
+        let nearest_first: Vec<PathBuf> =
+            cwd.ancestors().map(|dir| dir.join(".cargo")).chain(home).collect();
 
         let has_default_target = std::env::var_os("CARGO_BUILD_TARGET").is_some();
-        let mut config = CargoConfig {
-            has_default_target,
-            ..CargoConfig::default()
-        };
+        let mut config = CargoConfig { has_default_target, ..CargoConfig::default() };
         for folder in nearest_first.iter().rev() {
-            if let Some(file) = ["config", "config.toml"]
-                .iter()
-                .map(|name| folder.join(name))
-                .find(|f| f.is_file())
+            if let Some(file) =
+                ["config", "config.toml"].iter().map(|name| folder.join(name)).find(|f| f.is_file())
             {
                 config.add_file(&file)?;
             }
@@ -58,9 +50,7 @@ impl CargoConfig {
             match cwd.join(text) {
                 file if file.is_file() => config.add_file(&file)?,
                 _ => config.add(
-                    &text
-                        .parse()
-                        .with_context(|| format!("in --config {text}"))?,
+                    &text.parse().with_context(|| format!("in --config {text}"))?,
                     cwd,
                     cwd,
                 )?,
@@ -77,31 +67,16 @@ impl CargoConfig {
     }
 
     fn add(&mut self, table: &Table, folder: &Path, base: &Path) -> anyhow::Result<()> {
-        for include in table
-            .get("include")
-            .and_then(Value::as_array)
-            .into_iter()
-            .flatten()
-        {
-            let path = include
-                .get("path")
-                .unwrap_or(include)
-                .as_str()
-                .map(|path| folder.join(path));
+        for include in table.get("include").and_then(Value::as_array).into_iter().flatten() {
+            let path =
+                include.get("path").unwrap_or(include).as_str().map(|path| folder.join(path));
             if let Some(path) = path.filter(|path| path.is_file()) {
                 self.add_file(&path)?;
             }
         }
-        self.has_default_target |= table
-            .get("build")
-            .and_then(|build| build.get("target"))
-            .is_some();
-        for (name, given) in table
-            .get("env")
-            .and_then(Value::as_table)
-            .into_iter()
-            .flatten()
-        {
+        self.has_default_target |=
+            table.get("build").and_then(|build| build.get("target")).is_some();
+        for (name, given) in table.get("env").and_then(Value::as_table).into_iter().flatten() {
             let variable = self.env.entry(name.clone()).or_default();
             if let Some(value) = given.get("value").unwrap_or(given).as_str() {
                 (variable.value, variable.base) = (value.to_owned(), base.to_owned());
@@ -118,20 +93,8 @@ impl CargoConfig {
         for (name, variable) in &self.env {
             let name = OsString::from(name);
             if variable.force || !env.contains_key(&name) {
-                let Variable {
-                    value,
-                    base,
-                    relative,
-                    ..
-                } = variable;
-                env.insert(
-                    name,
-                    if *relative {
-                        base.join(value).into()
-                    } else {
-                        value.into()
-                    },
-                );
+                let Variable { value, base, relative, .. } = variable;
+                env.insert(name, if *relative { base.join(value).into() } else { value.into() });
             }
         }
     }

@@ -26,12 +26,8 @@ impl Scripts {
             Some((kind, bare)) if !kind.contains('/') => bare.into(),
             _ => path.clone(),
         };
-        self.search_paths
-            .extend(script.linked_paths.iter().map(bare));
-        self.by_package
-            .entry(script.package_id.clone())
-            .or_default()
-            .push(script);
+        self.search_paths.extend(script.linked_paths.iter().map(bare));
+        self.by_package.entry(script.package_id.clone()).or_default().push(script);
     }
 
     /// `output` is the profile's folder, such as `target/debug`. A package that is also built for
@@ -40,30 +36,16 @@ impl Scripts {
         let runs = self.by_package.get(&package.id).into_iter().flatten();
         if let Some(script) = runs.rev().find(|script| script.out_dir.starts_with(output)) {
             env.insert("OUT_DIR".into(), script.out_dir.clone().into());
-            env.extend(
-                script
-                    .env
-                    .iter()
-                    .map(|(name, value)| (name.into(), value.into())),
-            );
+            env.extend(script.env.iter().map(|(name, value)| (name.into(), value.into())));
         }
     }
 
     pub fn extend_library_path(&self, output: &Utf8Path, std_dir: PathBuf, env: &mut Environment) {
-        let built = self
-            .search_paths
-            .iter()
-            .filter(|path| path.starts_with(output))
-            .cloned();
-        let own = built
-            .chain([output.to_owned(), output.join("deps")])
-            .map(PathBuf::from);
-        let inherited = env
-            .get(&OsString::from(LIBRARY_PATH))
-            .filter(|paths| !paths.is_empty());
-        let paths = own
-            .chain([std_dir])
-            .chain(inherited.into_iter().flat_map(std::env::split_paths));
+        let built = self.search_paths.iter().filter(|path| path.starts_with(output)).cloned();
+        let own = built.chain([output.to_owned(), output.join("deps")]).map(PathBuf::from);
+        let inherited = env.get(&OsString::from(LIBRARY_PATH)).filter(|paths| !paths.is_empty());
+        let paths =
+            own.chain([std_dir]).chain(inherited.into_iter().flat_map(std::env::split_paths));
         // The loader has no way to spell a folder with a colon in its name.
         let paths = paths.filter(|path| !path.as_os_str().as_encoded_bytes().contains(&b':'));
         let joined = std::env::join_paths(paths).expect("no path has a colon");
@@ -107,9 +89,5 @@ fn rust_version(package: &Package) -> anyhow::Result<String> {
     let is_spelled_out = version.patch != 0
         || std::fs::read_to_string(&package.manifest_path)?
             .contains(&format!("rust-version = \"{full}\""));
-    Ok(if is_spelled_out {
-        full
-    } else {
-        format!("{}.{}", version.major, version.minor)
-    })
+    Ok(if is_spelled_out { full } else { format!("{}.{}", version.major, version.minor) })
 }

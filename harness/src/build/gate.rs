@@ -29,20 +29,14 @@ impl Gate {
         let builds_examples = targets.is_empty() && !is_filtered;
         let mut gate = Gate::default();
         for package in packages {
-            let builds_programs = package
-                .targets
-                .iter()
-                .any(|target| target.is_test() || target.is_bench());
+            let builds_programs =
+                package.targets.iter().any(|target| target.is_test() || target.is_bench());
             let is_awaited = |target: &&Target| match target.is_example() {
                 true => builds_examples,
                 false => builds_programs && (target.is_bin() || target.is_cdylib()),
             };
             gate.awaited.extend(
-                package
-                    .targets
-                    .iter()
-                    .filter(is_awaited)
-                    .map(|target| target.src_path.clone()),
+                package.targets.iter().filter(is_awaited).map(|target| target.src_path.clone()),
             );
         }
         gate
@@ -60,19 +54,14 @@ impl Gate {
         match &artifact.executable {
             Some(_) if artifact.profile.test => self.held.push(artifact),
             Some(path) if artifact.target.is_bin() => {
-                self.programs
-                    .push((artifact.package_id, artifact.target.name, path.clone()));
+                self.programs.push((artifact.package_id, artifact.target.name, path.clone()));
             }
             _ => {}
         }
     }
 
     pub fn take_ready(&mut self) -> Vec<Artifact> {
-        if self.is_compiling && self.awaited.is_empty() {
-            self.take_all()
-        } else {
-            Vec::new()
-        }
+        if self.is_compiling && self.awaited.is_empty() { self.take_all() } else { Vec::new() }
     }
 
     pub fn take_all(&mut self) -> Vec<Artifact> {

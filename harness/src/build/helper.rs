@@ -22,27 +22,15 @@ impl Builder {
     ) -> anyhow::Result<Utf8PathBuf> {
         let project = self.project();
         let cross = self.cross.as_ref().filter(|_| !for_host);
-        let key = digest(&(
-            source,
-            &project.toolchain.version,
-            cross.map(|cross| &cross.linker),
-        ));
+        let key = digest(&(source, &project.toolchain.version, cross.map(|cross| &cross.linker)));
         let folder = project.target_dir.join(format!("xarch/helpers/{key:016x}"));
         let _lock = lock_folder(&folder)?;
-        let (file, library) = (
-            folder.join(format!("{name}.rs")),
-            folder.join(format!("lib{name}.so")),
-        );
+        let (file, library) =
+            (folder.join(format!("{name}.rs")), folder.join(format!("lib{name}.so")));
         if !library.exists() {
             std::fs::write(&file, source)?;
-            let program = cross
-                .map_or(&project.toolchain.rustc, |cross| &cross.rustc)
-                .clone();
-            let mut rustc = Process {
-                program,
-                ..project.cargo.clone()
-            }
-            .with_args([
+            let program = cross.map_or(&project.toolchain.rustc, |cross| &cross.rustc).clone();
+            let mut rustc = Process { program, ..project.cargo.clone() }.with_args([
                 "--edition=2024",
                 "--crate-type=cdylib",
                 "--out-dir",
@@ -56,11 +44,7 @@ impl Builder {
                 ]);
             }
             let output = capture(&Local::tools(), &rustc, Duration::MAX, cancel)?;
-            anyhow::ensure!(
-                output.succeeded(),
-                "cannot compile {file}:\n{}",
-                output.stderr
-            );
+            anyhow::ensure!(output.succeeded(), "cannot compile {file}:\n{}", output.stderr);
         }
         Ok(library)
     }

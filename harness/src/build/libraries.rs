@@ -26,22 +26,16 @@ impl Builder {
             return Ok(Vec::new());
         }
         let mut cargo = self.cargo(Purpose::Test).with_args(["--doc"]);
-        let stand_in = [
-            ("RUSTDOC", record::own_path()),
-            (record::AS_RUSTDOC, "1".into()),
-        ];
-        cargo
-            .env
-            .extend(stand_in.map(|(name, value)| (name.into(), value.into())));
+        let stand_in = [("RUSTDOC", record::own_path()), (record::AS_RUSTDOC, "1".into())];
+        cargo.env.extend(stand_in.map(|(name, value)| (name.into(), value.into())));
 
         let mut libraries = Vec::new();
         for mut rustdoc in self.record(&cargo, console, cancel)? {
             rustdoc.env = self.without_ours(&cargo, rustdoc.env);
             let manifest = rustdoc.env.get(OsStr::new("CARGO_MANIFEST_PATH"));
             let manifest = manifest.and_then(|path| path.to_str());
-            let package = self
-                .project()
-                .package(manifest.context("cargo named no manifest")?.into())?;
+            let package =
+                self.project().package(manifest.context("cargo named no manifest")?.into())?;
             let is_library = |target: &&Target| {
                 project::kind_of(target) == Kind::Lib && !target.is_custom_build()
             };
@@ -62,17 +56,9 @@ impl Builder {
             self.finish_environment(&output, needs_host, &mut run_env);
         }
         let cross = self.cross.as_ref();
-        rustdoc.program = cross
-            .map_or(&toolchain.rustdoc, |cross| &cross.rustdoc)
-            .clone();
-        rustdoc
-            .env
-            .extend(cross.into_iter().flat_map(|cross| cross.env.clone()));
-        let triple = if needs_host {
-            &toolchain.host
-        } else {
-            self.triple()
-        };
+        rustdoc.program = cross.map_or(&toolchain.rustdoc, |cross| &cross.rustdoc).clone();
+        rustdoc.env.extend(cross.into_iter().flat_map(|cross| cross.env.clone()));
+        let triple = if needs_host { &toolchain.host } else { self.triple() };
         Library {
             id: BinaryId {
                 package: package.to_owned(),

@@ -123,10 +123,7 @@ impl Builder {
     }
 
     pub fn parts(&self) -> BTreeMap<String, String> {
-        self.cross
-            .as_ref()
-            .map(|cross| cross.parts.clone())
-            .unwrap_or_default()
+        self.cross.as_ref().map(|cross| cross.parts.clone()).unwrap_or_default()
     }
 
     fn members(&self) -> impl Iterator<Item = &Package> {
@@ -135,10 +132,7 @@ impl Builder {
     }
 
     fn triple(&self) -> &str {
-        self.build
-            .arch
-            .as_ref()
-            .map_or(&self.project().toolchain.host, |arch| &arch.triple)
+        self.build.arch.as_ref().map_or(&self.project().toolchain.host, |arch| &arch.triple)
     }
 
     /// Builds test or benchmark binaries, and hands them over while cargo is still at work.
@@ -180,24 +174,16 @@ impl Builder {
     fn binary(&self, artifact: &Artifact, gate: &Gate) -> anyhow::Result<Binary> {
         let project = self.project();
         let package = project.package(&artifact.manifest_path)?;
-        let executable = artifact
-            .executable
-            .as_ref()
-            .context("a test has an executable")?;
-        let output = executable
-            .ancestors()
-            .nth(2)
-            .context("an executable lies in a profile's folder")?;
+        let executable = artifact.executable.as_ref().context("a test has an executable")?;
+        let output =
+            executable.ancestors().nth(2).context("an executable lies in a profile's folder")?;
         let needs_host = self.cross.is_some() && artifact.target.is_proc_macro();
         let kind = project::kind_of(&artifact.target);
 
         let mut env = project.cargo.env.clone();
         project.cargo_config.apply(&mut env);
         environment::describe_package(&package, &mut env)?;
-        self.scripts
-            .lock()
-            .unwrap()
-            .apply(&package, output, &mut env);
+        self.scripts.lock().unwrap().apply(&package, output, &mut env);
         if matches!(kind, Kind::Test | Kind::Bench) {
             let programs = gate.programs_of(&package.id);
             env.extend(
@@ -205,29 +191,18 @@ impl Builder {
             );
         }
         self.finish_environment(output, needs_host, &mut env);
-        let cwd = package
-            .manifest_path
-            .parent()
-            .context("a manifest lies in a folder")?;
+        let cwd = package.manifest_path.parent().context("a manifest lies in a folder")?;
         Ok(Binary {
             id: BinaryId {
                 package: package.name.to_string(),
                 kind,
                 name: artifact.target.name.clone(),
             },
-            process: Process {
-                program: executable.into(),
-                args: Vec::new(),
-                cwd: cwd.into(),
-                env,
-            },
+            process: Process { program: executable.into(), args: Vec::new(), cwd: cwd.into(), env },
             uses_libtest: project::uses_libtest(&package, &artifact.target)?,
             has_unstable_options: project.toolchain.is_nightly
                 || !needs_host
-                    && self
-                        .cross
-                        .as_ref()
-                        .is_some_and(|cross| cross.std_accepts_unstable_options),
+                    && self.cross.as_ref().is_some_and(|cross| cross.std_accepts_unstable_options),
             needs_host,
         })
     }
@@ -238,18 +213,11 @@ impl Builder {
             Some(cross) => (&self.cargo_for_tests, cross.std_library_dir.clone()),
             None => (
                 &toolchain.cargo,
-                toolchain
-                    .sysroot
-                    .join("lib/rustlib")
-                    .join(&toolchain.host)
-                    .join("lib"),
+                toolchain.sysroot.join("lib/rustlib").join(&toolchain.host).join("lib"),
             ),
         };
         env.insert("CARGO".into(), cargo.into());
-        self.scripts
-            .lock()
-            .unwrap()
-            .extend_library_path(output, std_dir, env);
+        self.scripts.lock().unwrap().extend_library_path(output, std_dir, env);
     }
 
     /// Builds the program that `cargo run` would start.
@@ -264,18 +232,10 @@ impl Builder {
             "CARGO_TARGET_{}_RUNNER",
             self.triple().to_uppercase().replace(['-', '.'], "_")
         );
-        cargo.env.insert(
-            runner.into(),
-            format!("{} {}", record::own_path(), record::ROLE).into(),
-        );
-        let program = self
-            .record(&cargo, console, cancel)?
-            .pop()
-            .context("cargo started no program")?;
-        Ok(Process {
-            env: self.without_ours(&cargo, program.env),
-            ..program
-        })
+        cargo.env.insert(runner.into(), format!("{} {}", record::own_path(), record::ROLE).into());
+        let program =
+            self.record(&cargo, console, cancel)?.pop().context("cargo started no program")?;
+        Ok(Process { env: self.without_ours(&cargo, program.env), ..program })
     }
 }
 
@@ -284,14 +244,11 @@ impl Builder {
 fn target_dir(project: &Project, build: &Build, args: &CargoArgs) -> Utf8PathBuf {
     let features = (!build.extra_features.is_empty())
         .then(|| format!("{:08x}", digest(&build.extra_features) as u32));
-    let traits: Vec<String> = [
-        args.fast.then(|| "fast".into()),
-        build.target_cpu.clone(),
-        features,
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
+    let traits: Vec<String> =
+        [args.fast.then(|| "fast".into()), build.target_cpu.clone(), features]
+            .into_iter()
+            .flatten()
+            .collect();
     match (&build.arch, traits.is_empty()) {
         (None, true) => project.target_dir.clone(),
         (_, true) => project.target_dir.join("xarch/default"),

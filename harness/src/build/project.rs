@@ -34,10 +34,7 @@ pub struct Project {
 
 impl Project {
     pub fn nearest_manifest(folder: &Utf8Path) -> Option<Utf8PathBuf> {
-        folder
-            .ancestors()
-            .map(|folder| folder.join(MANIFEST))
-            .find(|path| path.is_file())
+        folder.ancestors().map(|folder| folder.join(MANIFEST)).find(|path| path.is_file())
     }
 
     fn manifest(args: &CargoArgs, cwd: &Utf8Path) -> anyhow::Result<Utf8PathBuf> {
@@ -67,12 +64,7 @@ impl Project {
         // The cargo that started us is nearly always the workspace's, so it is asked meanwhile.
         let (toolchain, early) = both(
             || Toolchain::detect(manifest.parent().unwrap_or(cwd).as_std_path()),
-            || {
-                Ok(cargo
-                    .program
-                    .is_file()
-                    .then(|| describe(&cargo, args.common_arguments())))
-            },
+            || Ok(cargo.program.is_file().then(|| describe(&cargo, args.common_arguments()))),
         )?;
         let early = early.filter(|_| cargo.program == toolchain.cargo);
         cargo.program = toolchain.cargo.clone();
@@ -80,28 +72,16 @@ impl Project {
         let metadata = early.unwrap_or_else(|| describe(&cargo, args.common_arguments()));
         let metadata = metadata.map_err(Failure::usage)?;
         let cargo_config = CargoConfig::load(cwd, &args.config).map_err(Failure::usage)?;
-        let target_dir = args
-            .target_dir
-            .as_ref()
-            .map_or(metadata.target_directory.clone(), |dir| cwd.join(dir));
+        let target_dir =
+            args.target_dir.as_ref().map_or(metadata.target_directory.clone(), |dir| cwd.join(dir));
         let packages = Mutex::new(by_manifest(&metadata.packages).collect());
-        Ok(Project {
-            toolchain,
-            metadata,
-            cargo_config,
-            target_dir,
-            cargo,
-            packages,
-        })
+        Ok(Project { toolchain, metadata, cargo_config, target_dir, cargo, packages })
     }
 
     pub fn members(&self) -> Vec<Member> {
         let member = |package: &Package| Member {
             name: package.name.to_string(),
-            by_default: self
-                .metadata
-                .workspace_default_members
-                .contains(&package.id),
+            by_default: self.metadata.workspace_default_members.contains(&package.id),
         };
         self.metadata.packages.iter().map(member).collect()
     }
@@ -109,10 +89,8 @@ impl Project {
     pub fn package(&self, manifest: &Utf8Path) -> anyhow::Result<Arc<Package>> {
         let mut packages = self.packages.lock().unwrap();
         if !packages.contains_key(manifest) {
-            let other = describe(
-                &self.cargo,
-                vec!["--manifest-path".into(), manifest.to_string()],
-            )?;
+            let other =
+                describe(&self.cargo, vec!["--manifest-path".into(), manifest.to_string()])?;
             packages.extend(by_manifest(&other.packages));
         }
         packages
@@ -123,15 +101,12 @@ impl Project {
 }
 
 fn by_manifest(packages: &[Package]) -> impl Iterator<Item = (Utf8PathBuf, Arc<Package>)> {
-    packages
-        .iter()
-        .map(|package| (package.manifest_path.clone(), Arc::new(package.clone())))
+    packages.iter().map(|package| (package.manifest_path.clone(), Arc::new(package.clone())))
 }
 
 fn describe(cargo: &Process, arguments: Vec<String>) -> anyhow::Result<Metadata> {
-    let process = cargo
-        .with_args(["metadata", "--no-deps", "--format-version=1"])
-        .with_args(arguments);
+    let process =
+        cargo.with_args(["metadata", "--no-deps", "--format-version=1"]).with_args(arguments);
     let output = capture(&Local::tools(), &process, Duration::MAX, &Cancel::default())?;
     if let Some(ending) = output.ending.as_ref().filter(|_| !output.succeeded()) {
         let complaint = output.stderr.trim().trim_start_matches("error: ");
@@ -147,10 +122,7 @@ pub fn kind_of(target: &Target) -> Kind {
         (target.is_example(), Kind::Example),
         (target.is_bench(), Kind::Bench),
     ];
-    kinds
-        .into_iter()
-        .find(|(is, _)| *is)
-        .map_or(Kind::Lib, |(_, kind)| kind)
+    kinds.into_iter().find(|(is, _)| *is).map_or(Kind::Lib, |(_, kind)| kind)
 }
 
 /// Whether `target` is run by libtest. Only the manifest says.
@@ -175,9 +147,7 @@ pub fn uses_libtest(package: &Package, target: &Target) -> anyhow::Result<bool> 
     let manifest: Manifest =
         toml::from_str(&text).with_context(|| format!("cannot read {path}"))?;
     let named = |entries: Vec<Entry>| {
-        entries
-            .into_iter()
-            .find(|entry| entry.name.as_ref() == Some(&target.name))
+        entries.into_iter().find(|entry| entry.name.as_ref() == Some(&target.name))
     };
     let entry = match kind_of(target) {
         Kind::Lib | Kind::Doc => manifest.lib,

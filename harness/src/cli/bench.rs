@@ -40,12 +40,7 @@ pub struct BenchArgs {
     #[arg(long, value_name = "FILE", help_heading = "Counts")]
     baseline: Option<Utf8PathBuf>,
     /// The growth that is a regression
-    #[arg(
-        long,
-        value_name = "PERCENT",
-        default_value = "2%",
-        help_heading = "Counts"
-    )]
+    #[arg(long, value_name = "PERCENT", default_value = "2%", help_heading = "Counts")]
     threshold: Threshold,
     /// Write the counts to this file
     #[arg(long, value_name = "FILE", help_heading = "Counts")]
@@ -59,9 +54,7 @@ pub struct BenchArgs {
 
 pub fn bench(args: &BenchArgs) -> Result<Code, Failure> {
     if args.benches.shard.is_some() || args.benches.targets.doc {
-        return Err(Failure::usage(anyhow!(
-            "`bench` takes neither --shard nor --doc"
-        )));
+        return Err(Failure::usage(anyhow!("`bench` takes neither --shard nor --doc")));
     }
     args.outputs.check()?;
     let saving = args.save_baseline.as_ref().map(|path| {
@@ -74,16 +67,8 @@ pub fn bench(args: &BenchArgs) -> Result<Code, Failure> {
     cancel::catch_signals()?;
 
     let profile = args.benches.cargo.profile_or("bench").to_owned();
-    let run = Run {
-        profile,
-        ..args.benches.begin_run()
-    };
-    let mut report = Report {
-        format: FORMAT,
-        run,
-        machines: Vec::new(),
-        results: Vec::new(),
-    };
+    let run = Run { profile, ..args.benches.begin_run() };
+    let mut report = Report { format: FORMAT, run, machines: Vec::new(), results: Vec::new() };
     let compared = measure_and_compare(args, &mut report);
     if let Err(failure) = &compared {
         let stage = match failure.code {
@@ -92,18 +77,10 @@ pub fn bench(args: &BenchArgs) -> Result<Code, Failure> {
             Code::BuildFailed => Stage::Build,
             _ => Stage::Setup,
         };
-        report.run.error = Some(RunError {
-            stage,
-            message: format!("{:#}", failure.error),
-        });
+        report.run.error = Some(RunError { stage, message: format!("{:#}", failure.error) });
     }
     args.outputs.write(&report)?;
-    let Comparison {
-        counts,
-        text,
-        is_whole,
-        ..
-    } = compared?;
+    let Comparison { counts, text, is_whole, .. } = compared?;
     terminal::print(&text);
     if report.exit_code() == Code::NoTests {
         let cure = "check the filter, and that the chosen packages have benchmarks";
@@ -113,9 +90,9 @@ pub fn bench(args: &BenchArgs) -> Result<Code, Failure> {
         ));
     }
     match saving {
-        Some(destination) if is_whole => Baseline::new(counts)
-            .write(&destination)
-            .context("cannot write the baseline")?,
+        Some(destination) if is_whole => {
+            Baseline::new(counts).write(&destination).context("cannot write the baseline")?
+        }
         Some(_) => {
             terminal::print_error("the baseline is not saved, because a benchmark's program failed")
         }
@@ -135,21 +112,13 @@ struct Comparison {
 }
 
 fn measure_and_compare(args: &BenchArgs, report: &mut Report) -> Result<Comparison, Failure> {
-    let before = args
-        .baseline
-        .as_deref()
-        .map(Baseline::read)
-        .transpose()
-        .map_err(Failure::usage)?;
+    let before =
+        args.baseline.as_deref().map(Baseline::read).transpose().map_err(Failure::usage)?;
     let view = View::new(args.benches.quiet);
     let session = Session::open(&args.benches.cargo, &args.benches.setup, view.events())?;
-    let plan = args.benches.plan(
-        &session,
-        &RunningArgs {
-            timeout: args.timeout,
-            ..RunningArgs::default()
-        },
-    )?;
+    let plan = args
+        .benches
+        .plan(&session, &RunningArgs { timeout: args.timeout, ..RunningArgs::default() })?;
     report.run.commit = test::commit(&session.root);
     let measured = benches::measure(&session, &plan)?;
     report.machines = measured.machines.clone();
@@ -176,23 +145,15 @@ fn compare(
     selection: &Selection,
     report: &mut Report,
 ) -> Comparison {
-    let mut all = Comparison {
-        is_whole: true,
-        ..Comparison::default()
-    };
+    let mut all = Comparison { is_whole: true, ..Comparison::default() };
     let (mut table, mut notes, mut regressed) = (Table::default(), String::new(), 0);
-    let profile = format!(
-        "{}{}",
-        report.run.profile,
-        if report.run.fast { " --fast" } else { "" }
-    );
+    let profile = format!("{}{}", report.run.profile, if report.run.fast { " --fast" } else { "" });
     for machine in &measured.machines {
         let id = &machine.id;
         let mut record = Record::new(machine, &profile, &report.run.features);
         let old = before.and_then(|baseline| baseline.counterpart(id, &machine.arch));
-        let differences = old
-            .map(|old| record.differences_from(old).join(", "))
-            .filter(|list| !list.is_empty());
+        let differences =
+            old.map(|old| record.differences_from(old).join(", ")).filter(|list| !list.is_empty());
         if let Some(list) = &differences {
             let _ = writeln!(
                 notes,
@@ -243,10 +204,8 @@ fn compare(
                 }
             };
             for (name, count) in counts {
-                let mut result = TestResult {
-                    instructions: Some(count.round() as u64),
-                    ..result(name)
-                };
+                let mut result =
+                    TestResult { instructions: Some(count.round() as u64), ..result(name) };
                 let label = table::label(&TestId::from(&result));
                 let mut cell = table::number(*count);
                 match old.and_then(|old| old.instructions.get(&label)) {
@@ -265,9 +224,7 @@ fn compare(
                                 printable(&label)
                             );
                             reason.extend(
-                                differences
-                                    .iter()
-                                    .map(|list| format!("; also changed: {list}")),
+                                differences.iter().map(|list| format!("; also changed: {list}")),
                             );
                             (result.status, result.reason) = (Status::Failed, Some(reason));
                             regressed += 1;
@@ -299,11 +256,7 @@ fn compare(
         }
         all.counts.insert(id.clone(), record);
     }
-    let counted: usize = all
-        .counts
-        .values()
-        .map(|record| record.instructions.len())
-        .sum();
+    let counted: usize = all.counts.values().map(|record| record.instructions.len()).sum();
     let failed = report.counts().failed - regressed;
     let gap = if notes.is_empty() { "" } else { "\n" };
     all.text = format!(

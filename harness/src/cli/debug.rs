@@ -42,10 +42,8 @@ pub struct DebugArgs {
 pub fn debug(args: &DebugArgs) -> Result<Code, Failure> {
     let view = View::new(false);
     let session = Session::open(&args.cargo, &args.setup, view.events())?;
-    let machine = args
-        .machines
-        .resolve_one(&session.config, &session.catalog)
-        .map_err(Failure::usage)?;
+    let machine =
+        args.machines.resolve_one(&session.config, &session.catalog).map_err(Failure::usage)?;
     let tests = ListArgs {
         filters: vec![args.name.clone()],
         machines: args.machines.clone(),
@@ -103,13 +101,7 @@ fn choose(mut subjects: Vec<Subject>, name: &str) -> Result<Subject, Failure> {
 
 /// gdb takes a path with spaces in double quotes.
 fn quoted(path: &Path) -> String {
-    format!(
-        "\"{}\"",
-        path.display()
-            .to_string()
-            .replace('\\', "\\\\")
-            .replace('"', "\\\"")
-    )
+    format!("\"{}\"", path.display().to_string().replace('\\', "\\\\").replace('"', "\\\""))
 }
 
 fn run_gdb(
@@ -135,11 +127,7 @@ fn run_gdb(
     commands.extend(script);
 
     // The toolchain's pretty-printers, which a Rust program asks gdb to load.
-    let printers = toolchain
-        .sysroot
-        .join("lib/rustlib/etc")
-        .display()
-        .to_string();
+    let printers = toolchain.sysroot.join("lib/rustlib/etc").display().to_string();
     let early = [
         format!("--directory={printers}"),
         "-iex".into(),
@@ -148,8 +136,7 @@ fn run_gdb(
     let mut env = session.env.clone();
     env.insert("PYTHONPATH".into(), printers.into());
     env.extend(
-        gdb.get_envs()
-            .filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))),
+        gdb.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))),
     );
     let own: Vec<OsString> = gdb.get_args().map(Into::into).collect();
     let process = Process {
@@ -158,17 +145,11 @@ fn run_gdb(
         cwd: session.cwd.clone().into(),
         env,
     };
-    let commands = commands
-        .into_iter()
-        .flat_map(|command| ["-ex".to_owned(), command]);
+    let commands = commands.into_iter().flat_map(|command| ["-ex".to_owned(), command]);
     view.clear();
     crate::cancel::leave_keyboard_signals_to_child()?;
     Local::native().attach(
-        &process
-            .with_args(["-quiet"])
-            .with_args(early)
-            .with_args(commands)
-            .with_args(arguments),
+        &process.with_args(["-quiet"]).with_args(early).with_args(commands).with_args(arguments),
     )
 }
 
@@ -180,10 +161,7 @@ fn debug_natively(
     view: &View,
 ) -> anyhow::Result<Ending> {
     let process = subject.process();
-    let changed = process
-        .env
-        .iter()
-        .filter(|(name, value)| session.env.get(*name) != Some(value));
+    let changed = process.env.iter().filter(|(name, value)| session.env.get(*name) != Some(value));
     let mut script: Vec<String> = changed
         .map(|(name, value)| format!("set environment {}={}", name.display(), value.display()))
         .collect();
@@ -192,12 +170,8 @@ fn debug_natively(
         format!("break {}", subject.entry()),
         "run".into(),
     ]);
-    let arguments = [
-        args.gdb.clone(),
-        vec!["--args".into(), process.program.into()],
-        process.args,
-    ]
-    .concat();
+    let arguments =
+        [args.gdb.clone(), vec!["--args".into(), process.program.into()], process.args].concat();
     run_gdb(session, gdb, script, arguments, view)
 }
 
@@ -213,10 +187,7 @@ fn debug_remotely(
     // A socket's path must be short, which the target folder's need not be.
     let folder = tempfile::tempdir()?;
     let socket = folder.path().join("gdb");
-    let mut running = subject
-        .ready
-        .launcher
-        .start_for_debugger(&process, &socket)?;
+    let mut running = subject.ready.launcher.start_for_debugger(&process, &socket)?;
     while !socket.exists() {
         if let Some(ending) = relay(&mut *running) {
             anyhow::bail!("the test {ending} before gdb could attach");
@@ -225,18 +196,12 @@ fn debug_remotely(
     let script = vec![
         format!(
             "set sysroot {}",
-            session
-                .provisioner
-                .user_emulator(&machine.arch)?
-                .prefix
-                .display()
+            session.provisioner.user_emulator(&machine.arch)?.prefix.display()
         ),
         format!("file {}", quoted(&process.program)),
         format!(
             "target remote {}",
-            socket
-                .to_str()
-                .context("the temporary folder's name is not UTF-8")?
+            socket.to_str().context("the temporary folder's name is not UTF-8")?
         ),
         format!("break {}", subject.entry()),
         "continue".into(),

@@ -35,31 +35,24 @@ impl Findings {
     fn add(&mut self, subject: &str, finding: anyhow::Result<String>) {
         let (style, verdict, detail) = match finding {
             Ok(detail) => (GOOD, "ok", detail),
-            Err(error) if error.is::<NotCached>() => (
-                WARNING,
-                "later",
-                format!("{error}; the first use fetches it"),
-            ),
+            Err(error) if error.is::<NotCached>() => {
+                (WARNING, "later", format!("{error}; the first use fetches it"))
+            }
             Err(error) => {
                 self.problems += 1;
                 (ERROR, "PROBLEM", format!("{error:#}"))
             }
         };
         let detail = detail.replace('\n', "\n        ");
-        let _ = writeln!(
-            self.text,
-            "{style}{verdict:>7}{style:#} {subject}: {detail}"
-        );
+        let _ = writeln!(self.text, "{style}{verdict:>7}{style:#} {subject}: {detail}");
     }
 }
 
 pub fn doctor(args: &DoctorArgs) -> Result<Code, Failure> {
     let view = View::new(true);
     let session = args.place.open(&view)?;
-    let machines = args
-        .machines
-        .resolve(&session.config, &session.catalog)
-        .map_err(Failure::usage)?;
+    let machines =
+        args.machines.resolve(&session.config, &session.catalog).map_err(Failure::usage)?;
     let cached = session.provisioner.cached_only().thorough();
     let mut findings = Findings::default();
     let toolchain = session.toolchain();
@@ -71,11 +64,7 @@ pub fn doctor(args: &DoctorArgs) -> Result<Code, Failure> {
             } else {
                 "Debian's GNU ld, as it has no rust-lld"
             };
-            format!(
-                "{} in {}, linking with {linker}",
-                it.version,
-                it.sysroot.display()
-            )
+            format!("{} in {}, linking with {linker}", it.version, it.sysroot.display())
         }),
     );
     findings.add("cache", cache(&cached));
@@ -97,9 +86,7 @@ pub fn doctor(args: &DoctorArgs) -> Result<Code, Failure> {
         add("user mode", user_mode(&cached, machine));
         add(
             "C compiler",
-            cached
-                .c_compiler(arch, "gcc")
-                .and_then(|it| first_line(it.command().arg("--version"))),
+            cached.c_compiler(arch, "gcc").and_then(|it| first_line(it.command().arg("--version"))),
         );
         for size in arch.system.iter().flat_map(|system| &system.page_sizes) {
             add(
@@ -110,11 +97,7 @@ pub fn doctor(args: &DoctorArgs) -> Result<Code, Failure> {
     }
     view.clear();
     terminal::print(&findings.text);
-    Ok(if findings.problems == 0 {
-        Code::Success
-    } else {
-        Code::Setup
-    })
+    Ok(if findings.problems == 0 { Code::Success } else { Code::Setup })
 }
 
 fn cache(provisioner: &Provisioner) -> anyhow::Result<String> {
@@ -125,11 +108,7 @@ fn cache(provisioner: &Provisioner) -> anyhow::Result<String> {
         .with_context(|| format!("cannot write in {}; {cure}", existing.display()))?;
     let disk = nix::sys::statvfs::statvfs(existing)?;
     let runs_programs = !disk.flags().contains(nix::sys::statvfs::FsFlags::ST_NOEXEC);
-    ensure!(
-        runs_programs,
-        "{} is on a file system that runs no programs; {cure}",
-        dir.display()
-    );
+    ensure!(runs_programs, "{} is on a file system that runs no programs; {cure}", dir.display());
     let free = disk.blocks_available() * disk.fragment_size();
     Ok(format!(
         "{} in {}, and {} free",
@@ -147,9 +126,7 @@ fn mirror(session: &Session) -> anyhow::Result<String> {
     if provisioner.settings().offline {
         return Ok(format!("{shown}, not tried offline"));
     }
-    provisioner
-        .check_mirror()
-        .map(|()| format!("{shown} answers, and its signature is good"))
+    provisioner.check_mirror().map(|()| format!("{shown} answers, and its signature is good"))
 }
 
 fn child_processes() -> anyhow::Result<String> {
@@ -163,30 +140,17 @@ fn user_mode(cached: &Provisioner, machine: &Emulated) -> anyhow::Result<String>
     let emulator = cached.user_emulator(&machine.arch)?;
     let loader = emulator.prefix.join(machine.arch.loader.strip_prefix("/")?);
     first_line(
-        Command::new(&emulator.qemu)
-            .args(["-cpu", &machine.cpu.qemu])
-            .arg(loader)
-            .arg("--version"),
+        Command::new(&emulator.qemu).args(["-cpu", &machine.cpu.qemu]).arg(loader).arg("--version"),
     )?;
-    Ok(format!(
-        "QEMU {}, C library {}",
-        emulator.version,
-        cached.sysroot(&machine.arch)?.version
-    ))
+    Ok(format!("QEMU {}, C library {}", emulator.version, cached.sysroot(&machine.arch)?.version))
 }
 
 fn system_mode(cached: &Provisioner, machine: &Emulated) -> anyhow::Result<String> {
     let parts = system::Parts::fetch(cached, machine)?;
     first_line(parts.emulator.program.command().arg("--version"))?;
-    Ok(format!(
-        "QEMU {}, Linux {}",
-        parts.emulator.version, parts.kernel.version
-    ))
+    Ok(format!("QEMU {}, Linux {}", parts.emulator.version, parts.kernel.version))
 }
 
 fn first_line(command: &mut Command) -> anyhow::Result<String> {
-    xarch_images::output_lines(command)?
-        .into_iter()
-        .next()
-        .context("it printed nothing")
+    xarch_images::output_lines(command)?.into_iter().next().context("it printed nothing")
 }

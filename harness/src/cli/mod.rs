@@ -88,15 +88,11 @@ static INVOCATION: OnceLock<&str> = OnceLock::new();
 
 /// A command of ours, as the user can paste it into a shell.
 pub fn command_line(command: &str, arguments: &[String]) -> String {
-    let is_plain = |word: &str| {
-        word.chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_=/.,:@+".contains(c))
-    };
+    let is_plain =
+        |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=/.,:@+".contains(c));
     let mut line = format!("{} {command}", INVOCATION.get().unwrap_or(&"cargo xarch"));
     for word in arguments {
-        let quoted = shlex::try_quote(word)
-            .ok()
-            .filter(|_| word.is_empty() || !is_plain(word));
+        let quoted = shlex::try_quote(word).ok().filter(|_| word.is_empty() || !is_plain(word));
         line = format!("{line} {}", quoted.as_deref().unwrap_or(word));
     }
     line
@@ -127,9 +123,7 @@ fn main_as<Chore: Subcommand>(
     if arguments.get(1).is_some_and(|word| word == "xarch") {
         arguments.remove(1);
     }
-    let matches = Cli::<Chore>::command()
-        .bin_name(invocation)
-        .get_matches_from(arguments);
+    let matches = Cli::<Chore>::command().bin_name(invocation).get_matches_from(arguments);
     let cli = Cli::<Chore>::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let result = match cli.command {
         Command::Chore(chore) => match do_chore(chore) {
@@ -145,11 +139,7 @@ fn main_as<Chore: Subcommand>(
         } else {
             format!("{error:#}")
         });
-        if is_interrupt {
-            Code::Interrupted
-        } else {
-            code
-        }
+        if is_interrupt { Code::Interrupted } else { code }
     });
     ExitCode::from(code.number())
 }
@@ -167,18 +157,10 @@ fn dispatch<Chore: Subcommand>(command: Command<Chore>) -> Result<Code, Failure>
         Command::Clean(args) => clean::clean(&args),
         Command::Debug(args) => debug::debug(&args),
         Command::Report(args) => Ok(test::conclude(&args.run()?, false)),
-        Command::Init {
-            manifest_path,
-            init,
-        } => {
-            let cargo = CargoArgs {
-                manifest_path,
-                ..CargoArgs::default()
-            };
+        Command::Init { manifest_path, init } => {
+            let cargo = CargoArgs { manifest_path, ..CargoArgs::default() };
             let session = Session::open(&cargo, &SetupArgs::default(), View::new(true).events())?;
-            init.run(&session.root)?
-                .iter()
-                .for_each(|line| terminal::print(&format!("{line}\n")));
+            init.run(&session.root)?.iter().for_each(|line| terminal::print(&format!("{line}\n")));
             Ok(Code::Success)
         }
         Command::Completions { shell } => {

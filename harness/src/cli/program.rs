@@ -57,29 +57,19 @@ pub struct ExecArgs {
 pub fn run(args: &RunArgs) -> Result<Code, Failure> {
     let view = View::new(args.quiet);
     let session = Session::open(&args.cargo, &args.setup, view.events())?;
-    let machine = args
-        .machines
-        .resolve_one(&session.config, &session.catalog)
-        .map_err(Failure::usage)?;
+    let machine =
+        args.machines.resolve_one(&session.config, &session.catalog).map_err(Failure::usage)?;
     session.machine(&machine);
 
     let rules = Rules::new(session.config.clone());
     let asked = &args.cargo.packages;
     let build = Build::for_machine(&machine, &args.cargo, &session.project()?.members(), &rules)
-        .with_context(|| {
-            format!(
-                "the config excludes every chosen package on {}",
-                machine.id()
-            )
-        })
+        .with_context(|| format!("the config excludes every chosen package on {}", machine.id()))
         .map_err(Failure::usage)?;
     // `cargo run` takes one `-p`, and finds the program among the default packages by itself.
     let builder = Builder::prepare(
         session.clone(),
-        Build {
-            packages: asked.clone(),
-            ..build
-        },
+        Build { packages: asked.clone(), ..build },
         args.cargo.clone(),
     )?;
     let targets = TargetArgs {
@@ -90,12 +80,7 @@ pub fn run(args: &RunArgs) -> Result<Code, Failure> {
     let program = builder
         .program(&targets, &Console::new(view.events()), &Cancel::default())
         .map_err(Refusal::into_failure)?;
-    attach(
-        &session,
-        &machine,
-        &program.with_args(&args.arguments),
-        &view,
-    )
+    attach(&session, &machine, &program.with_args(&args.arguments), &view)
 }
 
 pub fn exec(args: &ExecArgs) -> Result<Code, Failure> {
@@ -106,10 +91,8 @@ pub fn exec(args: &ExecArgs) -> Result<Code, Failure> {
         ..CargoArgs::default()
     };
     let session = Session::open_anywhere(&cargo, &args.setup, view.events())?;
-    let machine = args
-        .machines
-        .resolve_one(&session.config, &session.catalog)
-        .map_err(Failure::usage)?;
+    let machine =
+        args.machines.resolve_one(&session.config, &session.catalog).map_err(Failure::usage)?;
     // So that a failure of the set-up is not taken for a bad path.
     session.machine(&machine).wait(&Cancel::default())?;
     let (name, arguments) = args.command.split_first().expect("clap requires a program");
@@ -129,21 +112,13 @@ fn locate(session: &Session, machine: &Machine, name: PathBuf) -> anyhow::Result
     let Some(emulated) = machine.emulated() else {
         return Ok(name);
     };
-    match (
-        path.is_file(),
-        machine.mode() == crate::report::model::Mode::System,
-    ) {
+    match (path.is_file(), machine.mode() == crate::report::model::Mode::System) {
         (false, true) => Ok(name),
-        (false, false) => Err(anyhow!(
-            "there is no file {}: give the path of a program",
-            name.display()
-        )),
+        (false, false) => {
+            Err(anyhow!("there is no file {}: give the path of a program", name.display()))
+        }
         (true, true) => Ok(path),
-        (true, false)
-            if crate::machine::ready::user_emulator(session, emulated)?
-                .0
-                .runs(&path) =>
-        {
+        (true, false) if crate::machine::ready::user_emulator(session, emulated)?.0.runs(&path) => {
             Ok(path)
         }
         (true, false) => Err(anyhow!(

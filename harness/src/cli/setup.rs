@@ -73,10 +73,8 @@ pub fn setup(args: &SetupCommand) -> Result<Code, Failure> {
     cancel::catch_signals()?;
     let view = View::new(false);
     let session = args.place.open(&view)?;
-    let machines = args
-        .machines
-        .resolve(&session.config, &session.catalog)
-        .map_err(Failure::usage)?;
+    let machines =
+        args.machines.resolve(&session.config, &session.catalog).map_err(Failure::usage)?;
     if args.extras.count {
         machines
             .iter()
@@ -88,19 +86,13 @@ pub fn setup(args: &SetupCommand) -> Result<Code, Failure> {
         provisioner = provisioner.updating();
     }
     let start = |machine: &Machine| {
-        let (session, provisioner, machine, extras) = (
-            session.clone(),
-            provisioner.clone(),
-            machine.clone(),
-            args.extras,
-        );
+        let (session, provisioner, machine, extras) =
+            (session.clone(), provisioner.clone(), machine.clone(), args.extras);
         Background::start(move || set_up(&session, &provisioner, &machine, extras))
     };
     let started: Vec<_> = machines.iter().map(start).collect();
-    let lines: anyhow::Result<String> = started
-        .iter()
-        .map(|it| it.wait(&Cancel::default()))
-        .collect();
+    let lines: anyhow::Result<String> =
+        started.iter().map(|it| it.wait(&Cancel::default())).collect();
     view.clear();
     terminal::print(&lines?);
     Ok(Code::Success)
@@ -122,9 +114,7 @@ fn set_up(
             target_cpu: None,
         };
         let build = || provisioner.cross_build(&emulated.arch, &session.toolchain()?, &options);
-        parts = both(build, || fetch(provisioner, emulated, extras))?
-            .0
-            .parts;
+        parts = both(build, || fetch(provisioner, emulated, extras))?.0.parts;
         if extras.count {
             counting::prepare(
                 session,
@@ -137,11 +127,8 @@ fn set_up(
     let mut info = ready::bring_up(session, machine)?.info;
     info.rustc = session.toolchain()?.version;
     info.parts.extend(parts);
-    let parts: String = info
-        .parts
-        .iter()
-        .map(|(name, version)| format!("  {name}: {version}\n"))
-        .collect();
+    let parts: String =
+        info.parts.iter().map(|(name, version)| format!("  {name}: {version}\n")).collect();
     Ok(format!("{}{parts}", summary::header(&info)))
 }
 
@@ -155,10 +142,7 @@ fn fetch(provisioner: &Provisioner, machine: &Emulated, extras: Extras) -> anyho
         system::Parts::fetch(provisioner, machine)?;
     }
     if extras.c_compiler {
-        both(
-            || provisioner.c_compiler(arch, "gcc"),
-            || provisioner.binutil(arch, "ar"),
-        )?;
+        both(|| provisioner.c_compiler(arch, "gcc"), || provisioner.binutil(arch, "ar"))?;
     }
     if extras.gdb {
         both(|| provisioner.gdb(), || provisioner.objdump(arch))?;

@@ -24,29 +24,18 @@ pub struct ShellArgs {
 
 pub fn shell(args: &ShellArgs) -> Result<Code, Failure> {
     if args.machines.mode.contains(&Way::User) {
-        return Err(Failure::usage(anyhow!(
-            "only system mode has a shell: leave out --mode"
-        )));
+        return Err(Failure::usage(anyhow!("only system mode has a shell: leave out --mode")));
     }
     let view = View::new(false);
     let session = args.place.open(&view)?;
-    let choice = MachineArgs {
-        mode: vec![Way::System],
-        ..args.machines.clone()
-    };
-    let machine = choice
-        .resolve_one(&session.config, &session.catalog)
-        .map_err(Failure::usage)?;
+    let choice = MachineArgs { mode: vec![Way::System], ..args.machines.clone() };
+    let machine = choice.resolve_one(&session.config, &session.catalog).map_err(Failure::usage)?;
     let mut env = session.env.clone();
     env.insert("SHELL".into(), "/bin/sh".into());
     env.insert("PS1".into(), format!("{}:\\w\\$ ", machine.id()).into());
     let process = Process {
         program: "/bin/sh".into(),
-        args: args
-            .command
-            .iter()
-            .flat_map(|command| ["-c".into(), command.clone()])
-            .collect(),
+        args: args.command.iter().flat_map(|command| ["-c".into(), command.clone()]).collect(),
         cwd: session.root.clone().into(),
         env,
     };

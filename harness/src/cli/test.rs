@@ -102,16 +102,9 @@ impl ListArgs {
         let jobs = self.jobs.or(config.jobs);
         let mut cargo = self.cargo.clone();
         cargo.jobs = jobs;
-        let machines = self
-            .machines
-            .resolve(config, &session.catalog)
-            .map_err(Failure::usage)?;
+        let machines = self.machines.resolve(config, &session.catalog).map_err(Failure::usage)?;
         // One machine that can count is enough, so that the others can still be tested beside it.
-        if running.count
-            && machines
-                .iter()
-                .all(|it| crate::timing::counter_for(it).is_err())
-        {
+        if running.count && machines.iter().all(|it| crate::timing::counter_for(it).is_err()) {
             crate::timing::counter_for(&machines[0]).map_err(Failure::usage)?;
         }
         Ok(Plan {
@@ -121,9 +114,7 @@ impl ListArgs {
             selection: self.selection()?,
             focus: None,
             shard: self.shard,
-            jobs: jobs
-                .or(std::thread::available_parallelism().ok())
-                .unwrap_or(NonZeroUsize::MIN),
+            jobs: jobs.or(std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN),
             isolate: running.isolate,
             timeout: running.timeout.map(|limit| limit.0),
             retries: running.retries.unwrap_or(config.retries),
@@ -189,27 +180,15 @@ pub fn test(args: &TestArgs) -> Result<Code, Failure> {
         Ok((plan, session)) => report_on(&session, plan, args, &view.events()),
         // A report of the last run must not be taken for this one's.
         Err(Failure { code, error }) => {
-            let stage = if code == Code::Usage {
-                Stage::Usage
-            } else {
-                Stage::Setup
-            };
-            let error = Some(RunError {
-                stage,
-                message: format!("{error:#}"),
-            });
-            Collector::default().into_report(Run {
-                error,
-                ..args.tests.begin_run()
-            })
+            let stage = if code == Code::Usage { Stage::Usage } else { Stage::Setup };
+            let error = Some(RunError { stage, message: format!("{error:#}") });
+            Collector::default().into_report(Run { error, ..args.tests.begin_run() })
         }
     };
     view.clear();
     if cancel::interrupted() {
-        report.run.error = Some(RunError {
-            stage: Stage::Interrupted,
-            message: "interrupted".into(),
-        });
+        report.run.error =
+            Some(RunError { stage: Stage::Interrupted, message: "interrupted".into() });
     }
     let written = args.outputs.write(&report);
     if args.running.count && !args.tests.quiet {
@@ -226,35 +205,16 @@ pub fn report_on(session: &Arc<Session>, plan: Plan, args: &TestArgs, shown: &Ev
     let recording = Recording::new(shown.clone());
     let root = session.root.clone();
     let commit = std::thread::spawn(move || commit(&root));
-    run::execute(
-        session,
-        plan.clone(),
-        Action::Run,
-        recording.events(),
-        Cancel::default(),
-    );
+    run::execute(session, plan.clone(), Action::Run, recording.events(), Cancel::default());
 
     let failures: Vec<TestResult> = recording.look(|so_far| {
-        so_far
-            .results
-            .iter()
-            .filter(|r| triage::needs_triage(r))
-            .cloned()
-            .collect()
+        so_far.results.iter().filter(|r| triage::needs_triage(r)).cloned().collect()
     });
     if !failures.is_empty() && !args.running.no_triage && !cancel::interrupted() {
-        triage::triage(
-            session,
-            &plan,
-            failures,
-            started.elapsed(),
-            &recording.events(),
-        );
+        triage::triage(session, &plan, failures, started.elapsed(), &recording.events());
     }
-    let mut report = recording.finish().into_report(Run {
-        commit: commit.join().ok().flatten(),
-        ..head
-    });
+    let mut report =
+        recording.finish().into_report(Run { commit: commit.join().ok().flatten(), ..head });
     if args.running.count && report.run.error.is_none() && !cancel::interrupted() {
         crate::timing::tests::count(session, plan, &mut report);
     }
@@ -284,12 +244,7 @@ fn build_only(args: &ListArgs) -> Result<Code, Failure> {
 pub fn list(args: &ListArgs) -> Result<Code, Failure> {
     let view = View::new(true);
     let session = Session::open(&args.cargo, &args.setup, view.events())?;
-    let mut tests = listed(
-        &session,
-        args.plan(&session, &RunningArgs::default())?,
-        args,
-        &view,
-    )?;
+    let mut tests = listed(&session, args.plan(&session, &RunningArgs::default())?, args, &view)?;
     session.shut_down();
     tests.retain(|test| !test.is_skipped);
     if tests.is_empty() {
@@ -299,11 +254,7 @@ pub fn list(args: &ListArgs) -> Result<Code, Failure> {
         ));
     }
     let line = |ListedTest { machine, id, .. }: &ListedTest| {
-        format!(
-            "{machine}  {}  {}\n",
-            id.binary,
-            summary::printable(&id.name)
-        )
+        format!("{machine}  {}  {}\n", id.binary, summary::printable(&id.name))
     };
     terminal::print(&tests.iter().map(line).collect::<String>());
     Ok(Code::Success)
@@ -317,13 +268,7 @@ pub fn listed(
     view: &View,
 ) -> Result<Vec<ListedTest>, Failure> {
     let recording = Recording::new(view.events().without_results());
-    run::execute(
-        session,
-        plan,
-        Action::List,
-        recording.events(),
-        Cancel::default(),
-    );
+    run::execute(session, plan, Action::List, recording.events(), Cancel::default());
     view.clear();
     let mut collected = recording.finish();
     let mut tests = std::mem::take(&mut collected.listed);
@@ -336,10 +281,7 @@ pub fn listed(
 pub fn expect_no_results(report: &Report) -> Result<(), Failure> {
     let complaint = report.run.error.as_ref().map(|error| error.message.clone());
     match complaint.or_else(|| {
-        Some(format!(
-            "cannot list the tests\n{}",
-            summary::explanation(report.results.first()?)
-        ))
+        Some(format!("cannot list the tests\n{}", summary::explanation(report.results.first()?)))
     }) {
         Some(complaint) => Err(Failure::new(report.exit_code(), anyhow!(complaint))),
         None => Ok(()),
@@ -349,9 +291,5 @@ pub fn expect_no_results(report: &Report) -> Result<(), Failure> {
 pub(super) fn commit(root: &Utf8Path) -> Option<String> {
     let shell = xshell::Shell::new().ok()?;
     shell.change_dir(root);
-    xshell::cmd!(shell, "git rev-parse --short HEAD")
-        .quiet()
-        .ignore_stderr()
-        .read()
-        .ok()
+    xshell::cmd!(shell, "git rev-parse --short HEAD").quiet().ignore_stderr().read().ok()
 }

@@ -99,15 +99,8 @@ impl Config {
         let mut config: Config = toml::from_str(&source.text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
             let shown = error.to_string();
-            let excerpt = shown
-                .split_once('\n')
-                .map_or(&*shown, |(_, rest)| rest)
-                .trim_end();
-            anyhow!(
-                "{}:\n{excerpt}{}",
-                source.place(offset),
-                nearest_key(error.message())
-            )
+            let excerpt = shown.split_once('\n').map_or(&*shown, |(_, rest)| rest).trim_end();
+            anyhow!("{}:\n{excerpt}{}", source.place(offset), nearest_key(error.message()))
         })?;
         config.source = source;
         for rule in &config.overrides {
@@ -126,13 +119,7 @@ impl Config {
 
 impl Source {
     fn place(&self, offset: usize) -> String {
-        let line = self
-            .text
-            .bytes()
-            .take(offset)
-            .filter(|byte| *byte == b'\n')
-            .count()
-            + 1;
+        let line = self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
         format!("{}:{line}", self.path)
     }
 }

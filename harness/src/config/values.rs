@@ -86,10 +86,7 @@ impl Pattern {
 impl From<String> for Pattern {
     fn from(text: String) -> Pattern {
         let text = text.trim();
-        Pattern {
-            exact: WildMatch::new(text),
-            any_case: WildMatch::new_case_insensitive(text),
-        }
+        Pattern { exact: WildMatch::new(text), any_case: WildMatch::new_case_insensitive(text) }
     }
 }
 
@@ -107,16 +104,10 @@ impl FromStr for TimeLimit {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let spelled = text.trim().to_lowercase();
-        let unit = if spelled.parse::<f64>().is_ok() {
-            "s"
-        } else {
-            ""
-        };
+        let unit = if spelled.parse::<f64>().is_ok() { "s" } else { "" };
         match format!("{spelled}{unit}").parse::<jiff::SignedDuration>() {
             Ok(limit) if limit.is_positive() => Ok(TimeLimit(limit.unsigned_abs())),
-            _ => Err(format!(
-                "`{text}` is no time limit: write one such as 90s, 10min or 1h30m"
-            )),
+            _ => Err(format!("`{text}` is no time limit: write one such as 90s, 10min or 1h30m")),
         }
     }
 }
@@ -124,9 +115,7 @@ impl FromStr for TimeLimit {
 /// A hint to append to a complaint about `given`, or nothing if no known name is close.
 pub fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let given = given.to_lowercase();
-    let scored = known
-        .into_iter()
-        .map(|name| (strsim::jaro_winkler(&given, name), name));
+    let scored = known.into_iter().map(|name| (strsim::jaro_winkler(&given, name), name));
     match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
         Some((likeness, name)) if likeness > 0.75 => format!("; did you mean `{name}`?"),
         _ => String::new(),
@@ -139,21 +128,8 @@ mod tests {
 
     #[test]
     fn time_limits_are_read_as_people_type_them() {
-        for text in [
-            "90s",
-            "90 s",
-            "90S",
-            "90",
-            " 1m30s ",
-            "1.5min",
-            "90 seconds",
-            "90000ms",
-        ] {
-            assert_eq!(
-                text.parse(),
-                Ok(TimeLimit(Duration::from_secs(90))),
-                "{text}"
-            );
+        for text in ["90s", "90 s", "90S", "90", " 1m30s ", "1.5min", "90 seconds", "90000ms"] {
+            assert_eq!(text.parse(), Ok(TimeLimit(Duration::from_secs(90))), "{text}");
         }
         for text in ["", "0", "-5s", "soon", "5 parsecs", "1e400"] {
             assert!(text.parse::<TimeLimit>().is_err(), "{text}");

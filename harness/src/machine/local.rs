@@ -28,25 +28,16 @@ pub struct Local {
 
 impl Local {
     pub fn native() -> Local {
-        Local {
-            emulator: None,
-            custody: Custody::Test,
-        }
+        Local { emulator: None, custody: Custody::Test }
     }
 
     pub fn emulated(emulator: Emulator) -> Local {
-        Local {
-            emulator: Some(emulator),
-            custody: Custody::Test,
-        }
+        Local { emulator: Some(emulator), custody: Custody::Test }
     }
 
     /// For cargo and the compilers.
     pub fn tools() -> Local {
-        Local {
-            emulator: None,
-            custody: Custody::Tool,
-        }
+        Local { emulator: None, custody: Custody::Tool }
     }
 
     fn spawn(
@@ -57,21 +48,12 @@ impl Local {
         results: Option<RawFd>,
     ) -> anyhow::Result<Warden> {
         let (mut control, theirs) = UnixStream::pair()?;
-        let inherited = [
-            (Some(theirs.as_raw_fd()), CONTROL_FD),
-            (results, RESULTS_FD),
-        ];
+        let inherited = [(Some(theirs.as_raw_fd()), CONTROL_FD), (results, RESULTS_FD)];
         // SAFETY: the hook only calls `fcntl` and `dup2`, which are async-signal-safe, on
         // descriptors that stay open until `spawn` returns.
         unsafe { command.pre_exec(move || renumber(inherited)) };
-        let child = command
-            .spawn()
-            .context("cannot start xarch's helper process")?;
-        let order = Order {
-            process: process.clone(),
-            emulator: self.emulator.clone(),
-            custody,
-        };
+        let child = command.spawn().context("cannot start xarch's helper process")?;
+        let order = Order { process: process.clone(), emulator: self.emulator.clone(), custody };
         let mut line = serde_json::to_vec(&order)?;
         line.push(b'\n');
         let sent = control.write_all(&line);
@@ -100,23 +82,15 @@ impl Launcher for Local {
         let (stderr, stderr_end) = std::io::pipe()?;
         let (results, results_end) = std::io::pipe()?;
         let mut command = warden::command();
-        command
-            .stdin(Stdio::null())
-            .stdout(stdout_end)
-            .stderr(stderr_end);
+        command.stdin(Stdio::null()).stdout(stdout_end).stderr(stderr_end);
         let results_fd = (self.custody == Custody::Test).then(|| results_end.as_raw_fd());
         let warden = self.spawn(process, self.custody, command, results_fd)?;
         // Standard error first: a panic message belongs to the test whose verdict follows it.
-        let pipes = [
-            (Stream::Stderr, stderr),
-            (Stream::Stdout, stdout),
-            (Stream::Results, results),
-        ];
+        let pipes =
+            [(Stream::Stderr, stderr), (Stream::Stdout, stdout), (Stream::Results, results)];
         Ok(Box::new(LocalProcess {
             warden,
-            pipes: pipes
-                .map(|(stream, pipe)| (stream, OwnedFd::from(pipe).into()))
-                .into(),
+            pipes: pipes.map(|(stream, pipe)| (stream, OwnedFd::from(pipe).into())).into(),
             ready: Vec::new(),
             ending: None,
             emulated: self.emulator.is_some(),
@@ -129,23 +103,16 @@ impl Launcher for Local {
         process: &Process,
         socket: &Path,
     ) -> anyhow::Result<Box<dyn Running>> {
-        anyhow::ensure!(
-            self.emulator.is_some(),
-            "gdb starts a native program itself"
-        );
+        anyhow::ensure!(self.emulator.is_some(), "gdb starts a native program itself");
         // Unlike an option, a variable can be kept from the process's children.
         let mut process = process.clone();
         process.env.insert("QEMU_GDB".into(), socket.into());
-        process
-            .env
-            .insert("QEMU_UNSET_ENV".into(), "QEMU_GDB,QEMU_UNSET_ENV".into());
+        process.env.insert("QEMU_UNSET_ENV".into(), "QEMU_GDB,QEMU_UNSET_ENV".into());
         self.start(&process)
     }
 
     fn attach(&self, process: &Process) -> anyhow::Result<Ending> {
-        Ok(self
-            .spawn(process, Custody::Foreground, warden::command(), None)?
-            .ending())
+        Ok(self.spawn(process, Custody::Foreground, warden::command(), None)?.ending())
     }
 }
 
@@ -184,11 +151,7 @@ struct LocalProcess {
 
 impl LocalProcess {
     fn wait(&mut self, patience: Duration) {
-        let patience = if self.ending.is_some() {
-            Duration::ZERO
-        } else {
-            patience
-        };
+        let patience = if self.ending.is_some() { Duration::ZERO } else { patience };
         let pipes = self.pipes.iter().map(|(_, pipe)| pipe.as_fd());
         let mut polled: Vec<PollFd> = pipes
             .chain([self.warden.control.as_fd()])
@@ -198,11 +161,7 @@ impl LocalProcess {
         while poll(&mut polled, timeout) == Err(nix::Error::EINTR) {}
         let mut readable: Vec<bool> = polled.iter().map(|fd| fd.any() == Some(true)).collect();
         let has_ended = readable.pop() == Some(true);
-        let streams = self
-            .pipes
-            .iter()
-            .zip(readable)
-            .filter(|(_, readable)| *readable);
+        let streams = self.pipes.iter().zip(readable).filter(|(_, readable)| *readable);
         self.ready = streams.map(|((stream, _), _)| *stream).rev().collect();
         if has_ended && self.ending.is_none() {
             self.ending = Some(self.warden.ending());
@@ -243,13 +202,11 @@ impl Running for LocalProcess {
                 return Some(Activity::Output(stream, bytes));
             }
         }
-        Some(Activity::Ended(
-            match (self.ending.clone()?, &self.emulator_complaint) {
-                (Ending::Signal(_), Some(line)) => {
-                    Ending::MachineFault(format!("QEMU crashed: {line}"))
-                }
-                (ending, _) => ending,
-            },
-        ))
+        Some(Activity::Ended(match (self.ending.clone()?, &self.emulator_complaint) {
+            (Ending::Signal(_), Some(line)) => {
+                Ending::MachineFault(format!("QEMU crashed: {line}"))
+            }
+            (ending, _) => ending,
+        }))
     }
 }

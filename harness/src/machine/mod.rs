@@ -41,11 +41,7 @@ impl Process {
     }
 
     pub fn with_env(mut self, variables: &BTreeMap<String, String>) -> Process {
-        self.env.extend(
-            variables
-                .iter()
-                .map(|(name, value)| (name.into(), value.into())),
-        );
+        self.env.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
         self
     }
 }

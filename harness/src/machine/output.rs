@@ -17,12 +17,7 @@ pub struct Clip {
 
 impl Clip {
     pub fn new(limit: usize) -> Clip {
-        Clip {
-            head: Vec::new(),
-            tail: VecDeque::new(),
-            half: limit / 2,
-            omitted: 0,
-        }
+        Clip { head: Vec::new(), tail: VecDeque::new(), half: limit / 2, omitted: 0 }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -40,26 +35,16 @@ impl Clip {
 
     /// Empties the clip. A cut never splits an escape, so a JSON string stays valid.
     pub fn take(&mut self) -> String {
-        let Clip {
-            mut head,
-            mut tail,
-            omitted,
-            ..
-        } = std::mem::replace(self, Clip::new(self.half * 2));
+        let Clip { mut head, mut tail, omitted, .. } =
+            std::mem::replace(self, Clip::new(self.half * 2));
         if omitted > 0 {
             let kept = head.len() + tail.len();
             let longest_escape = head.len().saturating_sub(r"\u0000".len());
-            if let Some(at) = head[longest_escape..]
-                .iter()
-                .position(|byte| *byte == b'\\')
-            {
+            if let Some(at) = head[longest_escape..].iter().position(|byte| *byte == b'\\') {
                 head.truncate(longest_escape + at);
             }
             while head.pop_if(|byte| *byte == b'\\').is_some() {}
-            while tail
-                .pop_front_if(|byte| matches!(byte, b'\\' | b'"'))
-                .is_some()
-            {}
+            while tail.pop_front_if(|byte| matches!(byte, b'\\' | b'"')).is_some() {}
             let omitted = omitted + kept - head.len() - tail.len();
             head.extend(format!(" [... {omitted} bytes omitted ...] ").bytes());
         }
@@ -77,11 +62,7 @@ impl Lines {
     }
 
     pub fn push(&mut self, stream: Stream, bytes: &[u8], mut on_line: impl FnMut(String)) {
-        let (_, partial) = self
-            .0
-            .iter_mut()
-            .find(|(own, _)| *own == stream)
-            .expect("all streams");
+        let (_, partial) = self.0.iter_mut().find(|(own, _)| *own == stream).expect("all streams");
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             partial.push(piece);
             if piece.ends_with(b"\n") {
@@ -126,9 +107,7 @@ pub fn for_each_line(
     };
     // Ctrl-C reaches a tool as well, whose death is then no news.
     anyhow::ensure!(!cancel.is_requested(), Cancelled);
-    lines
-        .rest()
-        .for_each(|(stream, line)| on_line(stream, line));
+    lines.rest().for_each(|(stream, line)| on_line(stream, line));
     Ok(ending)
 }
 
@@ -152,22 +131,12 @@ pub fn capture(
     cancel: &Cancel,
 ) -> anyhow::Result<Captured> {
     let (mut stdout, mut stderr) = (Clip::new(MOST_TOOL_OUTPUT), Clip::new(MOST_TOOL_OUTPUT));
-    let ending = for_each_line(
-        launcher,
-        process,
-        limit,
-        cancel,
-        |stream, line| match stream {
-            Stream::Stdout => stdout.push(line.as_bytes()),
-            Stream::Stderr => stderr.push(line.as_bytes()),
-            Stream::Results => {}
-        },
-    )?;
-    Ok(Captured {
-        ending,
-        stdout: stdout.take(),
-        stderr: stderr.take(),
-    })
+    let ending = for_each_line(launcher, process, limit, cancel, |stream, line| match stream {
+        Stream::Stdout => stdout.push(line.as_bytes()),
+        Stream::Stderr => stderr.push(line.as_bytes()),
+        Stream::Results => {}
+    })?;
+    Ok(Captured { ending, stdout: stdout.take(), stderr: stderr.take() })
 }
 
 #[cfg(test)]
@@ -181,10 +150,7 @@ mod tests {
             let mut clip = Clip::new(limit);
             json.as_bytes().chunks(7).for_each(|chunk| clip.push(chunk));
             let text: String = serde_json::from_str(&clip.take()).unwrap();
-            assert!(
-                text.contains("bytes omitted") && text.len() < limit + 40,
-                "{text}"
-            );
+            assert!(text.contains("bytes omitted") && text.len() < limit + 40, "{text}");
         }
     }
 }

@@ -23,12 +23,8 @@ pub fn describe(session: &Session, machine: &Machine) -> MachineInfo {
     let emulated = machine.emulated();
     MachineInfo {
         id: machine.id(),
-        arch: emulated
-            .map_or(std::env::consts::ARCH, |machine| &machine.arch.name)
-            .to_owned(),
-        cpu: emulated
-            .map_or("native", |machine| &machine.cpu.name)
-            .to_owned(),
+        arch: emulated.map_or(std::env::consts::ARCH, |machine| &machine.arch.name).to_owned(),
+        cpu: emulated.map_or("native", |machine| &machine.cpu.name).to_owned(),
         mode: machine.mode(),
         page_size: PageSize::USER.bytes(),
         qemu: None,
@@ -74,12 +70,7 @@ pub fn user_emulator(session: &Session, machine: &Emulated) -> anyhow::Result<(E
     };
     let emulator = Emulator {
         qemu: parts.qemu,
-        options: vec![
-            "-L".into(),
-            parts.prefix.into(),
-            "-cpu".into(),
-            cpu.qemu.clone().into(),
-        ],
+        options: vec!["-L".into(), parts.prefix.into(), "-cpu".into(), cpu.qemu.clone().into()],
         elf_machine: arch.elf_machine,
         big_endian: arch.endian == Endian::Big,
         scratch: session.provisioner.cache_dir().join("mount-point"),

@@ -131,19 +131,13 @@ fn become_process(
     order: &Order,
     mut warden: &UnixStream,
 ) -> anyhow::Result<std::convert::Infallible> {
-    let Order {
-        process, emulator, ..
-    } = order;
+    let Order { process, emulator, .. } = order;
     prctl::set_pdeathsig(Signal::SIGKILL)?;
     SigSet::all().thread_unblock()?;
     let mut traced = [0];
     warden.read_exact(&mut traced)?;
     // A crash must not leave a core file in the user's tree.
-    setrlimit(
-        Resource::RLIMIT_CORE,
-        0,
-        getrlimit(Resource::RLIMIT_CORE)?.1,
-    )?;
+    setrlimit(Resource::RLIMIT_CORE, 0, getrlimit(Resource::RLIMIT_CORE)?.1)?;
     let mut command = match emulator {
         Some(emulator) => {
             children::arrange(emulator, traced[0] != 0);
@@ -151,11 +145,7 @@ fn become_process(
         }
         None => Command::new(&process.program),
     };
-    command
-        .args(&process.args)
-        .current_dir(&process.cwd)
-        .env_clear()
-        .envs(&process.env);
+    command.args(&process.args).current_dir(&process.cwd).env_clear().envs(&process.env);
     let error = command.exec();
     let (program, cwd) = (command.get_program().display(), process.cwd.display());
     Err(error).with_context(|| format!("cannot start {program} in {cwd}"))
@@ -186,16 +176,12 @@ fn kill_descendants() {
 
 fn own_children() -> impl Iterator<Item = Pid> {
     let own_id = getpid().to_string();
-    fs::read_dir("/proc")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(move |entry| {
-            let pid = entry.file_name().to_str()?.parse().ok()?;
-            let stat = fs::read(entry.path().join("stat")).ok()?;
-            // The command's name, in parentheses, is followed by the state and the parent.
-            let stat = String::from_utf8_lossy(&stat);
-            let parent = stat.rsplit_once(')')?.1.split_whitespace().nth(1)?;
-            (parent == own_id).then(|| Pid::from_raw(pid))
-        })
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        // The command's name, in parentheses, is followed by the state and the parent.
+        let stat = String::from_utf8_lossy(&stat);
+        let parent = stat.rsplit_once(')')?.1.split_whitespace().nth(1)?;
+        (parent == own_id).then(|| Pid::from_raw(pid))
+    })
 }

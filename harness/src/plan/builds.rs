@@ -38,14 +38,10 @@ impl Build {
         rules: &Rules,
     ) -> Vec<Build> {
         let mut builds: Vec<Build> = Vec::new();
-        for build in machines
-            .iter()
-            .filter_map(|machine| Build::for_machine(machine, cargo, members, rules))
+        for build in
+            machines.iter().filter_map(|machine| Build::for_machine(machine, cargo, members, rules))
         {
-            match builds
-                .iter_mut()
-                .find(|known| known.shape() == build.shape())
-            {
+            match builds.iter_mut().find(|known| known.shape() == build.shape()) {
                 Some(known) => known.machines.extend(build.machines),
                 None => builds.push(build),
             }
@@ -67,18 +63,13 @@ impl Build {
             .partition(|name| rules.excludes_package(machine, name));
         let mut packages = asked.clone();
         if !excluded.is_empty() {
-            let outsiders = asked
-                .package
-                .iter()
-                .filter(|spec| !members.iter().any(|m| names(spec, m)));
+            let outsiders =
+                asked.package.iter().filter(|spec| !members.iter().any(|m| names(spec, m)));
             let package: Vec<String> = kept.iter().chain(outsiders).cloned().collect();
             if package.is_empty() {
                 return None;
             }
-            packages = PackageArgs {
-                package,
-                ..PackageArgs::default()
-            };
+            packages = PackageArgs { package, ..PackageArgs::default() };
         }
         let emulated = machine.emulated();
         Some(Build {
@@ -87,10 +78,7 @@ impl Build {
                 .filter(|_| cargo.target_cpu)
                 .map(|machine| machine.cpu.rustc.clone()),
             packages,
-            extra_features: kept
-                .iter()
-                .flat_map(|name| rules.features(machine, name))
-                .collect(),
+            extra_features: kept.iter().flat_map(|name| rules.features(machine, name)).collect(),
             members: kept,
             machines: vec![machine.clone()],
         })
@@ -129,9 +117,6 @@ fn names(spec: &str, member: &Member) -> bool {
         Some((_, fragment)) => fragment,
         None => spec,
     };
-    let name = name
-        .rsplit('/')
-        .next()
-        .and_then(|name| name.split(['@', ':']).next());
+    let name = name.rsplit('/').next().and_then(|name| name.split(['@', ':']).next());
     name.is_some_and(|name| WildMatch::new(name).matches(&member.name))
 }

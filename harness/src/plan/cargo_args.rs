@@ -107,43 +107,28 @@ pub struct TargetArgs {
 }
 
 fn switches<const N: usize>(switches: [(&str, bool); N]) -> Vec<String> {
-    switches
-        .iter()
-        .filter(|(_, on)| *on)
-        .map(|(name, _)| name.to_string())
-        .collect()
+    switches.iter().filter(|(_, on)| *on).map(|(name, _)| name.to_string()).collect()
 }
 
 fn valued(name: &str, values: impl IntoIterator<Item: ToString>) -> Vec<String> {
-    values
-        .into_iter()
-        .flat_map(|value| [name.to_owned(), value.to_string()])
-        .collect()
+    values.into_iter().flat_map(|value| [name.to_owned(), value.to_string()]).collect()
 }
 
 impl CargoArgs {
     /// The profile in use, given the one that the cargo command uses by default.
     pub fn profile_or<'a>(&'a self, default: &'a str) -> &'a str {
-        self.profile
-            .as_deref()
-            .unwrap_or(if self.release { "release" } else { default })
+        self.profile.as_deref().unwrap_or(if self.release { "release" } else { default })
     }
 
     pub fn feature_names(&self) -> Vec<String> {
         let names = self.features.iter().flat_map(|list| list.split([',', ' ']));
-        names
-            .filter(|name| !name.is_empty())
-            .map(str::to_owned)
-            .collect()
+        names.filter(|name| !name.is_empty()).map(str::to_owned).collect()
     }
 
     /// What every cargo command takes, `cargo metadata` too.
     pub fn common_arguments(&self) -> Vec<String> {
-        let limits = [
-            ("--locked", self.locked),
-            ("--offline", self.offline),
-            ("--frozen", self.frozen),
-        ];
+        let limits =
+            [("--locked", self.locked), ("--offline", self.offline), ("--frozen", self.frozen)];
         [
             valued("--manifest-path", &self.manifest_path),
             switches(limits),
@@ -158,18 +143,10 @@ impl CargoArgs {
             ("--no-default-features", self.no_default_features),
             ("--release", self.release),
         ];
-        let (features, profile) = (
-            valued("--features", &self.features),
-            valued("--profile", &self.profile),
-        );
-        [
-            self.common_arguments(),
-            features,
-            switches(choices),
-            profile,
-            valued("--jobs", self.jobs),
-        ]
-        .concat()
+        let (features, profile) =
+            (valued("--features", &self.features), valued("--profile", &self.profile));
+        [self.common_arguments(), features, switches(choices), profile, valued("--jobs", self.jobs)]
+            .concat()
     }
 
     /// xarch's own arguments that build one package in the same way.
@@ -180,25 +157,14 @@ impl CargoArgs {
             false => self.packages.arguments(),
         };
         let own = switches([("--fast", self.fast), ("--target-cpu", self.target_cpu)]);
-        [
-            self.build_arguments(),
-            own,
-            valued("--target-dir", &self.target_dir),
-            packages,
-        ]
-        .concat()
+        [self.build_arguments(), own, valued("--target-dir", &self.target_dir), packages].concat()
     }
 }
 
 impl PackageArgs {
     pub fn arguments(&self) -> Vec<String> {
         let workspace = switches([("--workspace", self.workspace)]);
-        [
-            valued("-p", &self.package),
-            workspace,
-            valued("--exclude", &self.exclude),
-        ]
-        .concat()
+        [valued("-p", &self.package), workspace, valued("--exclude", &self.exclude)].concat()
     }
 }
 
@@ -224,10 +190,7 @@ impl TargetArgs {
 
     /// The choice of test binaries, unless only doctests are wanted.
     pub fn binaries(&self) -> Option<TargetArgs> {
-        let binaries = TargetArgs {
-            doc: false,
-            ..self.clone()
-        };
+        let binaries = TargetArgs { doc: false, ..self.clone() };
         (!self.doc || !binaries.is_empty()).then_some(binaries)
     }
 
@@ -249,11 +212,7 @@ impl TargetArgs {
         ];
         groups
             .into_iter()
-            .chain(
-                named
-                    .into_iter()
-                    .flat_map(|(flag, names)| valued(flag, names)),
-            )
+            .chain(named.into_iter().flat_map(|(flag, names)| valued(flag, names)))
             .collect()
     }
 }

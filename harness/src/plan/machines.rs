@@ -17,12 +17,7 @@ const ALL_CPUS: &str = "all";
 #[command(next_help_heading = "Machines")]
 pub struct MachineArgs {
     /// Architectures, such as s390x, ppc64le or host; Rust triples and Debian names work too
-    #[arg(
-        long,
-        value_name = "A[,B]",
-        value_delimiter = ',',
-        visible_alias = "target"
-    )]
+    #[arg(long, value_name = "A[,B]", value_delimiter = ',', visible_alias = "target")]
     pub arch: Vec<String>,
     /// CPU models, or `all`; each applies to its own architecture
     #[arg(long, value_name = "M[,N]", value_delimiter = ',')]
@@ -80,35 +75,23 @@ impl Emulated {
     pub fn usual(arch: &Arc<Arch>) -> Emulated {
         let cpu = arch.cpus.iter().find(|cpu| cpu.name == arch.default_cpu);
         let cpu = cpu.expect("the catalog checks the default CPU").clone();
-        Emulated {
-            arch: arch.clone(),
-            cpu,
-            emulation: Emulation::User,
-        }
+        Emulated { arch: arch.clone(), cpu, emulation: Emulation::User }
     }
 
     pub fn with(&self, emulation: Emulation) -> Emulated {
-        Emulated {
-            emulation,
-            ..self.clone()
-        }
+        Emulated { emulation, ..self.clone() }
     }
 
     /// The same CPU with a real kernel, if the architecture has one.
     pub fn in_system_mode(&self) -> Option<Emulated> {
         match self.emulation {
             Emulation::System(_) => Some(self.clone()),
-            _ => Some(self.with(Emulation::System(
-                self.arch.system.as_ref()?.default_page_size,
-            ))),
+            _ => Some(self.with(Emulation::System(self.arch.system.as_ref()?.default_page_size))),
         }
     }
 
     fn has_choice_of_pages(&self) -> bool {
-        self.arch
-            .system
-            .as_ref()
-            .is_some_and(|system| system.page_sizes.len() > 1)
+        self.arch.system.as_ref().is_some_and(|system| system.page_sizes.len() > 1)
     }
 }
 
@@ -121,14 +104,7 @@ impl Machine {
     }
 
     pub fn id(&self) -> MachineId {
-        let Some(
-            machine @ Emulated {
-                arch,
-                cpu,
-                emulation,
-            },
-        ) = self.emulated()
-        else {
+        let Some(machine @ Emulated { arch, cpu, emulation }) = self.emulated() else {
             return MachineId(HOST.into());
         };
         let suffix = match emulation {
@@ -151,21 +127,13 @@ impl Machine {
     /// Every name by which an override can pick this machine.
     pub fn labels(&self) -> Vec<String> {
         let mut labels = vec![self.id().0];
-        if let Some(Emulated {
-            arch,
-            cpu,
-            emulation,
-        }) = self.emulated()
-        {
+        if let Some(Emulated { arch, cpu, emulation }) = self.emulated() {
             let page_size = match emulation {
                 Emulation::System(size) => *size,
                 _ => PageSize::USER,
             };
             labels.extend([arch.name.clone(), arch.triple.clone(), cpu.name.clone()]);
-            labels.extend([
-                format!("{}/{}", arch.name, cpu.name),
-                self.mode().to_string(),
-            ]);
+            labels.extend([format!("{}/{}", arch.name, cpu.name), self.mode().to_string()]);
             labels.extend([page_size.to_string(), "emulated".into()]);
         }
         labels
@@ -173,22 +141,11 @@ impl Machine {
 
     /// The options that choose this machine, whatever the config's defaults.
     pub fn arguments(&self) -> Vec<String> {
-        let Some(
-            machine @ Emulated {
-                arch,
-                cpu,
-                emulation,
-            },
-        ) = self.emulated()
-        else {
+        let Some(machine @ Emulated { arch, cpu, emulation }) = self.emulated() else {
             return vec!["--arch".into(), HOST.into()];
         };
-        let mut arguments = vec![
-            "--arch".into(),
-            arch.name.clone(),
-            "--cpu".into(),
-            cpu.name.clone(),
-        ];
+        let mut arguments =
+            vec!["--arch".into(), arch.name.clone(), "--cpu".into(), cpu.name.clone()];
         arguments.extend(["--mode".into(), self.mode().to_string()]);
         if let Emulation::System(size) = emulation
             && machine.has_choice_of_pages()
@@ -203,15 +160,8 @@ impl Machine {
         let mut machines = vec![Machine::Host];
         for arch in catalog.all() {
             let sizes = arch.system.iter().flat_map(|system| &system.page_sizes);
-            for emulation in sizes
-                .map(|size| Emulation::System(*size))
-                .chain([Emulation::User])
-            {
-                let with = |cpu: &Cpu| Emulated {
-                    arch: arch.clone(),
-                    cpu: cpu.clone(),
-                    emulation,
-                };
+            for emulation in sizes.map(|size| Emulation::System(*size)).chain([Emulation::User]) {
+                let with = |cpu: &Cpu| Emulated { arch: arch.clone(), cpu: cpu.clone(), emulation };
                 machines.extend(arch.cpus.iter().map(with).map(Machine::Emulated));
             }
         }
@@ -222,32 +172,18 @@ impl Machine {
 impl MachineArgs {
     pub fn resolve(&self, config: &Config, catalog: &Catalog) -> anyhow::Result<Vec<Machine>> {
         let archs = from_flag_or_config(&self.arch, &config.arch, config, |names| {
-            names
-                .iter()
-                .map(|name| find_arch(name, catalog))
-                .collect::<Result<Vec<_>, _>>()
+            names.iter().map(|name| find_arch(name, catalog)).collect::<Result<Vec<_>, _>>()
         })?;
         let archs = match archs.is_empty() {
-            true => catalog
-                .defaults()
-                .into_iter()
-                .map(|arch| Some(arch.clone()))
-                .collect(),
+            true => catalog.defaults().into_iter().map(|arch| Some(arch.clone())).collect(),
             false => archs,
         };
         let foreign: Vec<Arc<Arch>> = archs.iter().flatten().cloned().collect();
 
         // The config's CPUs may belong to architectures that a flag has left out.
-        let owners = if self.cpu.is_empty() {
-            catalog.all()
-        } else {
-            &foreign
-        };
+        let owners = if self.cpu.is_empty() { catalog.all() } else { &foreign };
         let cpus = from_flag_or_config(&self.cpu, &config.cpu, config, |names| {
-            names
-                .iter()
-                .map(|name| check_cpu(name, owners, catalog))
-                .collect::<Result<Vec<_>, _>>()
+            names.iter().map(|name| check_cpu(name, owners, catalog)).collect::<Result<Vec<_>, _>>()
         })?;
         let ways = match self.mode.is_empty() {
             true => config.mode.iter().map(|way| way.0).collect(),
@@ -255,15 +191,9 @@ impl MachineArgs {
         };
         // `--mode user` beats a page size in the config that would imply system mode.
         let overruled = !self.page_size.is_empty() || self.mode == [Way::User];
-        let sizes = if overruled {
-            &self.page_size[..]
-        } else {
-            &config.page_size
-        };
-        if let Some(size) = self
-            .page_size
-            .iter()
-            .find(|s| !foreign.iter().any(|a| has_pages(a, **s)))
+        let sizes = if overruled { &self.page_size[..] } else { &config.page_size };
+        if let Some(size) =
+            self.page_size.iter().find(|s| !foreign.iter().any(|a| has_pages(a, **s)))
         {
             let others = catalog.all().iter().filter(|arch| has_pages(arch, *size));
             bail!(
@@ -281,20 +211,13 @@ impl MachineArgs {
                 machines.push(Machine::Host);
                 continue;
             };
-            let named = |cpu: &&Cpu| {
-                cpus.iter()
-                    .any(|name| name == ALL_CPUS || *name == cpu.name)
-            };
+            let named = |cpu: &&Cpu| cpus.iter().any(|name| name == ALL_CPUS || *name == cpu.name);
             let mut models: Vec<Cpu> = arch.cpus.iter().filter(named).cloned().collect();
             if models.is_empty() {
                 models.push(Emulated::usual(arch).cpu);
             }
             for emulation in emulations(arch, &ways, sizes)? {
-                let with = |cpu: &Cpu| Emulated {
-                    arch: arch.clone(),
-                    cpu: cpu.clone(),
-                    emulation,
-                };
+                let with = |cpu: &Cpu| Emulated { arch: arch.clone(), cpu: cpu.clone(), emulation };
                 machines.extend(models.iter().map(with).map(Machine::Emulated));
             }
         }
@@ -326,10 +249,7 @@ fn from_flag_or_config<T>(
     read: impl Fn(&[&str]) -> anyhow::Result<T>,
 ) -> anyhow::Result<T> {
     let read = |names: &[String]| {
-        let names = names
-            .iter()
-            .flat_map(|names| names.split(','))
-            .map(str::trim);
+        let names = names.iter().flat_map(|names| names.split(',')).map(str::trim);
         read(&names.collect::<Vec<_>>())
     };
     match setting {
@@ -353,10 +273,7 @@ fn find_arch(name: &str, catalog: &Catalog) -> anyhow::Result<Option<Arc<Arch>>>
         let mut known = arch_names(catalog.all());
         known.push(HOST);
         let hint = did_you_mean(name, known.iter().copied());
-        anyhow!(
-            "unknown architecture `{name}`: use one of {}{hint}",
-            known.join(", ")
-        )
+        anyhow!("unknown architecture `{name}`: use one of {}{hint}", known.join(", "))
     })
 }
 
@@ -367,37 +284,21 @@ fn check_cpu(name: &str, chosen: &[Arc<Arch>], catalog: &Catalog) -> anyhow::Res
         return Ok(wanted);
     }
     if let Some(owner) = catalog.all().iter().find(has_it) {
-        bail!(
-            "`{name}` is a CPU of {0}, which is not chosen: add --arch {0}",
-            owner.name
-        );
+        bail!("`{name}` is a CPU of {0}, which is not chosen: add --arch {0}", owner.name);
     }
-    let models = chosen
-        .iter()
-        .flat_map(|arch| &arch.cpus)
-        .map(|cpu| cpu.name.as_str());
+    let models = chosen.iter().flat_map(|arch| &arch.cpus).map(|cpu| cpu.name.as_str());
     let known: Vec<&str> = models.chain([ALL_CPUS]).collect();
     let hint = did_you_mean(name, known.iter().copied());
-    bail!(
-        "unknown CPU `{name}`: use one of {}{hint}",
-        known.join(", ")
-    )
+    bail!("unknown CPU `{name}`: use one of {}{hint}", known.join(", "))
 }
 
 fn has_pages(arch: &Arch, size: PageSize) -> bool {
-    size == PageSize::USER
-        || arch
-            .system
-            .as_ref()
-            .is_some_and(|s| s.page_sizes.contains(&size))
+    size == PageSize::USER || arch.system.as_ref().is_some_and(|s| s.page_sizes.contains(&size))
 }
 
 fn emulations(arch: &Arch, ways: &[Way], sizes: &[PageSize]) -> anyhow::Result<Vec<Emulation>> {
-    let sizes: Vec<PageSize> = sizes
-        .iter()
-        .copied()
-        .filter(|size| has_pages(arch, *size))
-        .collect();
+    let sizes: Vec<PageSize> =
+        sizes.iter().copied().filter(|size| has_pages(arch, *size)).collect();
     if !ways.contains(&Way::System) {
         let giving = |size: &PageSize| match *size == PageSize::USER {
             true => Emulation::User,
@@ -412,16 +313,11 @@ fn emulations(arch: &Arch, ways: &[Way], sizes: &[PageSize]) -> anyhow::Result<V
     let Some(system) = &arch.system else {
         bail!("{} has no system mode: run it with --mode user", arch.name);
     };
-    let mut sizes: Vec<PageSize> = sizes
-        .into_iter()
-        .filter(|s| system.page_sizes.contains(s))
-        .collect();
+    let mut sizes: Vec<PageSize> =
+        sizes.into_iter().filter(|s| system.page_sizes.contains(s)).collect();
     if sizes.is_empty() {
         sizes.push(system.default_page_size);
     }
     let user = ways.contains(&Way::User).then_some(Emulation::User);
-    Ok(user
-        .into_iter()
-        .chain(sizes.into_iter().map(Emulation::System))
-        .collect())
+    Ok(user.into_iter().chain(sizes.into_iter().map(Emulation::System)).collect())
 }

@@ -52,33 +52,16 @@ pub struct TestId {
 
 impl From<&TestResult> for TestId {
     fn from(result: &TestResult) -> TestId {
-        let TestResult {
-            package,
-            kind,
-            binary,
-            name,
-            ..
-        } = result;
-        let binary = BinaryId {
-            package: package.clone(),
-            kind: *kind,
-            name: binary.clone(),
-        };
-        TestId {
-            binary,
-            name: name.clone(),
-        }
+        let TestResult { package, kind, binary, name, .. } = result;
+        let binary = BinaryId { package: package.clone(), kind: *kind, name: binary.clone() };
+        TestId { binary, name: name.clone() }
     }
 }
 
 /// The package, and what tells this binary from the package's library.
 impl std::fmt::Display for BinaryId {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let BinaryId {
-            package,
-            kind,
-            name,
-        } = self;
+        let BinaryId { package, kind, name } = self;
         match kind {
             Kind::Lib => write!(f, "{package}"),
             Kind::Doc => write!(f, "{package}/doc"),
@@ -89,9 +72,7 @@ impl std::fmt::Display for BinaryId {
 
 impl Plan {
     pub fn wants_binary(&self, binary: &BinaryId) -> bool {
-        self.focus
-            .as_ref()
-            .is_none_or(|focus| focus.contains_key(binary))
+        self.focus.as_ref().is_none_or(|focus| focus.contains_key(binary))
     }
 
     /// Whether the name alone keeps a test in the run.

@@ -33,40 +33,25 @@ fn accepts(patterns: &[Pattern], name: &str) -> bool {
 }
 
 fn picks(pattern: &Pattern, machine: &Machine) -> bool {
-    machine
-        .labels()
-        .iter()
-        .any(|label| pattern.matches_in_any_case(label))
+    machine.labels().iter().any(|label| pattern.matches_in_any_case(label))
 }
 
 impl Rules {
     pub fn new(config: Arc<Config>) -> Rules {
-        Rules {
-            config,
-            matched: Mutex::default(),
-        }
+        Rules { config, matched: Mutex::default() }
     }
 
     fn of_package(&self, machine: &Machine, package: &str) -> Vec<(usize, &Override)> {
-        let rules = self
-            .config
-            .overrides
-            .iter()
-            .map(|rule| rule.get_ref())
-            .enumerate();
+        let rules = self.config.overrides.iter().map(|rule| rule.get_ref()).enumerate();
         let on_machine = |rule: &Override| {
             rule.machine.is_empty() || rule.machine.iter().any(|p| picks(p, machine))
         };
-        rules
-            .filter(|(_, rule)| accepts(&rule.package, package) && on_machine(rule))
-            .collect()
+        rules.filter(|(_, rule)| accepts(&rule.package, package) && on_machine(rule)).collect()
     }
 
     pub fn excludes_package(&self, machine: &Machine, package: &str) -> bool {
         let rules = self.of_package(machine, package);
-        rules
-            .iter()
-            .any(|(_, rule)| rule.exclude && rule.covers_whole_packages())
+        rules.iter().any(|(_, rule)| rule.exclude && rule.covers_whole_packages())
     }
 
     pub fn features(&self, machine: &Machine, package: &str) -> Vec<String> {
@@ -114,17 +99,12 @@ impl Rules {
     }
 
     pub fn default_timeout(&self, plan: &Plan) -> Duration {
-        plan.timeout
-            .or(self.config.timeout.map(|limit| limit.0.0))
-            .unwrap_or(DEFAULT_TIMEOUT)
+        plan.timeout.or(self.config.timeout.map(|limit| limit.0.0)).unwrap_or(DEFAULT_TIMEOUT)
     }
 
     fn accepts_and_notes(&self, rule: usize, patterns: &[Pattern], name: &str) -> bool {
         for pattern in patterns.iter().filter(|pattern| pattern.matches(name)) {
-            self.matched
-                .lock()
-                .unwrap()
-                .insert((rule, pattern.to_string()));
+            self.matched.lock().unwrap().insert((rule, pattern.to_string()));
         }
         accepts(patterns, name)
     }
@@ -133,18 +113,12 @@ impl Rules {
     pub fn unknown_names(&self, members: &[Member], machines: &[Machine]) -> Vec<String> {
         let mut complaints = Vec::new();
         for rule in &self.config.overrides {
-            let Override {
-                package, machine, ..
-            } = rule.get_ref();
-            let packages = package
-                .iter()
-                .filter(|p| !members.iter().any(|member| p.matches(&member.name)));
-            let machines = machine
-                .iter()
-                .filter(|p| !machines.iter().any(|machine| picks(p, machine)));
-            let unknown = packages
-                .map(|p| ("package", p))
-                .chain(machines.map(|p| ("machine", p)));
+            let Override { package, machine, .. } = rule.get_ref();
+            let packages =
+                package.iter().filter(|p| !members.iter().any(|member| p.matches(&member.name)));
+            let machines =
+                machine.iter().filter(|p| !machines.iter().any(|machine| picks(p, machine)));
+            let unknown = packages.map(|p| ("package", p)).chain(machines.map(|p| ("machine", p)));
             complaints.extend(
                 unknown.map(|(what, p)| {
                     format!("{}: `{p}` matches no {what}", self.config.place(rule))
@@ -166,17 +140,12 @@ impl Rules {
         for (index, spanned) in self.config.overrides.iter().enumerate() {
             let rule = spanned.get_ref();
             let applies = |package: &&Member| {
-                machines.iter().any(|m| {
-                    self.of_package(m, &package.name)
-                        .iter()
-                        .any(|(i, _)| *i == index)
-                })
+                machines
+                    .iter()
+                    .any(|m| self.of_package(m, &package.name).iter().any(|(i, _)| *i == index))
             };
             let packages: Vec<&Member> = members.iter().filter(applies).collect();
-            if packages.is_empty()
-                || !packages
-                    .iter()
-                    .all(|package| chosen.contains(&package.name))
+            if packages.is_empty() || !packages.iter().all(|package| chosen.contains(&package.name))
             {
                 continue;
             }
@@ -188,10 +157,8 @@ impl Rules {
             for (what, pattern) in
                 patterns.filter(|(_, p)| !matched.contains(&(index, p.to_string())))
             {
-                complaints.push(format!(
-                    "{}: `{pattern}` matches no {what}",
-                    self.config.place(spanned)
-                ));
+                complaints
+                    .push(format!("{}: `{pattern}` matches no {what}", self.config.place(spanned)));
             }
         }
         complaints
@@ -202,10 +169,7 @@ impl Treatment {
     fn apply(&mut self, rule: &Override) {
         self.exclude |= rule.exclude;
         self.skip = rule.skip.clone().or(self.skip.take());
-        self.expected_failure = rule
-            .expected_failure
-            .clone()
-            .or(self.expected_failure.take());
+        self.expected_failure = rule.expected_failure.clone().or(self.expected_failure.take());
         self.needs_system = rule.needs_system.unwrap_or(self.needs_system);
         self.isolate = rule.isolate.unwrap_or(self.isolate);
         self.serial = rule.serial.unwrap_or(self.serial);

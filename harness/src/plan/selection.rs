@@ -69,9 +69,7 @@ impl Selection {
                     bail!("libtest's `{name}` is not supported: see --help for xarch's own options")
                 }
                 "--shuffle-seed" => selection.passed_on.push(format!("{name}={}", value()?)),
-                "--" => selection
-                    .filters
-                    .extend(arguments.by_ref().map(str::to_owned)),
+                "--" => selection.filters.extend(arguments.by_ref().map(str::to_owned)),
                 _ if name.starts_with('-') => selection.passed_on.push(argument.to_owned()),
                 _ => selection.filters.push(argument.to_owned()),
             }
@@ -81,10 +79,8 @@ impl Selection {
 
     pub fn matches(&self, name: &str) -> bool {
         // libtest-mimic lists a test as `[kind] name`, and takes either form.
-        let bare = name
-            .strip_prefix('[')
-            .and_then(|rest| rest.split_once("] "))
-            .map(|(_, bare)| bare);
+        let bare =
+            name.strip_prefix('[').and_then(|rest| rest.split_once("] ")).map(|(_, bare)| bare);
         let is_named_by = |filter: &String| match self.exact {
             true => name == filter || bare == Some(filter),
             false => name.contains(filter),
@@ -95,7 +91,5 @@ impl Selection {
 }
 
 pub fn thread_count(source: &str, text: &str) -> anyhow::Result<NonZeroUsize> {
-    text.parse()
-        .ok()
-        .with_context(|| format!("`{source}` must be a number above 0, not `{text}`"))
+    text.parse().ok().with_context(|| format!("`{source}` must be a number above 0, not `{text}`"))
 }

@@ -53,13 +53,7 @@ impl Collector {
 
     /// Chosen machines come first, in the order given.
     pub fn rank(&self, id: &MachineId) -> (usize, MachineId) {
-        (
-            self.planned
-                .iter()
-                .position(|planned| planned == id)
-                .unwrap_or(usize::MAX),
-            id.clone(),
-        )
+        (self.planned.iter().position(|planned| planned == id).unwrap_or(usize::MAX), id.clone())
     }
 
     /// An error already in `run` is the one that decides the exit code.
@@ -72,28 +66,19 @@ impl Collector {
             (&result.package, result.kind, &result.binary, &result.name)
         }
         results.sort_by(|a, b| {
-            position(&a.machine)
-                .cmp(&position(&b.machine))
-                .then_with(|| key(a).cmp(&key(b)))
+            position(&a.machine).cmp(&position(&b.machine)).then_with(|| key(a).cmp(&key(b)))
         });
         if !self.diagnoses.is_empty() {
             for result in &mut results {
-                result.diagnosis = self
-                    .diagnoses
-                    .remove(&(result.machine.clone(), TestId::from(&*result)));
+                result.diagnosis =
+                    self.diagnoses.remove(&(result.machine.clone(), TestId::from(&*result)));
             }
         }
         let errors: Vec<RunError> = run.error.into_iter().chain(self.errors).collect();
         let messages: Vec<&str> = errors.iter().map(|error| error.message.as_str()).collect();
-        run.error = errors.first().map(|first| RunError {
-            stage: first.stage,
-            message: messages.join("\n"),
-        });
-        Report {
-            format: FORMAT,
-            run,
-            machines,
-            results,
-        }
+        run.error = errors
+            .first()
+            .map(|first| RunError { stage: first.stage, message: messages.join("\n") });
+        Report { format: FORMAT, run, machines, results }
     }
 }

@@ -186,9 +186,7 @@ impl Report {
 
     pub fn counts_on(&self, machine: &MachineId) -> Counts {
         let results = self.results.iter();
-        results
-            .filter(|result| result.machine == *machine)
-            .collect()
+        results.filter(|result| result.machine == *machine).collect()
     }
 
     /// The chosen machines on which no test executed.
@@ -249,11 +247,7 @@ impl<'a> FromIterator<&'a TestResult> for Counts {
 /// The closing line of a run.
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Counts {
-            passed,
-            failed,
-            skipped,
-        } = self;
+        let Counts { passed, failed, skipped } = self;
         write!(f, "{passed} passed, {failed} failed, {skipped} skipped")
     }
 }
@@ -291,9 +285,7 @@ impl FromStr for Shard {
         });
         match numbers {
             Some((index, count)) if (1..=count).contains(&index) => Ok(Shard { index, count }),
-            _ => Err(format!(
-                "`{text}` is no shard: write I/N with I from 1 to N, such as 1/3"
-            )),
+            _ => Err(format!("`{text}` is no shard: write I/N with I from 1 to N, such as 1/3")),
         }
     }
 }

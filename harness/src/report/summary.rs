@@ -24,23 +24,12 @@ pub fn printable(text: &str) -> String {
 }
 
 pub fn header(machine: &MachineInfo) -> String {
-    let MachineInfo {
-        id,
-        arch,
-        cpu,
-        mode,
-        page_size,
-        rustc,
-        ..
-    } = machine;
+    let MachineInfo { id, arch, cpu, mode, page_size, rustc, .. } = machine;
     let Some(qemu) = &machine.qemu else {
         return format!("{id}: {arch}, rustc {rustc}\n");
     };
-    let built = machine
-        .target_cpu
-        .as_ref()
-        .map(|cpu| format!(", code for {cpu}"))
-        .unwrap_or_default();
+    let built =
+        machine.target_cpu.as_ref().map(|cpu| format!(", code for {cpu}")).unwrap_or_default();
     format!(
         "{id}: {cpu} in QEMU {qemu} {mode} mode, {}K pages, rustc {rustc}{built}\n",
         page_size / 1024
@@ -68,60 +57,38 @@ fn title(result: &TestResult, machine_width: usize) -> String {
 
 pub fn result_line(result: &TestResult, machine_width: usize) -> String {
     let detail = match (result.status, &result.reason, result.instructions) {
-        (Status::Skipped, reason, _) => reason
-            .as_deref()
-            .map(printable)
-            .unwrap_or_else(|| "ignored".into()),
+        (Status::Skipped, reason, _) => {
+            reason.as_deref().map(printable).unwrap_or_else(|| "ignored".into())
+        }
         (_, _, Some(count)) => format!("{count} instructions"),
         _ => format!("{:.3} s", result.seconds),
     };
-    format!(
-        "{}  {FAINT}{detail}{FAINT:#}\n",
-        title(result, machine_width)
-    )
+    format!("{}  {FAINT}{detail}{FAINT:#}\n", title(result, machine_width))
 }
 
 fn explain(result: &TestResult, with_output: bool, text: &mut String) {
     let mut add = |prefix: &str, line: &str| {
         let line: String = line.chars().take(LONGEST_LINE).collect();
-        let _ = writeln!(
-            text,
-            "{}",
-            format!("{INDENT}{prefix}{}", printable(&line)).trim_end()
-        );
+        let _ = writeln!(text, "{}", format!("{INDENT}{prefix}{}", printable(&line)).trim_end());
     };
-    let lines: Vec<&str> = result
-        .output
-        .trim_matches('\n')
-        .lines()
-        .filter(|_| with_output)
-        .collect();
+    let lines: Vec<&str> =
+        result.output.trim_matches('\n').lines().filter(|_| with_output).collect();
     let hidden = MOST_LINES / 2..lines.len().saturating_sub(MOST_LINES / 2);
     for (number, line) in lines.iter().enumerate() {
         if !hidden.contains(&number) {
             add("| ", line);
         } else if number == hidden.start {
-            add(
-                "",
-                &format!("[{} more lines are in the reports]", hidden.len()),
-            );
+            add("", &format!("[{} more lines are in the reports]", hidden.len()));
         }
     }
-    result
-        .reason
-        .iter()
-        .flat_map(|reason| reason.lines())
-        .for_each(|line| add("", line));
+    result.reason.iter().flat_map(|reason| reason.lines()).for_each(|line| add("", line));
     if let Some(diagnosis) = &result.diagnosis {
         diagnosis.message.lines().for_each(|line| add("", line));
         if diagnosis.cause != Cause::Unknown {
             add("cause: ", &diagnosis.cause.to_string());
         }
     }
-    result
-        .rerun
-        .iter()
-        .for_each(|command| add("again: ", command));
+    result.rerun.iter().for_each(|command| add("again: ", command));
 }
 
 /// One failure in full, without colours.
@@ -143,17 +110,9 @@ pub fn summary(report: &Report, show_output: bool) -> String {
     notable.sort_by_key(|result| result.status.verdict() == Verdict::Failed);
     for result in notable {
         let _ = writeln!(text, "\n{}", title(result, 0));
-        explain(
-            result,
-            show_output || result.status != Status::ExpectedFailure,
-            &mut text,
-        );
+        explain(result, show_output || result.status != Status::ExpectedFailure, &mut text);
     }
-    let not_run = report
-        .results
-        .iter()
-        .filter(|result| result.status == Status::NotRun)
-        .count();
+    let not_run = report.results.iter().filter(|result| result.status == Status::NotRun).count();
     if not_run > 0 {
         let _ = writeln!(
             text,
@@ -161,25 +120,12 @@ pub fn summary(report: &Report, show_output: bool) -> String {
         );
     }
 
-    if let Some(width) = report
-        .machines
-        .iter()
-        .map(|machine| machine.id.0.len())
-        .max()
-    {
+    if let Some(width) = report.machines.iter().map(|machine| machine.id.0.len()).max() {
         let _ = writeln!(text, "\n {:width$}  passed  failed  skipped     time", "");
         for machine in &report.machines {
-            let Counts {
-                passed,
-                failed,
-                skipped,
-            } = report.counts_on(&machine.id);
+            let Counts { passed, failed, skipped } = report.counts_on(&machine.id);
             let style = if failed > 0 { ERROR } else { Style::new() };
-            let label = if machine.mode == Mode::Native {
-                ""
-            } else {
-                " emulated"
-            };
+            let label = if machine.mode == Mode::Native { "" } else { " emulated" };
             let (id, seconds) = (&machine.id, machine.seconds);
             let _ = writeln!(
                 text,
@@ -192,10 +138,7 @@ pub fn summary(report: &Report, show_output: bool) -> String {
 
 /// Why the exit code is not 0, where the summary does not show it.
 pub fn complaint(report: &Report) -> Option<String> {
-    let idle: Vec<&str> = report
-        .idle_machines()
-        .map(|machine| machine.id.0.as_str())
-        .collect();
+    let idle: Vec<&str> = report.idle_machines().map(|machine| machine.id.0.as_str()).collect();
     match &report.run.error {
         Some(error) => Some(error.message.clone()),
         None if idle.is_empty() => None,

@@ -35,21 +35,13 @@ pub fn print_error(message: &str) {
 }
 
 fn style(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template)
-        .expect("the template is valid")
-        .progress_chars("=> ")
+    ProgressStyle::with_template(template).expect("the template is valid").progress_chars("=> ")
 }
 
 impl Terminal {
     pub fn new(quiet: bool) -> Terminal {
         let bars = std::io::stderr().is_terminal().then(MultiProgress::new);
-        Terminal {
-            bars,
-            steps: HashMap::new(),
-            tests: None,
-            machine_width: 0,
-            quiet,
-        }
+        Terminal { bars, steps: HashMap::new(), tests: None, machine_width: 0, quiet }
     }
 
     fn above_bars(&self, write: impl FnOnce()) {
@@ -64,10 +56,7 @@ impl Terminal {
     }
 
     fn add_bar(&self, template: &str) -> Option<ProgressBar> {
-        let bar = self
-            .bars
-            .as_ref()?
-            .add(ProgressBar::new(0).with_style(style(template)));
+        let bar = self.bars.as_ref()?.add(ProgressBar::new(0).with_style(style(template)));
         bar.enable_steady_tick(Duration::from_millis(120));
         Some(bar)
     }
@@ -86,9 +75,7 @@ impl Terminal {
                     .tests
                     .take()
                     .or_else(|| self.add_bar("{spinner} testing [{bar:30}] {pos}/{len} {elapsed}"));
-                self.tests
-                    .iter()
-                    .for_each(|bar| bar.inc_length(*count as u64));
+                self.tests.iter().for_each(|bar| bar.inc_length(*count as u64));
             }
             Event::Slow(machine, test, time) => {
                 let (binary, name) = (&test.binary, summary::printable(&test.name));
@@ -133,10 +120,7 @@ impl Terminal {
                 };
                 bar.iter().for_each(ProgressBar::finish_and_clear);
                 if started.elapsed() > Duration::from_secs(2) && !self.quiet {
-                    self.aside(&format!(
-                        "{step}: {:.1} s\n",
-                        started.elapsed().as_secs_f64()
-                    ));
+                    self.aside(&format!("{step}: {:.1} s\n", started.elapsed().as_secs_f64()));
                 }
             }
             Progress::Notice(text) => self.aside(&format!("note: {text}\n")),
@@ -146,8 +130,6 @@ impl Terminal {
     /// Takes the bars off the screen.
     pub fn clear(&mut self) {
         let steps = self.steps.drain().filter_map(|(_, (_, bar))| bar);
-        steps
-            .chain(self.tests.take())
-            .for_each(|bar| bar.finish_and_clear());
+        steps.chain(self.tests.take()).for_each(|bar| bar.finish_and_clear());
     }
 }

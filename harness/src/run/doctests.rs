@@ -18,25 +18,18 @@ struct Suite {
 
 pub fn schedule(run: &Arc<Run>, library: Library, placements: &[Placement]) -> anyhow::Result<()> {
     let doctests = Doctests::find(library, &run.cancel)?;
-    let listed = doctests
-        .tests
-        .iter()
-        .enumerate()
-        .map(|(index, test)| Listed {
-            name: test.name.clone(),
-            ignored: doctests.is_ignored(index).then(String::new),
-            should_panic: test.attributes.should_panic,
-        });
+    let listed = doctests.tests.iter().enumerate().map(|(index, test)| Listed {
+        name: test.name.clone(),
+        ignored: doctests.is_ignored(index).then(String::new),
+        should_panic: test.attributes.should_panic,
+    });
     let suite = Suite {
         listed: listed.collect(),
         doctests: Arc::new(doctests),
         cancel: run.cancel.clone(),
     };
-    let mergeable = if let Action::Run = run.action {
-        suite.doctests.mergeable()
-    } else {
-        Vec::new()
-    };
+    let mergeable =
+        if let Action::Run = run.action { suite.doctests.mergeable() } else { Vec::new() };
 
     for placement in placements {
         run.ready(&placement.machine, Some(&placement.builder))?;
@@ -59,22 +52,14 @@ pub fn schedule(run: &Arc<Run>, library: Library, placements: &[Placement]) -> a
 impl Suite {
     fn run_merged(&self, mut group: Group, set: &[usize]) -> anyhow::Result<()> {
         let (process, members) = self.doctests.compile_merged(set, &self.cancel)?;
-        let (to_run, to_check): (Vec<usize>, Vec<usize>) = members
-            .iter()
-            .partition(|index| self.doctests.tests[**index].is_run());
-        group
-            .split_off(&to_check)
-            .settle_all(&Outcome::new(Status::Passed));
-        let program = Program {
-            process,
-            dialect: Dialect::MergedDoctests,
-            tests: self.listed.clone(),
-        };
+        let (to_run, to_check): (Vec<usize>, Vec<usize>) =
+            members.iter().partition(|index| self.doctests.tests[**index].is_run());
+        group.split_off(&to_check).settle_all(&Outcome::new(Status::Passed));
+        let program =
+            Program { process, dialect: Dialect::MergedDoctests, tests: self.listed.clone() };
         let suite = self.clone();
         let appeal: Appeal = Arc::new(move |failed| suite.run_each_alone(failed));
-        group
-            .split_off(&to_run)
-            .submit(&Arc::new(program), Some(&appeal));
+        group.split_off(&to_run).submit(&Arc::new(program), Some(&appeal));
         self.run_each_alone(group);
         Ok(())
     }
@@ -82,29 +67,20 @@ impl Suite {
     fn run_each_alone(&self, mut group: Group) {
         for index in group.indices() {
             let suite = self.clone();
-            group
-                .split_off(&[index])
-                .prepare(move |group| suite.run_alone(group, index));
+            group.split_off(&[index]).prepare(move |group| suite.run_alone(group, index));
         }
     }
 
     fn run_alone(&self, group: Group, index: usize) -> anyhow::Result<()> {
         match self.doctests.compile_alone(index, &self.cancel)? {
             Compiled::AsExpected => group.settle_all(&Outcome::new(Status::Passed)),
-            Compiled::Failed { reason, output } => group.settle_all(&Outcome {
-                output,
-                ..Outcome::because(Status::Failed, reason)
-            }),
+            Compiled::Failed { reason, output } => {
+                group.settle_all(&Outcome { output, ..Outcome::because(Status::Failed, reason) })
+            }
             Compiled::Runnable(process) => {
-                let dialect = Dialect::Doctest {
-                    should_panic: self.listed[index].should_panic,
-                };
+                let dialect = Dialect::Doctest { should_panic: self.listed[index].should_panic };
                 group.submit(
-                    &Arc::new(Program {
-                        process,
-                        dialect,
-                        tests: self.listed.clone(),
-                    }),
+                    &Arc::new(Program { process, dialect, tests: self.listed.clone() }),
                     None,
                 );
             }

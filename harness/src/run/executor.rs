@@ -55,11 +55,7 @@ impl Executor<'_> {
                 report(finding);
             }
         });
-        unexplained
-            .into_iter()
-            .filter(|_| !has_culprit)
-            .map(Finding::Process)
-            .for_each(report);
+        unexplained.into_iter().filter(|_| !has_culprit).map(Finding::Process).for_each(report);
         ran
     }
 
@@ -99,30 +95,18 @@ impl Executor<'_> {
         remains: Remains,
         report: &mut dyn FnMut(Finding),
     ) -> anyhow::Result<Vec<usize>> {
-        let Remains {
-            end,
-            in_flight,
-            mut unstarted,
-            any_failed,
-            stray,
-        } = remains;
+        let Remains { end, in_flight, mut unstarted, any_failed, stray } = remains;
         let ending = match end {
             End::Cancelled => return Ok(Vec::new()),
             End::Ended(ending) => ending,
             End::TimedOut(None) => {
-                let reason = format!(
-                    "made no progress outside any test for {:?}",
-                    (self.timeout)(None)
-                );
+                let reason =
+                    format!("made no progress outside any test for {:?}", (self.timeout)(None));
                 report(Finding::Process(Outcome {
                     output: stray,
                     ..Outcome::because(Status::TimedOut, reason)
                 }));
-                return Ok(if unstarted.len() < asked {
-                    unstarted
-                } else {
-                    Vec::new()
-                });
+                return Ok(if unstarted.len() < asked { unstarted } else { Vec::new() });
             }
             End::TimedOut(Some(culprit)) => {
                 for (index, so_far) in in_flight {
@@ -139,17 +123,12 @@ impl Executor<'_> {
             return Ok(Vec::new());
         }
         let mut suspects: Vec<usize> = in_flight.iter().map(|(index, _)| *index).collect();
-        let names: Vec<&str> = suspects
-            .iter()
-            .map(|index| self.program.tests[*index].name.as_str())
-            .collect();
+        let names: Vec<&str> =
+            suspects.iter().map(|index| self.program.tests[*index].name.as_str()).collect();
         let when = match (&names[..], unstarted.len()) {
             ([], 0) => "after every test had finished".to_owned(),
             ([], _) => "while no test was running".to_owned(),
-            _ => format!(
-                "while running {}, which did not end so alone",
-                names.join(" and ")
-            ),
+            _ => format!("while running {}, which did not end so alone", names.join(" and ")),
         };
         if unstarted.len() == asked {
             suspects = std::mem::take(&mut unstarted);
@@ -184,15 +163,8 @@ impl Executor<'_> {
     }
 
     fn timed_out(&self, index: usize, so_far: Outcome) -> Outcome {
-        let reason = Some(format!(
-            "did not finish within {:?}",
-            (self.timeout)(Some(index))
-        ));
-        Outcome {
-            status: Status::TimedOut,
-            reason,
-            ..so_far
-        }
+        let reason = Some(format!("did not finish within {:?}", (self.timeout)(Some(index))));
+        Outcome { status: Status::TimedOut, reason, ..so_far }
     }
 
     fn report_alone(
@@ -202,9 +174,7 @@ impl Executor<'_> {
     ) -> anyhow::Result<Option<Status>> {
         let outcome = self.alone(index, report)?;
         let status = outcome.as_ref().map(|outcome| outcome.status);
-        outcome
-            .into_iter()
-            .for_each(|outcome| report(Finding::Test(index, outcome)));
+        outcome.into_iter().for_each(|outcome| report(Finding::Test(index, outcome)));
         Ok(status)
     }
 
@@ -266,16 +236,10 @@ impl Executor<'_> {
         if self.program.dialect != Dialect::Mimic || !has_verdict {
             outcome.output = remains.stray;
         }
-        let crashed = |reason| Outcome {
-            status: Status::Crashed,
-            reason: Some(reason),
-            ..outcome.clone()
-        };
-        let ending = if let End::Ended(ending) = &remains.end {
-            Some(ending.clone())
-        } else {
-            None
-        };
+        let crashed =
+            |reason| Outcome { status: Status::Crashed, reason: Some(reason), ..outcome.clone() };
+        let ending =
+            if let End::Ended(ending) = &remains.end { Some(ending.clone()) } else { None };
         let outcome = match remains.end {
             End::Cancelled if has_verdict => outcome,
             End::Cancelled => return Ok(None),

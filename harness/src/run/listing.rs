@@ -49,15 +49,10 @@ impl Lister<'_> {
         let stamp = (metadata.modified()?, metadata.len());
         let path = beside(self.binary, "xarch-list");
         let is_usual = self.selection.passed_on.is_empty();
-        let remembered = fs::read(&path)
-            .ok()
-            .and_then(|json| serde_json::from_slice::<Remembered>(&json).ok());
+        let remembered =
+            fs::read(&path).ok().and_then(|json| serde_json::from_slice::<Remembered>(&json).ok());
         let (dialect, tests) = match remembered.filter(|old| old.stamp == stamp && is_usual) {
-            Some(Remembered {
-                dialect,
-                tests: Some(tests),
-                ..
-            }) => (dialect, tests),
+            Some(Remembered { dialect, tests: Some(tests), .. }) => (dialect, tests),
             Some(Remembered { dialect, .. }) => self.list_custom(dialect)?,
             None => {
                 let (dialect, tests) = match self.binary.uses_libtest {
@@ -68,32 +63,21 @@ impl Lister<'_> {
                     let fixed = self.binary.uses_libtest.then(|| tests.clone());
                     write_whole(
                         &path,
-                        &serde_json::to_vec(&Remembered {
-                            stamp,
-                            dialect,
-                            tests: fixed,
-                        })?,
+                        &serde_json::to_vec(&Remembered { stamp, dialect, tests: fixed })?,
                         0o644,
                     )?;
                 }
                 (dialect, tests)
             }
         };
-        Ok(Program {
-            process,
-            dialect,
-            tests: tests.into(),
-        })
+        Ok(Program { process, dialect, tests: tests.into() })
     }
 
     fn process(&self) -> Process {
         let mut process = self.binary.process.clone();
         if self.binary.uses_libtest && !self.binary.has_unstable_options {
             // Any value makes libtest take `-Z`. This one keeps a compiler that a test starts stable.
-            process
-                .env
-                .entry("RUSTC_BOOTSTRAP".into())
-                .or_insert_with(|| "-1".into());
+            process.env.entry("RUSTC_BOOTSTRAP".into()).or_insert_with(|| "-1".into());
         }
         process
     }
@@ -113,8 +97,7 @@ impl Lister<'_> {
 
     fn list_libtest(&self) -> anyhow::Result<(Dialect, Vec<Listed>)> {
         let process =
-            self.process()
-                .with_args(["--list", "-Z", "unstable-options", "--format", "json"]);
+            self.process().with_args(["--list", "-Z", "unstable-options", "--format", "json"]);
         let output = self.ask(&process)?;
         match parse_json(&output) {
             Some(tests) => Ok((Dialect::Libtest, tests)),
@@ -157,10 +140,7 @@ impl Lister<'_> {
                 return Ok(Err(output));
             };
             let ignored: std::collections::HashSet<&str> = ignored.into_iter().collect();
-            for test in tests
-                .iter_mut()
-                .filter(|test| ignored.contains(test.name.as_str()))
-            {
+            for test in tests.iter_mut().filter(|test| ignored.contains(test.name.as_str())) {
                 test.ignored = Some(String::new());
             }
         }
@@ -182,24 +162,18 @@ fn likely_dialect(executable: &[u8]) -> Dialect {
 
 fn unlistable(output: Captured) -> anyhow::Error {
     let outcome = match &output.ending {
-        Some(ending) => Outcome::because(
-            Status::Crashed,
-            format!("{ending} instead of listing its tests"),
-        ),
+        Some(ending) => {
+            Outcome::because(Status::Crashed, format!("{ending} instead of listing its tests"))
+        }
         None => Outcome::because(Status::TimedOut, "did not list its tests in time"),
     };
-    Unlistable(Outcome {
-        output: output.stdout + &output.stderr,
-        ..outcome
-    })
-    .into()
+    Unlistable(Outcome { output: output.stdout + &output.stderr, ..outcome }).into()
 }
 
 /// libtest does not escape the reason for ignoring a test, so this output is not quite JSON.
 pub(super) fn parse_json(output: &Captured) -> Option<Vec<Listed>> {
-    let (listing, summary) = output
-        .stdout
-        .rsplit_once(r#"{ "type": "suite", "event": "completed""#)?;
+    let (listing, summary) =
+        output.stdout.rsplit_once(r#"{ "type": "suite", "event": "completed""#)?;
     let test = |entry: &str| {
         let (name, rest) = entry.split_once(r#"", "ignore": "#)?;
         let (is_ignored, rest) = rest.split_once(r#", "ignore_message": ""#)?;
@@ -223,9 +197,7 @@ pub(super) fn parse_json(output: &Captured) -> Option<Vec<Listed>> {
 fn parse_terse(output: &Captured, tolerate_noise: bool) -> Option<Vec<&str>> {
     let lines = output.stdout.lines().filter(|line| !line.is_empty());
     let names = lines.map(|line| {
-        [": test", ": benchmark", ": bench"]
-            .iter()
-            .find_map(|kind| line.strip_suffix(kind))
+        [": test", ": benchmark", ": bench"].iter().find_map(|kind| line.strip_suffix(kind))
     });
     names
         .filter(|name| name.is_some() || !tolerate_noise)

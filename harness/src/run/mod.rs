@@ -43,26 +43,15 @@ pub struct Outcome {
 impl Outcome {
     /// Whether the test ran, and did not pass.
     fn has_failed(&self) -> bool {
-        matches!(
-            self.status,
-            Status::Failed | Status::Crashed | Status::TimedOut
-        )
+        matches!(self.status, Status::Failed | Status::Crashed | Status::TimedOut)
     }
 
     pub fn new(status: Status) -> Outcome {
-        Outcome {
-            status,
-            seconds: None,
-            output: String::new(),
-            reason: None,
-        }
+        Outcome { status, seconds: None, output: String::new(), reason: None }
     }
 
     pub fn because(status: Status, reason: impl Into<String>) -> Outcome {
-        Outcome {
-            reason: Some(reason.into()),
-            ..Outcome::new(status)
-        }
+        Outcome { reason: Some(reason.into()), ..Outcome::new(status) }
     }
 }
 
@@ -111,23 +100,16 @@ pub fn execute(session: &Arc<Session>, plan: Plan, action: Action, events: Event
         announced: Mutex::default(),
         taken: Mutex::default(),
     });
-    run.events.emit(Event::Planned(
-        run.plan.machines.iter().map(Machine::id).collect(),
-    ));
+    run.events.emit(Event::Planned(run.plan.machines.iter().map(Machine::id).collect()));
     let mut chosen = Vec::new();
-    run.pool
-        .serve(|| run.attempt(|| run.build_all(&mut chosen)));
+    run.pool.serve(|| run.attempt(|| run.build_all(&mut chosen)));
 
     let is_complete = run.plan.targets.is_empty()
         && run.plan.selection.cargo_filter.is_none()
         && run.plan.focus.is_none();
     if let (Ok(project), true) = (session.project(), is_complete && !run.cancel.is_requested()) {
-        let complaints = run
-            .rules
-            .unmatched(&run.plan.machines, &chosen, &project.members());
-        complaints
-            .into_iter()
-            .for_each(|complaint| run.events.emit(Event::Warning(complaint)));
+        let complaints = run.rules.unmatched(&run.plan.machines, &chosen, &project.members());
+        complaints.into_iter().for_each(|complaint| run.events.emit(Event::Warning(complaint)));
     }
 }
 
@@ -137,14 +119,9 @@ impl Run {
         let Err(error) = contain_panic(work) else {
             return;
         };
-        let stage = error
-            .downcast_ref::<Refusal>()
-            .map_or(Stage::Setup, |refusal| refusal.stage);
+        let stage = error.downcast_ref::<Refusal>().map_or(Stage::Setup, |refusal| refusal.stage);
         if !error.is::<Cancelled>() && !self.cancel.is_requested() {
-            self.events.emit(Event::Failed(RunError {
-                stage,
-                message: format!("{error:#}"),
-            }));
+            self.events.emit(Event::Failed(RunError { stage, message: format!("{error:#}") }));
         }
         // Code that does not compile for one architecture may well do so for the next.
         if stage != Stage::Build {
@@ -159,24 +136,19 @@ impl Run {
         work: impl FnOnce(&Arc<Run>, &Share) -> anyhow::Result<()> + Send + 'static,
     ) {
         let run = self.clone();
-        self.pool
-            .submit(lane, weight, move |share| run.attempt(|| work(&run, share)));
+        self.pool.submit(lane, weight, move |share| run.attempt(|| work(&run, share)));
     }
 
     fn build_all(self: &Arc<Self>, chosen: &mut Vec<String>) -> anyhow::Result<()> {
         let (session, plan) = (&self.session, &self.plan);
         let members = session.project()?.members();
         if plan.focus.is_none() {
-            let complaints = self
-                .rules
-                .unknown_names(&members, &Machine::every(&session.catalog));
+            let complaints = self.rules.unknown_names(&members, &Machine::every(&session.catalog));
             complaints
                 .into_iter()
                 .for_each(|complaint| self.events.emit(Event::Warning(complaint)));
         }
-        plan.machines
-            .iter()
-            .for_each(|machine| drop(session.machine(machine)));
+        plan.machines.iter().for_each(|machine| drop(session.machine(machine)));
         let prepare = |build: Build| {
             chosen.extend(build.members.clone());
             let (session, args) = (session.clone(), plan.cargo.clone());
@@ -191,18 +163,15 @@ impl Run {
         let mut any_built = builders.is_empty();
         for builder in &builders {
             let builder = builder.wait(&self.cancel)?;
-            self.events
-                .during(format!("building for {}", builder.build.label()), || {
-                    self.attempt(|| self.build(&builder, &console).map(|()| any_built = true));
-                });
+            self.events.during(format!("building for {}", builder.build.label()), || {
+                self.attempt(|| self.build(&builder, &console).map(|()| any_built = true));
+            });
         }
         if !any_built {
             self.cancel.request();
         }
         // A machine with no tests still gets its row.
-        plan.machines
-            .iter()
-            .try_for_each(|machine| self.ready(machine, None).map(drop))
+        plan.machines.iter().try_for_each(|machine| self.ready(machine, None).map(drop))
     }
 
     fn build(self: &Arc<Self>, builder: &Arc<Builder>, console: &Console) -> anyhow::Result<()> {
@@ -259,17 +228,9 @@ impl Run {
         needs_host: bool,
         expected: Duration,
     ) -> Vec<Placement> {
-        let machines = if needs_host {
-            &[Machine::Host][..]
-        } else {
-            &builder.build.machines
-        };
-        let is_new = |machine: &&Machine| {
-            self.taken
-                .lock()
-                .unwrap()
-                .insert((machine.id(), binary.clone()))
-        };
+        let machines = if needs_host { &[Machine::Host][..] } else { &builder.build.machines };
+        let is_new =
+            |machine: &&Machine| self.taken.lock().unwrap().insert((machine.id(), binary.clone()));
         let place = |machine: &Machine| Placement {
             builder: builder.clone(),
             machine: machine.clone(),
@@ -290,11 +251,7 @@ impl Run {
         let mut announced = self.announced.lock().unwrap();
         if announced.insert(machine.id()) {
             let mut info: MachineInfo = ready.info.clone();
-            info.auxiliary = !self
-                .plan
-                .machines
-                .iter()
-                .any(|chosen| chosen.id() == info.id);
+            info.auxiliary = !self.plan.machines.iter().any(|chosen| chosen.id() == info.id);
             if let Some(builder) = builder.filter(|_| machine.emulated().is_some()) {
                 info.target_cpu = builder.target_cpu();
                 info.parts.extend(builder.parts());
@@ -307,33 +264,15 @@ impl Run {
     fn list(self: &Arc<Self>, placement: &Placement, binary: &Binary) -> anyhow::Result<()> {
         let ready = self.ready(&placement.machine, Some(&placement.builder))?;
         let selection = &self.plan.selection;
-        let limit = self
-            .rules
-            .default_timeout(&self.plan)
-            .max(LEAST_TIME_OUTSIDE_TESTS);
-        let lister = Lister {
-            binary,
-            launcher: &*ready.launcher,
-            selection,
-            limit,
-            cancel: &self.cancel,
-        };
-        let program = match lister
-            .program()
-            .map_err(|error| error.downcast::<Unlistable>())
-        {
+        let limit = self.rules.default_timeout(&self.plan).max(LEAST_TIME_OUTSIDE_TESTS);
+        let lister =
+            Lister { binary, launcher: &*ready.launcher, selection, limit, cancel: &self.cancel };
+        let program = match lister.program().map_err(|error| error.downcast::<Unlistable>()) {
             Ok(program) => Arc::new(program),
             Err(Ok(refusal)) if !selection.passed_on.is_empty() => {
-                let message = format!(
-                    "{} refused `{}`: {refusal}",
-                    binary.id,
-                    selection.passed_on.join(" ")
-                );
-                return Err(Refusal {
-                    stage: Stage::Usage,
-                    message,
-                }
-                .into());
+                let message =
+                    format!("{} refused `{}`: {refusal}", binary.id, selection.passed_on.join(" "));
+                return Err(Refusal { stage: Stage::Usage, message }.into());
             }
             Err(Ok(Unlistable(outcome))) => {
                 self.report_process(placement, outcome);
@@ -341,12 +280,8 @@ impl Run {
             }
             Err(Err(error)) => return Err(error),
         };
-        let groups = Group::form(
-            self,
-            placement,
-            &program.tests,
-            program.dialect == Dialect::Opaque,
-        );
+        let groups =
+            Group::form(self, placement, &program.tests, program.dialect == Dialect::Opaque);
         let is_whole =
             groups.len() == 1 && selection.verbatim.is_empty() && self.plan.focus.is_none();
         for mut group in groups {

@@ -76,11 +76,7 @@ impl State {
     }
 
     fn take(&mut self, jobs: usize) -> Option<(Lane, usize, Work)> {
-        let lane = self
-            .lanes
-            .keys()
-            .find(|lane| self.load < jobs && self.admits(lane))?
-            .clone();
+        let lane = self.lanes.keys().find(|lane| self.load < jobs && self.admits(lane))?.clone();
         let queue = self.lanes.get_mut(&lane)?;
         let (weight, work) = queue.pop_front()?;
         if queue.is_empty() {
@@ -94,11 +90,7 @@ impl State {
 
 impl Pool {
     pub fn new(jobs: usize) -> Arc<Pool> {
-        Arc::new(Pool {
-            jobs,
-            state: Mutex::default(),
-            changed: Condvar::new(),
-        })
+        Arc::new(Pool { jobs, state: Mutex::default(), changed: Condvar::new() })
     }
 
     fn update(&self, change: impl FnOnce(&mut State)) {
@@ -108,11 +100,7 @@ impl Pool {
 
     pub fn submit(&self, lane: Lane, weight: usize, work: impl FnOnce(&Share) + Send + 'static) {
         self.update(|state| {
-            state
-                .lanes
-                .entry(lane)
-                .or_default()
-                .push_back((weight, Box::new(work)))
+            state.lanes.entry(lane).or_default().push_back((weight, Box::new(work)))
         });
     }
 
@@ -135,17 +123,12 @@ impl Pool {
                 continue;
             };
             drop(state);
-            let share = Share {
-                pool: self,
-                weight: weight.into(),
-            };
+            let share = Share { pool: self, weight: weight.into() };
             work(&share);
             state = self.state.lock().unwrap();
             state.load -= share.weight.get();
             let position = state.active.iter().position(|active| *active == lane);
-            state
-                .active
-                .swap_remove(position.expect("the task was active"));
+            state.active.swap_remove(position.expect("the task was active"));
             self.changed.notify_all();
         }
     }

@@ -7,10 +7,7 @@ use crate::report::model::{PROCESS_RESULT, TestResult};
 
 impl Placement {
     pub(super) fn test(&self, name: &str) -> TestId {
-        TestId {
-            binary: self.binary.clone(),
-            name: name.to_owned(),
-        }
+        TestId { binary: self.binary.clone(), name: name.to_owned() }
     }
 }
 
@@ -19,9 +16,7 @@ impl Run {
         if !matches!(self.action, Action::Run) && name != PROCESS_RESULT {
             return;
         }
-        let Placement {
-            machine, binary, ..
-        } = placement;
+        let Placement { machine, binary, .. } = placement;
         let has_failed = outcome.has_failed();
         let rerun = has_failed.then(|| {
             let test = Some(name).filter(|name| *name != PROCESS_RESULT && *name != binary.name);

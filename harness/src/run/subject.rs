@@ -39,22 +39,14 @@ pub fn subjects(
     cancel: Cancel,
 ) -> Vec<Subject> {
     let found = Arc::new(Mutex::new(Vec::new()));
-    execute(
-        session,
-        plan,
-        Action::Inspect(found.clone()),
-        events,
-        cancel,
-    );
+    execute(session, plan, Action::Inspect(found.clone()), events, cancel);
     std::mem::take(&mut found.lock().unwrap())
 }
 
 impl Subject {
     /// The process that runs this test and no other, printing as under `cargo test`.
     pub fn process(&self) -> Process {
-        self.program
-            .plain_command(self.index, &self.selection)
-            .with_env(&self.env)
+        self.program.plain_command(self.index, &self.selection).with_env(&self.env)
     }
 
     /// The same with its output captured, if libtest can print the test's own time, as JSON.
@@ -63,27 +55,17 @@ impl Subject {
         let timed = ["-Zunstable-options", "--format=json", "--report-time"];
         process.args.retain(|argument| argument != "--nocapture");
         process.args.splice(..0, timed.map(Into::into));
-        process
-            .env
-            .entry("RUSTC_BOOTSTRAP".into())
-            .or_insert("-1".into());
+        process.env.entry("RUSTC_BOOTSTRAP".into()).or_insert("-1".into());
         (self.program.dialect == Dialect::Libtest).then_some(process)
     }
 
     /// The same test, started by `wrapper`, such as an emulator.
     pub fn under(&self, wrapper: &std::path::Path) -> Subject {
         let inner = &self.program.process;
-        let outer = Process {
-            program: wrapper.into(),
-            args: Vec::new(),
-            ..inner.clone()
-        };
+        let outer = Process { program: wrapper.into(), args: Vec::new(), ..inner.clone() };
         let process = outer.with_args([&inner.program]).with_args(&inner.args);
         Subject {
-            program: Arc::new(Program {
-                process,
-                ..(*self.program).clone()
-            }),
+            program: Arc::new(Program { process, ..(*self.program).clone() }),
             ..self.clone()
         }
     }

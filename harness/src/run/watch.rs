@@ -87,25 +87,14 @@ pub fn watch(
         match running.next(PATIENCE) {
             Some(Activity::Ended(ending)) => break End::Ended(ending),
             Some(Activity::Output(stream, bytes)) => {
-                lines.push(stream, &bytes, |line| {
-                    decoder.line(stream, line, &mut signals)
-                });
+                lines.push(stream, &bytes, |line| decoder.line(stream, line, &mut signals));
             }
             None => {}
         }
     };
     drop(running);
-    lines
-        .rest()
-        .for_each(|(stream, line)| decoder.line(stream, line, &mut signals));
-    decoder.end(
-        if let End::Ended(ending) = &end {
-            Some(ending)
-        } else {
-            None
-        },
-        &mut signals,
-    );
+    lines.rest().for_each(|(stream, line)| decoder.line(stream, line, &mut signals));
+    decoder.end(if let End::Ended(ending) = &end { Some(ending) } else { None }, &mut signals);
     signals.into_iter().for_each(|signal| watch.apply(signal));
 
     let unfinished =
@@ -152,8 +141,7 @@ impl Watch<'_> {
         match signal {
             Signal::Started(index) => {
                 self.start(index);
-                self.audible
-                    .extend(self.flights.contains_key(&index).then_some(index));
+                self.audible.extend(self.flights.contains_key(&index).then_some(index));
             }
             Signal::Stopped(index) => self.stop(index),
             Signal::FellSilent(index) => drop(self.audible.remove(&index)),
@@ -215,11 +203,9 @@ impl Watch<'_> {
 
 impl Flight {
     fn complete(mut self, mut outcome: Outcome) -> Outcome {
-        outcome.seconds.get_or_insert(
-            self.took
-                .unwrap_or_else(|| self.started.elapsed())
-                .as_secs_f64(),
-        );
+        outcome
+            .seconds
+            .get_or_insert(self.took.unwrap_or_else(|| self.started.elapsed()).as_secs_f64());
         let mut output = Clip::new(MOST_OUTPUT);
         output.push(outcome.output.as_bytes());
         if !self.stray.is_empty() && (!self.shared || outcome.status != Status::Passed) {
@@ -228,9 +214,6 @@ impl Flight {
             }
             output.push(self.stray.take().as_bytes());
         }
-        Outcome {
-            output: output.take(),
-            ..outcome
-        }
+        Outcome { output: output.take(), ..outcome }
     }
 }

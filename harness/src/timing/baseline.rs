@@ -44,41 +44,22 @@ impl Record {
             ("target-cpu", machine.target_cpu.clone()),
             ("page-size", Some(machine.page_size.to_string())),
             ("profile", Some(profile.to_owned())),
-            (
-                "features",
-                Some(features.join(",")).filter(|list| !list.is_empty()),
-            ),
+            ("features", Some(features.join(",")).filter(|list| !list.is_empty())),
         ];
-        conditions.extend(
-            known
-                .into_iter()
-                .filter_map(|(name, value)| Some((name.to_owned(), value?))),
-        );
-        Record {
-            arch: machine.arch.clone(),
-            conditions,
-            instructions: BTreeMap::new(),
-        }
+        conditions
+            .extend(known.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
+        Record { arch: machine.arch.clone(), conditions, instructions: BTreeMap::new() }
     }
 
     /// Each condition that differs, as `NAME BEFORE -> NOW`.
     pub fn differences_from(&self, before: &Record) -> Vec<String> {
-        let mut names: Vec<_> = self
-            .conditions
-            .keys()
-            .chain(before.conditions.keys())
-            .collect();
+        let mut names: Vec<_> = self.conditions.keys().chain(before.conditions.keys()).collect();
         names.sort();
         names.dedup();
         let value = |record: &Record, name| {
-            record
-                .conditions
-                .get(name)
-                .map_or("none".to_owned(), String::clone)
+            record.conditions.get(name).map_or("none".to_owned(), String::clone)
         };
-        let differing = names
-            .into_iter()
-            .filter(|name| value(self, *name) != value(before, *name));
+        let differing = names.into_iter().filter(|name| value(self, *name) != value(before, *name));
         differing
             .map(|name| format!("{name} {} -> {}", value(before, name), value(self, name)))
             .collect()
@@ -87,22 +68,14 @@ impl Record {
 
 impl Baseline {
     pub fn new(machines: BTreeMap<MachineId, Record>) -> Baseline {
-        Baseline {
-            format: FORMAT,
-            machines,
-        }
+        Baseline { format: FORMAT, machines }
     }
 
     pub fn read(path: &Utf8Path) -> anyhow::Result<Baseline> {
         let load = || {
             let mut text = String::new();
-            std::fs::File::open(path)?
-                .take(MOST_BYTES + 1)
-                .read_to_string(&mut text)?;
-            ensure!(
-                text.len() as u64 <= MOST_BYTES,
-                "it is larger than the limit of 64 MiB"
-            );
+            std::fs::File::open(path)?.take(MOST_BYTES + 1).read_to_string(&mut text)?;
+            ensure!(text.len() as u64 <= MOST_BYTES, "it is larger than the limit of 64 MiB");
             Baseline::parse(&text)
         };
         load().with_context(|| format!("cannot read the baseline {path}"))
@@ -121,10 +94,7 @@ impl Baseline {
             "it has format {format}, and this xarch reads format {FORMAT}; save it anew"
         );
         let baseline: Baseline = serde_json::from_str(text).context(NO_BASELINE)?;
-        let mut counts = baseline
-            .machines
-            .values()
-            .flat_map(|record| &record.instructions);
+        let mut counts = baseline.machines.values().flat_map(|record| &record.instructions);
         if let Some((name, count)) = counts.find(|(_, count)| **count < 0.0) {
             anyhow::bail!("it gives {name} the count {count}, which is below 0");
         }
@@ -140,13 +110,9 @@ impl Baseline {
 
     /// What to compare a machine with: its own record, or else the only one of its architecture.
     pub fn counterpart(&self, id: &MachineId, arch: &str) -> Option<&Record> {
-        let mut alike = self
-            .machines
-            .values()
-            .filter(|record| record.arch.eq_ignore_ascii_case(arch));
-        self.machines
-            .get(id)
-            .or_else(|| alike.next().filter(|_| alike.next().is_none()))
+        let mut alike =
+            self.machines.values().filter(|record| record.arch.eq_ignore_ascii_case(arch));
+        self.machines.get(id).or_else(|| alike.next().filter(|_| alike.next().is_none()))
     }
 }
 
@@ -159,10 +125,8 @@ impl FromStr for Threshold {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Threshold, String> {
-        let percent = text
-            .trim()
-            .strip_suffix('%')
-            .and_then(|number| number.trim().parse::<f64>().ok());
+        let percent =
+            text.trim().strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok());
         let percent = percent.filter(|percent| percent.is_finite() && *percent >= 0.0);
         percent.map(Threshold).ok_or_else(|| {
             format!(
@@ -184,17 +148,10 @@ mod tests {
         let baseline =
             Baseline::parse(&format!("\u{feff}{}", SAVED.replace('\n', "\r\n"))).unwrap();
         assert_eq!(
-            baseline
-                .counterpart(&MachineId("a/new".into()), "A")
-                .unwrap()
-                .instructions["x"],
+            baseline.counterpart(&MachineId("a/new".into()), "A").unwrap().instructions["x"],
             5.0
         );
-        assert!(
-            baseline
-                .counterpart(&MachineId("b/new".into()), "b")
-                .is_none()
-        );
+        assert!(baseline.counterpart(&MachineId("b/new".into()), "b").is_none());
         for (text, cause) in [
             (&SAVED.replace(": 1", ": 2"), "format 2"),
             (&SAVED.replace('5', "-5"), "below 0"),

@@ -51,26 +51,16 @@ pub fn measure(session: &Arc<Session>, plan: &Plan) -> Result<Measured, Failure>
     let (rules, cancel) = (Rules::new(session.config.clone()), Cancel::default());
     let console = Console::new(session.events.clone());
     let (mut builders, mut tasks) = (Vec::new(), Vec::new());
-    for build in Build::group(
-        &machines,
-        &plan.cargo,
-        &session.project()?.members(),
-        &rules,
-    ) {
+    for build in Build::group(&machines, &plan.cargo, &session.project()?.members(), &rules) {
         let (own, args) = (session.clone(), plan.cargo.clone());
         let builder = Background::start(move || Builder::prepare(own, build, args).map(Arc::new))
             .wait(&cancel)?;
         let mut binaries = Vec::new();
         let filter = plan.selection.cargo_filter.as_deref();
         let build = || {
-            builder.binaries(
-                Purpose::Bench,
-                &plan.targets,
-                filter,
-                &console,
-                &cancel,
-                |more| binaries.extend(more),
-            )
+            builder.binaries(Purpose::Bench, &plan.targets, filter, &console, &cancel, |more| {
+                binaries.extend(more)
+            })
         };
         session
             .events
@@ -79,11 +69,7 @@ pub fn measure(session: &Arc<Session>, plan: &Plan) -> Result<Measured, Failure>
         binaries.sort_by(|a, b| a.id.cmp(&b.id));
         for binary in binaries.iter().filter(|binary| !binary.needs_host) {
             tasks.extend(
-                builder
-                    .build
-                    .machines
-                    .iter()
-                    .map(|machine| (machine.clone(), binary.clone())),
+                builder.build.machines.iter().map(|machine| (machine.clone(), binary.clone())),
             );
         }
         builders.push(builder);
@@ -91,12 +77,10 @@ pub fn measure(session: &Arc<Session>, plan: &Plan) -> Result<Measured, Failure>
     let mut infos = Vec::new();
     for prepared in preparing {
         let mut info = prepared.wait(&cancel)?;
-        if let Some(builder) = builders.iter().find(|it| {
-            it.build
-                .machines
-                .iter()
-                .any(|machine| machine.id() == info.id)
-        }) {
+        if let Some(builder) = builders
+            .iter()
+            .find(|it| it.build.machines.iter().any(|machine| machine.id() == info.id))
+        {
             info.target_cpu = builder.target_cpu();
             info.parts.extend(builder.parts());
         }
@@ -105,19 +89,11 @@ pub fn measure(session: &Arc<Session>, plan: &Plan) -> Result<Measured, Failure>
 
     let runs = in_parallel(&tasks, plan.jobs, |(machine, binary)| {
         let count = || count(session, plan, &rules, &counter_for(machine)?, binary);
-        let counts = session
-            .events
-            .during(format!("counting {} on {}", binary.id, machine.id()), count)?;
-        Ok(Run {
-            machine: machine.id(),
-            binary: binary.id.clone(),
-            counts,
-        })
+        let counts =
+            session.events.during(format!("counting {} on {}", binary.id, machine.id()), count)?;
+        Ok(Run { machine: machine.id(), binary: binary.id.clone(), counts })
     });
-    Ok(Measured {
-        machines: infos,
-        runs: runs.into_iter().collect::<Result<_, _>>()?,
-    })
+    Ok(Measured { machines: infos, runs: runs.into_iter().collect::<Result<_, _>>()? })
 }
 
 pub type Counts = Result<Vec<(String, f64)>, Broken>;
@@ -132,25 +108,21 @@ fn count(
     let framework = Framework::of(binary)?;
     let counter = Machine::Emulated(machine.clone());
     let treatment_of = rules.treatments(plan, &counter, &binary.id);
-    let process = framework
-        .command(binary, &plan.selection)
-        .with_env(&treatment_of(&binary.id.name).env);
+    let process =
+        framework.command(binary, &plan.selection).with_env(&treatment_of(&binary.id.name).env);
     let limit = rules.default_timeout(plan);
     let Some((tick, mut outcomes)) = counting::run(session, machine, &[process], limit)? else {
         let reason = format!(
             "took longer than {} s: raise --timeout, or choose fewer benchmarks",
             limit.as_secs()
         );
-        return Ok(Err(Broken {
-            reason,
-            output: String::new(),
-        }));
+        return Ok(Err(Broken { reason, output: String::new() }));
     };
     let counted = outcomes.remove(0);
     let counts = match Ending::from(counted.exit) {
-        Ending::Code(0) => framework
-            .read(&counted, tick, &plan.selection)
-            .map_err(|error| format!("{error:#}")),
+        Ending::Code(0) => {
+            framework.read(&counted, tick, &plan.selection).map_err(|error| format!("{error:#}"))
+        }
         ending => Err(format!("the process {ending}")),
     };
     let is_wanted = |(name, _): &(String, f64)| {
@@ -158,15 +130,7 @@ fn count(
         !treatment.exclude && treatment.skip.is_none()
     };
     let hundredths = |(name, count): (String, f64)| (name, (count * 100.0).round() / 100.0);
-    let counts = counts.map(|counts| {
-        counts
-            .into_iter()
-            .filter(is_wanted)
-            .map(hundredths)
-            .collect()
-    });
-    Ok(counts.map_err(|reason| Broken {
-        reason,
-        output: counted.output,
-    }))
+    let counts =
+        counts.map(|counts| counts.into_iter().filter(is_wanted).map(hundredths).collect());
+    Ok(counts.map_err(|reason| Broken { reason, output: counted.output }))
 }

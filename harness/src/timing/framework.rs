@@ -32,14 +32,7 @@ const CRITERIA: [(&str, &[&str]); 3] = [
         &["--quick", "--measurement-time=0.02"],
     ),
     ("Benchmark only until the significance level", &["--quick"]),
-    (
-        "Criterion Benchmark",
-        &[
-            "--warm-up-time=1",
-            "--measurement-time=1",
-            "--sample-size=10",
-        ],
-    ),
+    ("Criterion Benchmark", &["--warm-up-time=1", "--measurement-time=1", "--sample-size=10"]),
 ];
 
 impl Framework {
@@ -63,11 +56,8 @@ impl Framework {
             Framework::Criterion(options) => [options, &["--noplot", "--nresamples=1001"]].concat(),
             _ => Vec::new(),
         };
-        let mut process = binary
-            .process
-            .with_args(["--bench"])
-            .with_args(options)
-            .with_args(&selection.verbatim);
+        let mut process =
+            binary.process.with_args(["--bench"]).with_args(options).with_args(&selection.verbatim);
         let collected = Path::new(COLLECTED_DIR);
         process.env.extend([
             (COUNT_FILE_VARIABLE.into(), collected.join("regions").into()),
@@ -109,18 +99,13 @@ impl Framework {
 }
 
 fn regions(counted: &Counted, tick: Tick) -> Option<Vec<(String, f64)>> {
-    let files = counted
-        .files
-        .iter()
-        .filter(|(path, _)| *path == Path::new(COLLECTED_DIR).join("regions"));
+    let files =
+        counted.files.iter().filter(|(path, _)| *path == Path::new(COLLECTED_DIR).join("regions"));
     let read = |line: &str| {
         let mut fields = line.splitn(3, ' ');
         let iterations: std::num::NonZeroU32 = fields.next()?.parse().ok()?;
         let instructions = tick.net_exactly(fields.next()?.parse().ok()?);
-        Some((
-            fields.next()?.to_owned(),
-            instructions as f64 / f64::from(iterations.get()),
-        ))
+        Some((fields.next()?.to_owned(), instructions as f64 / f64::from(iterations.get())))
     };
     files.flat_map(|(_, text)| text.lines()).map(read).collect()
 }
@@ -136,25 +121,17 @@ fn criterion(counted: &Counted, tick: Tick) -> anyhow::Result<Vec<(String, f64)>
         times: Vec<f64>,
     }
     let mut counts = Vec::new();
-    for (path, text) in counted
-        .files
-        .iter()
-        .filter(|(path, _)| path.ends_with("new/benchmark.json"))
+    for (path, text) in
+        counted.files.iter().filter(|(path, _)| path.ends_with("new/benchmark.json"))
     {
         let Identity { full_id } = serde_json::from_str(text)?;
-        let beside = counted
-            .files
-            .iter()
-            .find(|(other, _)| *other == path.with_file_name("sample.json"));
+        let beside =
+            counted.files.iter().find(|(other, _)| *other == path.with_file_name("sample.json"));
         let Samples { iters, times } =
             serde_json::from_str(&beside.context("a benchmark has none")?.1)?;
         // The longest has the least share of the clock's reading. Of two as long, the second is one
         // that Criterion made up.
-        let longest = iters
-            .iter()
-            .zip(&times)
-            .rev()
-            .max_by(|(a, _), (b, _)| a.total_cmp(b));
+        let longest = iters.iter().zip(&times).rev().max_by(|(a, _), (b, _)| a.total_cmp(b));
         let (iterations, time) = longest.context("a benchmark has none")?;
         counts.push((full_id, tick.net_on_average(time / iterations)));
     }
@@ -165,15 +142,8 @@ fn criterion(counted: &Counted, tick: Tick) -> anyhow::Result<Vec<(String, f64)>
 fn libtest(output: &str, tick: Tick) -> impl Iterator<Item = (String, f64)> {
     output.lines().filter_map(move |line| {
         let (name, result) = line.strip_prefix("test ")?.split_once(" ... bench:")?;
-        let time: f64 = result
-            .split_once("ns/iter")?
-            .0
-            .trim()
-            .replace(',', "")
-            .parse()
-            .ok()?;
-        time.is_finite()
-            .then(|| (name.trim().to_owned(), tick.net_on_average(time)))
+        let time: f64 = result.split_once("ns/iter")?.0.trim().replace(',', "").parse().ok()?;
+        time.is_finite().then(|| (name.trim().to_owned(), tick.net_on_average(time)))
     })
 }
 
@@ -186,14 +156,7 @@ mod tests {
         let output = "running 3 tests\ntest plain ... ignored\n\
             test a::long   ... bench:   1,000,000.00 ns/iter (+/- 2.00) = 5 MB/s\n\
             test bad ... bench: NaN ns/iter\ntest result: ok.\n";
-        let counts: Vec<_> = libtest(
-            output,
-            Tick {
-                period: 4000,
-                cost: 1000,
-            },
-        )
-        .collect();
+        let counts: Vec<_> = libtest(output, Tick { period: 4000, cost: 1000 }).collect();
         assert_eq!(counts, [("a::long".to_owned(), 750_000.0)]);
     }
 }

@@ -33,11 +33,7 @@ impl Table {
         let mut table = Table::default();
         for result in &report.results {
             if let Some(count) = result.instructions {
-                table.add(
-                    &result.machine,
-                    &label(&result.into()),
-                    number(count as f64),
-                );
+                table.add(&result.machine, &label(&result.into()), number(count as f64));
             }
         }
         table
@@ -47,43 +43,27 @@ impl Table {
         if !self.machines.contains(machine) {
             self.machines.push(machine.clone());
         }
-        self.rows
-            .entry(printable(row))
-            .or_default()
-            .insert(machine.clone(), cell);
+        self.rows.entry(printable(row)).or_default().insert(machine.clone(), cell);
     }
 
     pub fn render(&self, heading: &str) -> String {
         if self.rows.is_empty() {
             return String::new();
         }
-        let head = [heading]
-            .into_iter()
-            .chain(self.machines.iter().map(|id| id.0.as_str()))
-            .collect();
+        let head =
+            [heading].into_iter().chain(self.machines.iter().map(|id| id.0.as_str())).collect();
         let mut lines: Vec<Vec<&str>> = vec![head];
         for (name, cells) in &self.rows {
-            let cells = self
-                .machines
-                .iter()
-                .map(|id| cells.get(id).map_or("-", String::as_str));
+            let cells = self.machines.iter().map(|id| cells.get(id).map_or("-", String::as_str));
             lines.push([name.as_str()].into_iter().chain(cells).collect());
         }
         let width = |column: usize| {
-            lines
-                .iter()
-                .map(|line| measure_text_width(line[column]))
-                .max()
-                .unwrap_or(0)
+            lines.iter().map(|line| measure_text_width(line[column])).max().unwrap_or(0)
         };
         let widths: Vec<usize> = (0..=self.machines.len()).map(width).collect();
         let mut text = "\n".to_owned();
         for line in &lines {
-            let _ = write!(
-                text,
-                " {}",
-                pad_str(line[0], widths[0], Alignment::Left, None)
-            );
+            let _ = write!(text, " {}", pad_str(line[0], widths[0], Alignment::Left, None));
             for (cell, width) in line.iter().zip(&widths).skip(1) {
                 let _ = write!(text, "   {}", pad_str(cell, *width, Alignment::Right, None));
             }

@@ -22,21 +22,12 @@ const BATCH: usize = 100;
 
 /// Fills in the `instructions` of the tests that passed.
 pub fn count(session: &Arc<Session>, mut plan: Plan, report: &mut Report) {
-    let passed = || {
-        report
-            .results
-            .iter()
-            .filter(|result| result.status == Status::Passed)
-    };
-    let wanted: HashSet<(MachineId, TestId)> = passed()
-        .map(|it| (it.machine.clone(), TestId::from(it)))
-        .collect();
+    let passed = || report.results.iter().filter(|result| result.status == Status::Passed);
+    let wanted: HashSet<(MachineId, TestId)> =
+        passed().map(|it| (it.machine.clone(), TestId::from(it))).collect();
     let mut focus = Focus::new();
     for (_, test) in &wanted {
-        focus
-            .entry(test.binary.clone())
-            .or_default()
-            .insert(test.name.clone());
+        focus.entry(test.binary.clone()).or_default().insert(test.name.clone());
     }
     plan.focus = Some(focus);
     let jobs = plan.jobs;
@@ -48,29 +39,18 @@ pub fn count(session: &Arc<Session>, mut plan: Plan, report: &mut Report) {
 
     let mut by_binary: BTreeMap<_, Vec<&Subject>> = BTreeMap::new();
     for subject in &subjects {
-        by_binary
-            .entry((subject.machine.id(), &subject.test.binary))
-            .or_default()
-            .push(subject);
+        by_binary.entry((subject.machine.id(), &subject.test.binary)).or_default().push(subject);
     }
-    let batches: Vec<_> = by_binary
-        .values()
-        .flat_map(|tests| tests.chunks(BATCH))
-        .collect();
-    let outcomes = session
-        .events
-        .during("counting instructions".to_owned(), || {
-            in_parallel(&batches, jobs, |batch| count_batch(session, batch))
-        });
+    let batches: Vec<_> = by_binary.values().flat_map(|tests| tests.chunks(BATCH)).collect();
+    let outcomes = session.events.during("counting instructions".to_owned(), || {
+        in_parallel(&batches, jobs, |batch| count_batch(session, batch))
+    });
 
     let (mut counts, mut missed) = (HashMap::new(), Vec::new());
     for (batch, outcome) in batches.iter().zip(outcomes) {
         let batch_counts = outcome.unwrap_or_else(|error| {
             let message = format!("cannot count instructions: {error:#}");
-            report.run.error.get_or_insert(RunError {
-                stage: Stage::Setup,
-                message,
-            });
+            report.run.error.get_or_insert(RunError { stage: Stage::Setup, message });
             Vec::new()
         });
         for (subject, count) in batch.iter().zip(batch_counts) {
@@ -95,21 +75,14 @@ pub fn count(session: &Arc<Session>, mut plan: Plan, report: &mut Report) {
 }
 
 fn count_batch(session: &Session, batch: &[&Subject]) -> anyhow::Result<Vec<Option<u64>>> {
-    let timed: Vec<_> = batch
-        .iter()
-        .map(|subject| subject.timed_process())
-        .collect();
+    let timed: Vec<_> = batch.iter().map(|subject| subject.timed_process()).collect();
     let processes: Vec<_> = batch
         .iter()
         .zip(&timed)
         .map(|(it, timed)| timed.clone().unwrap_or_else(|| it.process()))
         .collect();
-    let limit = batch
-        .iter()
-        .map(|subject| subject.timeout)
-        .max()
-        .unwrap_or_default()
-        .saturating_mul(2);
+    let limit =
+        batch.iter().map(|subject| subject.timeout).max().unwrap_or_default().saturating_mul(2);
     let Some((tick, outcomes)) =
         counting::run(session, &counter_for(&batch[0].machine)?, &processes, limit)?
     else {
@@ -134,11 +107,8 @@ fn instructions(counted: &Counted, tick: Tick, is_timed: bool) -> Option<u64> {
     }
     let busy = if is_timed {
         // What a test writes past libtest's capture may stand before the event, on its line.
-        let events = counted
-            .output
-            .lines()
-            .rev()
-            .filter_map(|line| Some(&line[line.find("{ \"type\"")?..]));
+        let events =
+            counted.output.lines().rev().filter_map(|line| Some(&line[line.find("{ \"type\"")?..]));
         let line = events
             .filter_map(|text| serde_json::from_str::<Line>(text).ok())
             .find(|it| it.r#type == "test")?;

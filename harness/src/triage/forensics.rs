@@ -35,10 +35,8 @@ struct Frame {
 }
 
 pub fn crash(lab: &Lab, subject: &Subject) -> Vec<String> {
-    let Testimony {
-        fault: Some((signal, object, address)),
-        threads,
-    } = question(lab, subject, None)
+    let Testimony { fault: Some((signal, object, address)), threads } =
+        question(lab, subject, None)
     else {
         return Vec::new();
     };
@@ -58,19 +56,13 @@ pub fn crash(lab: &Lab, subject: &Subject) -> Vec<String> {
         if let Some((top, callers)) = frames.split_first() {
             headline += &format!(
                 " in {}",
-                Frame {
-                    function: top.function.clone(),
-                    place: place.or(top.place.clone())
-                }
-                .shown(subject)
+                Frame { function: top.function.clone(), place: place.or(top.place.clone()) }
+                    .shown(subject)
             );
             frames = callers;
         }
     }
-    [headline]
-        .into_iter()
-        .chain(trace(frames, subject))
-        .collect()
+    [headline].into_iter().chain(trace(frames, subject)).collect()
 }
 
 pub fn hang(lab: &Lab, subject: &Subject) -> Vec<String> {
@@ -89,18 +81,14 @@ fn trace(frames: &[Frame], subject: &Subject) -> Vec<String> {
         !frame.is_in_library() || frames.get(at + 1).is_none_or(|next| !next.is_in_library())
     };
     let shown = frames.iter().enumerate().filter(is_shown).take(MOST_FRAMES);
-    shown
-        .map(|(_, frame)| format!("  from {}", frame.shown(subject)))
-        .collect()
+    shown.map(|(_, frame)| format!("  from {}", frame.shown(subject))).collect()
 }
 
 fn question(lab: &Lab, subject: &Subject, dump_after: Option<Duration>) -> Testimony {
     let mut testimony = Testimony::default();
     let for_host = subject.machine.emulated().is_none();
     let Ok(library) =
-        subject
-            .builder
-            .helper_library(WITNESS, WITNESS_SOURCE, for_host, &lab.cancel)
+        subject.builder.helper_library(WITNESS, WITNESS_SOURCE, for_host, &lab.cancel)
     else {
         return testimony;
     };
@@ -108,21 +96,11 @@ fn question(lab: &Lab, subject: &Subject, dump_after: Option<Duration>) -> Testi
     // `LD_PRELOAD` cannot hold a path with a space, but the search path can.
     let search_path = process.env.entry("LD_LIBRARY_PATH".into()).or_default();
     search_path.push(format!(":{}", library.parent().unwrap_or(&library)));
-    process.env.insert(
-        "LD_PRELOAD".into(),
-        library.file_name().unwrap_or_default().into(),
-    );
-    let settings = format!(
-        "{} {}",
-        crate::machine::RESULTS_FD,
-        dump_after.unwrap_or_default().as_millis()
-    );
-    process
-        .env
-        .insert("XARCH_WITNESS".into(), OsString::from(settings));
-    let limit = dump_after
-        .unwrap_or(subject.timeout)
-        .saturating_add(TIME_TO_TESTIFY);
+    process.env.insert("LD_PRELOAD".into(), library.file_name().unwrap_or_default().into());
+    let settings =
+        format!("{} {}", crate::machine::RESULTS_FD, dump_after.unwrap_or_default().as_millis());
+    process.env.insert("XARCH_WITNESS".into(), OsString::from(settings));
+    let limit = dump_after.unwrap_or(subject.timeout).saturating_add(TIME_TO_TESTIFY);
     let listen = |stream, line: String| {
         if stream == Stream::Results {
             testimony.add(line.trim());
@@ -130,13 +108,7 @@ fn question(lab: &Lab, subject: &Subject, dump_after: Option<Duration>) -> Testi
     };
     // What it said before any failure still stands.
     let _ = lab.with_host(subject, || {
-        for_each_line(
-            &*subject.ready.launcher,
-            &process,
-            limit,
-            &lab.cancel,
-            listen,
-        )
+        for_each_line(&*subject.ready.launcher, &process, limit, &lab.cancel, listen)
     });
     testimony
 }
@@ -149,16 +121,11 @@ impl Testimony {
                 let [signal, address, object] = rest.splitn(3, ' ').collect::<Vec<_>>()[..] else {
                     return None;
                 };
-                self.fault = Some((
-                    signal.parse().ok()?,
-                    object.to_owned(),
-                    address.parse().ok()?,
-                ));
+                self.fault = Some((signal.parse().ok()?, object.to_owned(), address.parse().ok()?));
             }
-            ("thread", name) => self.threads.push(Thread {
-                name: name.to_owned(),
-                frames: Vec::new(),
-            }),
+            ("thread", name) => {
+                self.threads.push(Thread { name: name.to_owned(), frames: Vec::new() })
+            }
             ("at", place) => {
                 let without_column = place
                     .rsplit_once(':')
@@ -166,10 +133,11 @@ impl Testimony {
                     .map_or(place, |(rest, _)| rest);
                 self.threads.last_mut()?.frames.last_mut()?.place = Some(without_column.to_owned());
             }
-            (_, function) => self.threads.last_mut()?.frames.push(Frame {
-                function: function.to_owned(),
-                place: None,
-            }),
+            (_, function) => self
+                .threads
+                .last_mut()?
+                .frames
+                .push(Frame { function: function.to_owned(), place: None }),
         }
         Some(())
     }
@@ -178,18 +146,11 @@ impl Testimony {
 impl Thread {
     /// Without the signal handler above, and the test harness below.
     fn own_frames(&self) -> &[Frame] {
-        let handler = self
-            .frames
-            .iter()
-            .rposition(|frame| frame.function.contains(WITNESS));
+        let handler = self.frames.iter().rposition(|frame| frame.function.contains(WITNESS));
         // The frame after the handler's is the kernel's way back from it.
-        let frames = self
-            .frames
-            .get(handler.map_or(0, |at| at + 2)..)
-            .unwrap_or_default();
-        let start = frames
-            .iter()
-            .position(|frame| frame.function.contains("__rust_begin_short_backtrace"));
+        let frames = self.frames.get(handler.map_or(0, |at| at + 2)..).unwrap_or_default();
+        let start =
+            frames.iter().position(|frame| frame.function.contains("__rust_begin_short_backtrace"));
         let mut frames = &frames[..start.unwrap_or(frames.len())];
         while let [rest @ .., last] = frames
             && (last.function.contains("FnOnce")
@@ -207,9 +168,7 @@ impl Thread {
 
 impl Frame {
     fn is_in_library(&self) -> bool {
-        self.place
-            .as_ref()
-            .is_none_or(|place| place.contains("/library/"))
+        self.place.as_ref().is_none_or(|place| place.contains("/library/"))
     }
 
     fn shown(&self, subject: &Subject) -> String {
@@ -217,11 +176,7 @@ impl Frame {
             return self.function.clone();
         };
         let root = format!("{}/", subject.process().cwd.display());
-        format!(
-            "{} ({})",
-            self.function,
-            place.trim_start_matches(&root).trim_start_matches("./")
-        )
+        format!("{} ({})", self.function, place.trim_start_matches(&root).trim_start_matches("./"))
     }
 }
 
@@ -232,15 +187,10 @@ fn disassemble(
     object: &str,
     address: u64,
 ) -> Option<(String, Option<String>)> {
-    let (provisioner, arch) = (
-        lab.session.provisioner.clone(),
-        subject.machine.emulated()?.arch.clone(),
-    );
-    let in_sysroot = provisioner
-        .user_emulator(&arch)
-        .ok()?
-        .prefix
-        .join(object.trim_start_matches('/'));
+    let (provisioner, arch) =
+        (lab.session.provisioner.clone(), subject.machine.emulated()?.arch.clone());
+    let in_sysroot =
+        provisioner.user_emulator(&arch).ok()?.prefix.join(object.trim_start_matches('/'));
     let file = match object {
         "-" => subject.process().program,
         _ if in_sysroot.is_file() => in_sysroot,
@@ -249,10 +199,7 @@ fn disassemble(
     let objdump = crate::cancel::Background::start(move || provisioner.objdump(&arch))
         .wait(&lab.cancel)
         .ok()?;
-    let range = [
-        format!("--start-address={address}"),
-        format!("--stop-address={}", address + 16),
-    ];
+    let range = [format!("--start-address={address}"), format!("--stop-address={}", address + 16)];
     let output = objdump
         .command()
         .args(["--disassemble", "--line-numbers", "--no-show-raw-insn"])
@@ -275,12 +222,6 @@ fn disassemble(
         .join(" ");
     Some((
         instruction,
-        place.map(|place| {
-            place
-                .split(" (discriminator")
-                .next()
-                .unwrap_or(place)
-                .to_owned()
-        }),
+        place.map(|place| place.split(" (discriminator").next().unwrap_or(place).to_owned()),
     ))
 }

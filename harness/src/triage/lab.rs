@@ -52,10 +52,7 @@ impl Lab {
     ) -> Lab {
         let mut focus = Focus::new();
         for test in tests {
-            focus
-                .entry(test.binary.clone())
-                .or_default()
-                .insert(test.name.clone());
+            focus.entry(test.binary.clone()).or_default().insert(test.name.clone());
         }
         let mut plan = Plan {
             targets: TargetArgs::only(focus.keys()),
@@ -79,17 +76,9 @@ impl Lab {
     }
 
     pub fn subject(&self, machine: &Machine, test: &TestId) -> Result<Subject, Missing> {
-        let bench = self
-            .benches
-            .lock()
-            .unwrap()
-            .entry(machine.id())
-            .or_default()
-            .clone();
-        let subjects = bench
-            .get_or_init(|| self.build(machine))
-            .as_ref()
-            .map_err(|missing| *missing)?;
+        let bench = self.benches.lock().unwrap().entry(machine.id()).or_default().clone();
+        let subjects =
+            bench.get_or_init(|| self.build(machine)).as_ref().map_err(|missing| *missing)?;
         subjects.get(test).cloned().ok_or(Missing::Absent)
     }
 
@@ -105,25 +94,13 @@ impl Lab {
             Event::Failed(error) if error.stage == Stage::Build => drop(noted.set(())),
             _ => {}
         });
-        let plan = Plan {
-            machines: vec![machine.clone()],
-            ..self.plan.clone()
-        };
-        let found = run::subjects(
-            &self.session,
-            plan,
-            events,
-            self.cancel.with_same_deadline(),
-        );
+        let plan = Plan { machines: vec![machine.clone()], ..self.plan.clone() };
+        let found = run::subjects(&self.session, plan, events, self.cancel.with_same_deadline());
         if found.is_empty() && refused.get().is_some() {
             return Err(Missing::DoesNotBuild);
         }
-        let here = found
-            .into_iter()
-            .filter(|subject| subject.machine.id() == machine.id());
-        Ok(here
-            .map(|subject| (subject.test.clone(), subject))
-            .collect())
+        let here = found.into_iter().filter(|subject| subject.machine.id() == machine.id());
+        Ok(here.map(|subject| (subject.test.clone(), subject)).collect())
     }
 
     /// Runs `work` when `subject` would not disturb another rerun, nor be disturbed.
@@ -159,11 +136,7 @@ impl Lab {
                 return Showing::Varies;
             }
         }
-        if passed > 0 {
-            Showing::Passes
-        } else {
-            Showing::Fails
-        }
+        if passed > 0 { Showing::Passes } else { Showing::Fails }
     }
 }
 

@@ -23,10 +23,8 @@ const DEFAULT_LIMIT: Duration = Duration::from_secs(120);
 const MANY_FAILURES: usize = 100;
 
 pub fn needs_triage(result: &TestResult) -> bool {
-    matches!(
-        result.status,
-        Status::Failed | Status::Crashed | Status::TimedOut
-    ) && result.name != PROCESS_RESULT
+    matches!(result.status, Status::Failed | Status::Crashed | Status::TimedOut)
+        && result.name != PROCESS_RESULT
 }
 
 pub fn triage(
@@ -36,55 +34,35 @@ pub fn triage(
     run_time: Duration,
     events: &Events,
 ) {
-    let mut limit = session
-        .config
-        .triage_limit
-        .map_or(DEFAULT_LIMIT, |limit| limit.0.0);
+    let mut limit = session.config.triage_limit.map_or(DEFAULT_LIMIT, |limit| limit.0.0);
     if failures.len() >= MANY_FAILURES {
         limit = limit.min(run_time.mul_f64(0.8));
     }
     // One test's failures stay together, since two copies of it at once could disturb each other.
     let mut by_test: BTreeMap<TestId, Vec<TestResult>> = BTreeMap::new();
     for failure in failures {
-        by_test
-            .entry(TestId::from(&failure))
-            .or_default()
-            .push(failure);
+        by_test.entry(TestId::from(&failure)).or_default().push(failure);
     }
-    let lab = Lab::new(
-        session,
-        plan,
-        by_test.keys(),
-        Cancel::at(Instant::now() + limit),
-        events.clone(),
-    );
+    let lab =
+        Lab::new(session, plan, by_test.keys(), Cancel::at(Instant::now() + limit), events.clone());
     let machines = Machine::every(&session.catalog);
     let queue = Mutex::new(interleaved(by_test));
 
     let work = || {
         while let Some(failures) = { queue.lock().unwrap().pop() } {
             for failure in failures {
-                let machine = machines
-                    .iter()
-                    .find(|machine| machine.id() == failure.machine);
+                let machine = machines.iter().find(|machine| machine.id() == failure.machine);
                 let mut diagnosis = machine
                     .filter(|_| !lab.is_closed())
                     .and_then(|machine| reasoning::diagnose(&lab, machine, &failure));
                 if lab.is_closed()
-                    && diagnosis
-                        .as_ref()
-                        .is_none_or(|found| found.cause == Cause::Unknown)
+                    && diagnosis.as_ref().is_none_or(|found| found.cause == Cause::Unknown)
                 {
-                    let so_far = diagnosis
-                        .map(|found| found.message + "\n")
-                        .unwrap_or_default();
+                    let so_far = diagnosis.map(|found| found.message + "\n").unwrap_or_default();
                     let message = format!(
                         "{so_far}triage ran out of time: rerun this test alone for its cause"
                     );
-                    diagnosis = Some(Diagnosis {
-                        cause: Cause::Unknown,
-                        message,
-                    });
+                    diagnosis = Some(Diagnosis { cause: Cause::Unknown, message });
                 }
                 if let Some(diagnosis) = diagnosis {
                     events.emit(Event::Diagnosed(
@@ -96,12 +74,9 @@ pub fn triage(
             }
         }
     };
-    events.during(
-        "finding out why (skip this with --no-triage)".into(),
-        || {
-            std::thread::scope(|scope| (0..plan.jobs.get()).for_each(|_| drop(scope.spawn(work))));
-        },
-    );
+    events.during("finding out why (skip this with --no-triage)".into(), || {
+        std::thread::scope(|scope| (0..plan.jobs.get()).for_each(|_| drop(scope.spawn(work))));
+    });
 }
 
 /// A stack with each binary's first failure on top, so that a short triage covers them all.
@@ -114,9 +89,5 @@ fn interleaved(by_test: BTreeMap<TestId, Vec<TestResult>>) -> Vec<Vec<TestResult
         ranked.push((*rank, failures));
     }
     ranked.sort_by_key(|(rank, _)| *rank);
-    ranked
-        .into_iter()
-        .rev()
-        .map(|(_, failures)| failures)
-        .collect()
+    ranked.into_iter().rev().map(|(_, failures)| failures).collect()
 }

@@ -21,11 +21,7 @@ const PASSES_ELSEWHERE: usize = 2;
 const STACK_OVERFLOW: &str = "has overflowed its stack";
 const LARGE_STACK: usize = 256 << 20;
 
-const HOST_ENDIAN: Endian = if cfg!(target_endian = "big") {
-    Endian::Big
-} else {
-    Endian::Little
-};
+const HOST_ENDIAN: Endian = if cfg!(target_endian = "big") { Endian::Big } else { Endian::Little };
 const HOST_CHAR_IS_SIGNED: bool = std::ffi::c_char::MIN != 0;
 
 struct Inquiry<'a> {
@@ -43,10 +39,8 @@ type Step = Result<(), Cause>;
 /// Gives nothing for a failure that is not a run's, such as a doctest that does not compile.
 pub fn diagnose(lab: &Lab, machine: &Machine, failure: &TestResult) -> Option<Diagnosis> {
     let test = TestId::from(failure);
-    let subject = lab
-        .subject(machine, &test)
-        .ok()
-        .filter(|subject| !subject.is_expected_to_fail)?;
+    let subject =
+        lab.subject(machine, &test).ok().filter(|subject| !subject.is_expected_to_fail)?;
     let findings = match failure.status {
         Status::Crashed if !failure.output.contains(STACK_OVERFLOW) => {
             forensics::crash(lab, &subject)
@@ -54,13 +48,7 @@ pub fn diagnose(lab: &Lab, machine: &Machine, failure: &TestResult) -> Option<Di
         Status::TimedOut => forensics::hang(lab, &subject),
         _ => Vec::new(),
     };
-    let mut inquiry = Inquiry {
-        lab,
-        failure,
-        test,
-        findings,
-        advice: Vec::new(),
-    };
+    let mut inquiry = Inquiry { lab, failure, test, findings, advice: Vec::new() };
     let cause = inquiry.pursue(subject).err().unwrap_or(Cause::Unknown);
     if matches!(cause, Cause::Unknown | Cause::Architecture) {
         inquiry.findings.append(&mut inquiry.advice);
@@ -83,10 +71,7 @@ impl Inquiry<'_> {
         if self.failure.status == Status::Crashed && self.failure.output.contains(STACK_OVERFLOW) {
             return self.enlarge_stack(subject);
         }
-        match self
-            .lab
-            .showing(&Ok(subject), FAILURES_AT_HOME, FAILURES_AT_HOME)
-        {
+        match self.lab.showing(&Ok(subject), FAILURES_AT_HOME, FAILURES_AT_HOME) {
             Showing::Fails => {}
             Showing::Varies => return self.random_on(&machine),
             Showing::Passes => {
@@ -110,8 +95,7 @@ impl Inquiry<'_> {
         let (cause, finding) = self.vary_architecture(emulated, on_host)?;
         match self.vary_emulator(emulated, on_host) {
             Err(Cause::Unknown) if self.lab.is_closed() && cause == Cause::Endianness => {
-                self.findings
-                    .push("there was no time to try other emulators".into());
+                self.findings.push("there was no time to try other emulators".into());
             }
             other => other?,
         }
@@ -126,25 +110,15 @@ impl Inquiry<'_> {
     }
 
     fn try_on(&mut self, machine: &Machine) -> Result<Showing, Cause> {
-        let passes = if machine.emulated().is_some() {
-            PASSES_ELSEWHERE
-        } else {
-            PASSES_ON_HOST
-        };
+        let passes = if machine.emulated().is_some() { PASSES_ELSEWHERE } else { PASSES_ON_HOST };
         // One failure of a random test on the host would pass for a failure everywhere.
-        let failures = if machine.emulated().is_some() {
-            1
-        } else {
-            PASSES_ON_HOST
-        };
-        let showing = self
-            .lab
-            .showing(&self.lab.subject(machine, &self.test), passes, failures);
+        let failures = if machine.emulated().is_some() { 1 } else { PASSES_ON_HOST };
+        let showing = self.lab.showing(&self.lab.subject(machine, &self.test), passes, failures);
         match showing {
             Showing::Varies => self.random_on(machine)?,
-            Showing::Untried(Missing::DoesNotBuild) => self
-                .findings
-                .push(format!("does not build for {}", machine.id())),
+            Showing::Untried(Missing::DoesNotBuild) => {
+                self.findings.push(format!("does not build for {}", machine.id()))
+            }
             // What is left untried for lack of time rules nothing out.
             Showing::Untried(_) if self.lab.is_closed() => return Err(Cause::Unknown),
             _ => {}
@@ -182,9 +156,7 @@ impl Inquiry<'_> {
     }
 
     fn enlarge_stack(&mut self, mut subject: Subject) -> Step {
-        subject
-            .env
-            .insert("RUST_MIN_STACK".into(), LARGE_STACK.to_string());
+        subject.env.insert("RUST_MIN_STACK".into(), LARGE_STACK.to_string());
         let finding = match self.lab.run(&subject) {
             Some(outcome) if outcome.status == Status::Passed => {
                 "passes with a larger stack: set RUST_MIN_STACK, or use less"
@@ -199,10 +171,9 @@ impl Inquiry<'_> {
 
     /// Emulation is slow, so a pass on the host shows no cause.
     fn compare_hang(&mut self, machine: &Machine) -> Step {
-        let on_host = machine.emulated().and_then(|_| {
-            self.lab
-                .run(&self.lab.subject(&Machine::Host, &self.test).ok()?)
-        });
+        let on_host = machine
+            .emulated()
+            .and_then(|_| self.lab.run(&self.lab.subject(&Machine::Host, &self.test).ok()?));
         match on_host.map(|outcome| (outcome.status, outcome.seconds.unwrap_or_default())) {
             Some((Status::TimedOut, _)) => {
                 self.conclude(Cause::Everywhere, "times out on the host too".into())
@@ -219,29 +190,17 @@ impl Inquiry<'_> {
 
     fn vary_cpu(&mut self, machine: &Emulated) -> Step {
         let models = &machine.arch.cpus;
-        let own = models
-            .iter()
-            .position(|cpu| cpu.name == machine.cpu.name)
-            .unwrap_or_default();
+        let own = models.iter().position(|cpu| cpu.name == machine.cpu.name).unwrap_or_default();
         let name = &machine.cpu.name;
-        for (position, cpu) in models
-            .iter()
-            .enumerate()
-            .filter(|(position, _)| *position != own)
-        {
-            let other = Machine::Emulated(Emulated {
-                cpu: cpu.clone(),
-                ..machine.clone()
-            });
+        for (position, cpu) in models.iter().enumerate().filter(|(position, _)| *position != own) {
+            let other = Machine::Emulated(Emulated { cpu: cpu.clone(), ..machine.clone() });
             if self.try_on(&other)? == Showing::Passes {
                 let meaning = match position > own {
                     true => format!("the code needs a newer CPU than {name}"),
                     false => format!("the failure comes with a feature of {name}"),
                 };
-                return self.conclude(
-                    Cause::CpuFeature,
-                    format!("passes on {}: {meaning}", other.id()),
-                );
+                return self
+                    .conclude(Cause::CpuFeature, format!("passes on {}: {meaning}", other.id()));
             }
         }
         Ok(())
@@ -292,21 +251,11 @@ impl Inquiry<'_> {
 
     /// The host's own build under qemu-user differs from a native run in nothing but the emulator.
     fn emulate_host(&mut self) -> Step {
-        let Ok(qemu) = self
-            .lab
-            .session
-            .provisioner
-            .cached_only()
-            .host_user_emulator()
-        else {
+        let Ok(qemu) = self.lab.session.provisioner.cached_only().host_user_emulator() else {
             return Ok(());
         };
         let native = self.lab.subject(&Machine::Host, &self.test);
-        match self.lab.showing(
-            &native.map(|subject| subject.under(&qemu)),
-            1,
-            PASSES_ELSEWHERE,
-        ) {
+        match self.lab.showing(&native.map(|subject| subject.under(&qemu)), 1, PASSES_ELSEWHERE) {
             Showing::Fails => {
                 let finding =
                     "passes on the host, but not there under qemu-user: try --mode system";
@@ -336,14 +285,11 @@ impl Inquiry<'_> {
             }
         }
         let host = (on_host == Showing::Passes).then_some("the host");
-        let passers: Vec<&str> = host
-            .into_iter()
-            .chain(passing.iter().map(|arch| arch.name.as_str()))
-            .collect();
+        let passers: Vec<&str> =
+            host.into_iter().chain(passing.iter().map(|arch| arch.name.as_str())).collect();
         let failers: Vec<&str> = failing.iter().map(|arch| arch.name.as_str()).collect();
         if !failers.is_empty() {
-            self.findings
-                .push(format!("fails on {} too", failers.join(" and ")));
+            self.findings.push(format!("fails on {} too", failers.join(" and ")));
         }
         if passers.is_empty() {
             return Ok((Cause::Unknown, "passes on no machine that was tried".into()));
@@ -355,12 +301,8 @@ impl Inquiry<'_> {
             && passing.iter().all(|arch| arch.endian != own.endian)
             && failing.iter().all(|arch| arch.endian == own.endian);
         let follows_char = own.char_signed != HOST_CHAR_IS_SIGNED
-            && passing
-                .iter()
-                .all(|arch| arch.char_signed != own.char_signed)
-            && failing
-                .iter()
-                .all(|arch| arch.char_signed == own.char_signed);
+            && passing.iter().all(|arch| arch.char_signed != own.char_signed)
+            && failing.iter().all(|arch| arch.char_signed == own.char_signed);
         if follows_byte_order {
             Ok((
                 Cause::Endianness,
@@ -390,9 +332,7 @@ fn one_byte_two_ways(output: &str) -> Option<(i64, i64)> {
             .split(|c: char| c != '-' && !c.is_ascii_digit())
             .filter_map(|number| number.parse::<i64>().ok())
     };
-    let (left, right) = side("left:")
-        .zip(side("right:"))
-        .find(|(left, right)| left != right)?;
+    let (left, right) = side("left:").zip(side("right:")).find(|(left, right)| left != right)?;
     let (unsigned, signed) = (left.max(right), left.min(right));
     ((128..256).contains(&unsigned) && signed == unsigned - 256).then_some((unsigned, signed))
 }

@@ -65,10 +65,7 @@ extern "C" fn start() {
     let Ok(settings) = std::env::var("XARCH_WITNESS") else {
         return;
     };
-    let numbers: Vec<u64> = settings
-        .split(' ')
-        .filter_map(|word| word.parse().ok())
-        .collect();
+    let numbers: Vec<u64> = settings.split(' ').filter_map(|word| word.parse().ok()).collect();
     let [descriptor, milliseconds] = numbers[..] else {
         return;
     };
@@ -79,9 +76,7 @@ extern "C" fn start() {
         RESULTS.get_or_init(|| File::from_raw_fd(descriptor as c_int));
     }
     if milliseconds == 0 {
-        FATAL
-            .into_iter()
-            .for_each(|signal| handle(signal, on_fault));
+        FATAL.into_iter().for_each(|signal| handle(signal, on_fault));
     } else {
         std::thread::spawn(move || dump_threads(Duration::from_millis(milliseconds)));
     }
@@ -90,10 +85,7 @@ extern "C" fn start() {
 fn handle(signal: c_int, handler: extern "C" fn(c_int, &SignalInfo)) {
     // Architectures order the flags and the mask differently. With this one value in every word,
     // the flags are right wherever they are, and the mask holds back only SIGQUIT and one other.
-    let action = Action {
-        handler: handler as usize,
-        rest: [SA_SIGINFO; 64],
-    };
+    let action = Action { handler: handler as usize, rest: [SA_SIGINFO; 64] };
     // SAFETY: `action` is larger than the C library's structure. The C library supplies its own
     // restorer, or the kernel uses none, since the flag that asks for ours is not set.
     unsafe { sigaction(signal, &action, std::ptr::null_mut()) };
@@ -107,11 +99,7 @@ fn say(text: String) {
 
 extern "C" fn on_fault(signal: c_int, info: &SignalInfo) {
     // For these two, the saved address may be that of the next instruction.
-    let address = if [SIGILL, SIGFPE].contains(&signal) {
-        info.address
-    } else {
-        interrupted_at()
-    };
+    let address = if [SIGILL, SIGFPE].contains(&signal) { info.address } else { interrupted_at() };
     let (mut symbol, mut map) = ([0; 4], std::ptr::null());
     // SAFETY: both pointers are to live values; on success `map` points to a loaded object.
     let (bias, object) = unsafe {
@@ -151,11 +139,7 @@ extern "C" fn on_request(_: c_int, _: &SignalInfo) {
 fn dump_threads(after: Duration) {
     std::thread::sleep(after);
     handle(SIGUSR2, on_request);
-    for task in fs::read_dir("/proc/self/task")
-        .into_iter()
-        .flatten()
-        .flatten()
-    {
+    for task in fs::read_dir("/proc/self/task").into_iter().flatten().flatten() {
         let Some(thread) = task.file_name().to_str().and_then(|id| id.parse().ok()) else {
             continue;
         };

@@ -101,12 +101,7 @@ impl Index {
                 Some(handle),
             )
         };
-        let index = Self {
-            dir,
-            arch: arch.to_owned(),
-            release,
-            _handle,
-        };
+        let index = Self { dir, arch: arch.to_owned(), release, _handle };
         let mut outcome = index.refresh(mirror, keyring)?;
         let unreadable = match outcome.succeeded {
             true => index.names("apt").is_err(),
@@ -114,9 +109,7 @@ impl Index {
         };
         if had_lists && unreadable {
             // Apt does not mend lists that were damaged after it fetched them.
-            files::children(&index.dir)
-                .iter()
-                .try_for_each(|path| files::remove(path))?;
+            files::children(&index.dir).iter().try_for_each(|path| files::remove(path))?;
             outcome = index.refresh(mirror, keyring)?;
         }
         ensure!(
@@ -142,11 +135,7 @@ impl Index {
                 let keys = fs::read(path)
                     .with_context(|| format!("cannot read the keyring {}", path.display()))?;
                 write(
-                    if keys.starts_with(b"-----") {
-                        "keys/mirror.asc"
-                    } else {
-                        "keys/mirror.gpg"
-                    },
+                    if keys.starts_with(b"-----") { "keys/mirror.asc" } else { "keys/mirror.gpg" },
                     &keys,
                 )?;
             }
@@ -163,19 +152,14 @@ impl Index {
         });
         write("status-sysroot", installed.collect::<String>().as_bytes())?;
         supervise::stream(
-            self.command("apt-get")
-                .args(["update", "-q", "--allow-releaseinfo-change"]),
+            self.command("apt-get").args(["update", "-q", "--allow-releaseinfo-change"]),
             |_| {},
         )
     }
 
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command
-            .env("LC_ALL", "C")
-            .env_remove("LANGUAGE")
-            .arg("-c")
-            .arg(self.dir.join("apt.conf"));
+        command.env("LC_ALL", "C").env_remove("LANGUAGE").arg("-c").arg(self.dir.join("apt.conf"));
         for (option, name) in [
             ("Dir::State", ""),
             ("Dir::State::lists", "lists"),
@@ -222,10 +206,7 @@ impl Index {
     }
 
     pub fn offering(self: &Arc<Self>, packages: Vec<Package>) -> Vec<Offer> {
-        packages
-            .into_iter()
-            .map(|package| (self.clone(), package))
-            .collect()
+        packages.into_iter().map(|package| (self.clone(), package)).collect()
     }
 
     /// The files to download for `requests`, each `NAME` or `NAME=VERSION`.
@@ -233,28 +214,13 @@ impl Index {
         let mut command = self.command("apt-get");
         if dependencies == Dependencies::BeyondSysroot {
             self.set_path(&mut command, "Dir::State::status", "status-sysroot");
-            self.set_path(
-                &mut command,
-                "Dir::Cache::pkgcache",
-                "cache/packages-sysroot.bin",
-            );
+            self.set_path(&mut command, "Dir::Cache::pkgcache", "cache/packages-sysroot.bin");
         }
-        let verb = if dependencies == Dependencies::None {
-            "download"
-        } else {
-            "install"
-        };
+        let verb = if dependencies == Dependencies::None { "download" } else { "install" };
         // Apt leaves out a file that is already in the current folder.
         command.current_dir(self.dir.join("empty"));
         command
-            .args([
-                verb,
-                "--print-uris",
-                "-qq",
-                "-o",
-                "APT::Cmd::Pattern-Only=true",
-                "--",
-            ])
+            .args([verb, "--print-uris", "-qq", "-o", "APT::Cmd::Pattern-Only=true", "--"])
             .args(requests);
         let rows = supervise::lines(&mut command).with_context(|| {
             format!(
@@ -284,27 +250,17 @@ impl Index {
         if outcome.succeeded {
             return Ok(Vec::new());
         }
-        let failures: Vec<_> = outcome
-            .stderr
-            .lines()
-            .filter(|line| line.starts_with("E: "))
-            .collect();
+        let failures: Vec<_> =
+            outcome.stderr.lines().filter(|line| line.starts_with("E: ")).collect();
         let is_gone = |package: &&Package| {
             let file = package.url.rsplit('/').next().unwrap_or_default();
-            let mut reasons = failures
-                .iter()
-                .filter_map(|line| line.split_once(&format!("/{file} ")));
+            let mut reasons =
+                failures.iter().filter_map(|line| line.split_once(&format!("/{file} ")));
             reasons.any(|(_, reason)| {
-                ["404", "410", "File not found"]
-                    .iter()
-                    .any(|it| reason.trim().starts_with(it))
+                ["404", "410", "File not found"].iter().any(|it| reason.trim().starts_with(it))
             })
         };
-        let gone: Vec<_> = packages
-            .iter()
-            .filter(is_gone)
-            .map(|it| it.name.clone())
-            .collect();
+        let gone: Vec<_> = packages.iter().filter(is_gone).map(|it| it.name.clone()).collect();
         if gone.is_empty() || gone.len() < failures.len() {
             let cause = if ["mismatch", "unexpected size"]
                 .iter()

@@ -14,10 +14,7 @@ pub(super) fn find(configured: Option<&str>) -> Result<String> {
              install your distribution's `apt` and `dpkg` packages"
         );
     }
-    let Some(mirror) = configured
-        .map(str::trim)
-        .filter(|mirror| !mirror.is_empty())
-    else {
+    let Some(mirror) = configured.map(str::trim).filter(|mirror| !mirror.is_empty()) else {
         return hosts_own()?.context(
             "this host's apt sources name no Debian mirror; set XARCH_MIRROR, or `mirror` in \
              xarch.toml, to the address of one (the folder that holds `dists` and `pool`)",
@@ -33,16 +30,9 @@ pub(super) fn find(configured: Option<&str>) -> Result<String> {
 fn hosts_own() -> Result<Option<String>> {
     let targets = |arguments: &[&str]| {
         let mut command = Command::new("apt-get");
-        supervise::lines(
-            command
-                .args(["indextargets", "--format", "$(REPO_URI)"])
-                .args(arguments),
-        )
+        supervise::lines(command.args(["indextargets", "--format", "$(REPO_URI)"]).args(arguments))
     };
-    if let Some(mirror) = targets(&["Origin: Debian", "Label: Debian"])?
-        .into_iter()
-        .next()
-    {
+    if let Some(mirror) = targets(&["Origin: Debian", "Label: Debian"])?.into_iter().next() {
         return Ok(Some(mirror));
     }
     // A container image has sources, but none of the downloaded lists that give their origin.

@@ -37,11 +37,7 @@ pub(crate) fn host() -> Option<Host> {
         "aarch64" => ("arm64", "aarch64-linux-gnu", "ld-linux-aarch64.so.1"),
         _ => return None,
     };
-    Some(Host {
-        debian,
-        gnu_triple,
-        loader,
-    })
+    Some(Host { debian, gnu_triple, loader })
 }
 
 /// A result that several threads wait for, and all may see fail.
@@ -94,9 +90,7 @@ pub(crate) fn without_epoch(version: &str) -> &str {
 impl Provisioner {
     /// The Debian mirror that packages come from.
     pub fn mirror(&self) -> Result<String> {
-        once(&self.apt.mirror, || {
-            mirror::find(self.settings.mirror.as_deref())
-        })
+        once(&self.apt.mirror, || mirror::find(self.settings.mirror.as_deref()))
     }
 
     /// Fetches the mirror's index, which checks its signature.
@@ -127,10 +121,7 @@ impl Provisioner {
             .or_default()
             .clone();
         once(&cell, || {
-            let _step = self.step(format!(
-                "the package index of {} for {arch}",
-                release.title()
-            ));
+            let _step = self.step(format!("the package index of {} for {arch}", release.title()));
             let _lock = self.cache.lock(&place, || {})?;
             Index::update(place, &mirror, keyring, release, arch).map(Arc::new)
         })
@@ -165,9 +156,7 @@ impl Provisioner {
     fn substitute(&self, order: &Order, gone: &Package, dir: &Path) -> Result<Package> {
         for (index, other) in (order.substitutes)(gone)? {
             if other.url != gone.url
-                && index
-                    .download(std::slice::from_ref(&other), dir)?
-                    .is_empty()
+                && index.download(std::slice::from_ref(&other), dir)?.is_empty()
             {
                 self.notice(format!(
                     "the mirror lacks {} {}, so {} is used",
@@ -209,28 +198,14 @@ impl Provisioner {
         let mut packages = index.resolve(&wanted, dependencies)?;
         packages.sort_by_key(|package| package.name != names[0]);
         let substitutes = |gone: &Package| Ok(index.offering(allowed(&gone.name)?));
-        self.download(
-            Order {
-                index,
-                packages,
-                substitutes: &substitutes,
-            },
-            dir,
-            step,
-        )
+        self.download(Order { index, packages, substitutes: &substitutes }, dir, step)
     }
 }
 
 /// Those of `versions` that `pin` allows, of which there is at least one.
 pub(crate) fn pinned(versions: Vec<Package>, name: &str, pin: &str) -> Result<Vec<Package>> {
-    let offered: Vec<_> = versions
-        .iter()
-        .map(|it| without_epoch(&it.version).to_owned())
-        .collect();
-    let allowed: Vec<_> = versions
-        .into_iter()
-        .filter(|it| satisfies(&it.version, pin))
-        .collect();
+    let offered: Vec<_> = versions.iter().map(|it| without_epoch(&it.version).to_owned()).collect();
+    let allowed: Vec<_> = versions.into_iter().filter(|it| satisfies(&it.version, pin)).collect();
     ensure!(
         !allowed.is_empty(),
         "{name} is pinned to {pin}, but the mirror has {}; change the pin, or name a mirror that has that version",
@@ -261,10 +236,7 @@ impl Package {
             --keep-directory-symlink --exclude=./usr/share/doc --exclude=./usr/share/man \
             --exclude=./usr/share/locale --wildcards -f - "$@""#;
         let mut command = Command::new("/bin/sh");
-        command
-            .args(["-c", script, "sh"])
-            .arg(from.join(&self.file))
-            .args(only);
+        command.args(["-c", script, "sh"]).arg(from.join(&self.file)).args(only);
         supervise::lines(command.current_dir(to).env_remove("TAR_OPTIONS"))
             .with_context(|| format!("cannot unpack {}", self.name))?;
         Ok(())
@@ -286,8 +258,7 @@ pub(crate) fn unpack_all(packages: &[Package], from: &Path, root: &Path) -> Resu
     let (even, odd): (Vec<_>, Vec<_>) =
         packages.iter().enumerate().partition(|(at, _)| at % 2 == 0);
     let unpack = |half: Vec<(usize, &Package)>| {
-        half.iter()
-            .try_for_each(|(_, it)| it.unpack(from, root, &[]))
+        half.iter().try_for_each(|(_, it)| it.unpack(from, root, &[]))
     };
     crate::both(|| unpack(even), || unpack(odd))?;
     for leaf in files::leaves(root)? {
@@ -304,10 +275,7 @@ pub(crate) fn unpack_all(packages: &[Package], from: &Path, root: &Path) -> Resu
 pub(crate) fn facts(packages: &[Package]) -> cache::Facts {
     let listed: Vec<_> = packages.iter().map(Package::request).collect();
     cache::Facts::from([
-        (
-            "version".to_owned(),
-            without_epoch(&packages[0].version).to_owned(),
-        ),
+        ("version".to_owned(), without_epoch(&packages[0].version).to_owned()),
         ("packages".to_owned(), listed.join(" ")),
     ])
 }

@@ -54,15 +54,9 @@ pub(super) fn link(
         Err(error) if error.kind() == std::io::ErrorKind::ArgumentListTooLong => {
             let mut file = tempfile::NamedTempFile::new()?;
             for word in &line {
-                writeln!(
-                    file,
-                    "\"{}\"",
-                    word.replace('\\', "\\\\").replace('"', "\\\"")
-                )?;
+                writeln!(file, "\"{}\"", word.replace('\\', "\\\\").replace('"', "\\\""))?;
             }
-            let fixed = command
-                .get_args()
-                .take(command.get_args().len() - line.len());
+            let fixed = command.get_args().take(command.get_args().len() - line.len());
             Command::new(command.get_program())
                 .args(fixed)
                 .arg(format!("@{}", file.path().display()))
@@ -74,26 +68,15 @@ pub(super) fn link(
     if status.code().is_none() {
         bail!("the linker ended with {status}");
     }
-    Ok(if status.success() {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 impl Request {
     fn parse(words: Vec<String>) -> Result<Self> {
-        let mut request = Self {
-            pie: true,
-            ..Self::default()
-        };
+        let mut request = Self { pie: true, ..Self::default() };
         let mut words = words.into_iter();
         while let Some(word) = words.next() {
-            let mut value = || {
-                words
-                    .next()
-                    .with_context(|| format!("`{word}` needs a value"))
-            };
+            let mut value = || words.next().with_context(|| format!("`{word}` needs a value"));
             match word.as_str() {
                 "-shared" => request.shared = true,
                 "-static" => (request.is_static, request.pie) = (true, false),
@@ -133,44 +116,28 @@ impl Request {
         add(&["-m", &context.arch.linker_emulation]);
         let loader = files::utf8(&context.arch.loader)?;
         let (kind, first, begin, end): (&[&str], _, _, _) = match self {
-            Self {
-                relocatable: true, ..
-            } => (&["-r"], None, "", ""),
+            Self { relocatable: true, .. } => (&["-r"], None, "", ""),
             Self { shared: true, .. } => (&["-shared"], None, "crtbeginS.o", "crtendS.o"),
-            Self {
-                is_static: true,
-                pie: true,
-                ..
-            } => (
+            Self { is_static: true, pie: true, .. } => (
                 &["-static", "-pie", "--no-dynamic-linker", "-z", "text"],
                 Some("rcrt1.o"),
                 "crtbeginS.o",
                 "crtendS.o",
             ),
-            Self {
-                is_static: true, ..
-            } => (&["-static"], Some("crt1.o"), "crtbeginT.o", "crtend.o"),
-            Self { pie: true, .. } => (
-                &["-pie", "-dynamic-linker", loader],
-                Some("Scrt1.o"),
-                "crtbeginS.o",
-                "crtendS.o",
-            ),
-            _ => (
-                &["-dynamic-linker", loader],
-                Some("crt1.o"),
-                "crtbegin.o",
-                "crtend.o",
-            ),
+            Self { is_static: true, .. } => {
+                (&["-static"], Some("crt1.o"), "crtbeginT.o", "crtend.o")
+            }
+            Self { pie: true, .. } => {
+                (&["-pie", "-dynamic-linker", loader], Some("Scrt1.o"), "crtbeginS.o", "crtendS.o")
+            }
+            _ => (&["-dynamic-linker", loader], Some("crt1.o"), "crtbegin.o", "crtend.o"),
         };
         add(kind);
         if !self.relocatable {
             add(&["--build-id", "--eh-frame-hdr", "--hash-style=gnu"]);
         }
         let start_files = |names: &[&str]| -> Result<Vec<String>> {
-            let wanted = names
-                .iter()
-                .filter(|_| !self.no_start_files && !self.relocatable);
+            let wanted = names.iter().filter(|_| !self.no_start_files && !self.relocatable);
             let find = |name: &&str| {
                 let found = context
                     .library_dirs
@@ -191,11 +158,7 @@ impl Request {
             line.push(format!("-L{}", files::utf8(dir)?));
         }
         if !self.no_default_libraries && !self.relocatable {
-            let unwinder = if self.is_static {
-                "-lgcc_eh"
-            } else {
-                "-lgcc_s"
-            };
+            let unwinder = if self.is_static { "-lgcc_eh" } else { "-lgcc_s" };
             line.extend(
                 ["--start-group", "-lgcc", unwinder, "-lc", "--end-group"].map(str::to_owned),
             );
@@ -236,10 +199,7 @@ mod tests {
     fn a_compilers_arguments_become_the_linkers() {
         let words = "-m64 a.o -Wl,--as-needed,-z,now -fuse-ld=mold -Xlinker -map -L dir -o -out -static-pie -nodefaultlibs";
         let request = Request::parse(words.split(' ').map(str::to_owned).collect()).unwrap();
-        assert_eq!(
-            request.arguments.join(" "),
-            "a.o --as-needed -z now -map -L dir -o -out"
-        );
+        assert_eq!(request.arguments.join(" "), "a.o --as-needed -z now -map -L dir -o -out");
         assert!(
             request.is_static && request.pie && request.no_default_libraries && !request.shared
         );

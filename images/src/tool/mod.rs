@@ -49,19 +49,12 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
         "link" => return link::link(&context, &provisioner, arguments),
         driver @ ("gcc" | "g++" | "cpp") => {
             let mut command = provisioner.c_compiler(arch, driver)?.command();
-            for hosts in [
-                "CPATH",
-                "C_INCLUDE_PATH",
-                "CPLUS_INCLUDE_PATH",
-                "LIBRARY_PATH",
-            ] {
+            for hosts in ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"] {
                 command.env_remove(hosts);
             }
             command
         }
-        "cmake" => provisioner
-            .host_or_debian("cmake", "cmake", "cmake")?
-            .command(),
+        "cmake" => provisioner.host_or_debian("cmake", "cmake", "cmake")?.command(),
         "pkg-config" => pkg_config(&context, &provisioner)?,
         name => provisioner.binutil(arch, name)?.command(),
     };
@@ -71,18 +64,10 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
 
 fn pkg_config(context: &Context, provisioner: &Provisioner) -> Result<Command> {
     let shared = context.sysroot.join("usr/share");
-    let dirs = context
-        .library_dirs
-        .iter()
-        .chain([&shared])
-        .map(|dir| dir.join("pkgconfig"));
+    let dirs = context.library_dirs.iter().chain([&shared]).map(|dir| dir.join("pkgconfig"));
     let dirs = std::env::join_paths(dirs)
         .context("pkg-config cannot search a cache whose path has a colon")?;
-    let mut command = provisioner
-        .host_or_debian("pkg-config", "pkgconf-bin", "pkgconf")?
-        .command();
-    command
-        .env("PKG_CONFIG_LIBDIR", dirs)
-        .env("PKG_CONFIG_SYSROOT_DIR", &context.sysroot);
+    let mut command = provisioner.host_or_debian("pkg-config", "pkgconf-bin", "pkgconf")?.command();
+    command.env("PKG_CONFIG_LIBDIR", dirs).env("PKG_CONFIG_SYSROOT_DIR", &context.sysroot);
     Ok(command)
 }

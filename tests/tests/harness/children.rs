@@ -7,9 +7,7 @@ fn passes_with(route: &str) {
     let ran = fixture.test_with(
         "--arch s390x,ppc64le --cpu z13,power8 --test spawn --no-triage",
         |command| {
-            command
-                .env("XARCH_CHILDREN", route)
-                .env("REAL_UID", nix::unistd::getuid().to_string())
+            command.env("XARCH_CHILDREN", route).env("REAL_UID", nix::unistd::getuid().to_string())
         },
     );
     ran.exits(0).closes_with("14 passed, 0 failed, 0 skipped");

@@ -61,28 +61,16 @@ fn overrides_apply_by_package_test_and_machine() {
         "Cargo.toml",
         "[package]\nname = \"probe\"\nedition = \"2024\"\n[features]\nextra = []\n[workspace]\n",
     );
-    fixture.write(
-        "xarch.toml",
-        format!("\u{feff}{}", CONFIG.replace('\n', "\r\n")),
-    );
-    let ran = fixture
-        .test("")
-        .exits(0)
-        .closes_with("6 passed, 0 failed, 1 skipped");
+    fixture.write("xarch.toml", format!("\u{feff}{}", CONFIG.replace('\n', "\r\n")));
+    let ran = fixture.test("").exits(0).closes_with("6 passed, 0 failed, 1 skipped");
     let ran = ran
         .says("xarch.toml:30: `no_such_test` matches no test")
         .says("`no-such-package` matches no package");
     assert_eq!(ran.names(Status::ExpectedFailure), ["broken", "slow"]);
-    assert_eq!(
-        ran.result("unwanted").reason.as_deref(),
-        Some("not on this machine")
-    );
+    assert_eq!(ran.result("unwanted").reason.as_deref(), Some("not on this machine"));
     assert_eq!(ran.result("broken").machine.0, "s390x/z14");
 
-    fixture
-        .test("--arch ppc64le")
-        .exits(4)
-        .says("no test ran on ppc64le/power9");
+    fixture.test("--arch ppc64le").exits(4).says("no test ran on ppc64le/power9");
     fixture.write("xarch.toml", "[[override]]\nexpected-failure = \"once\"\n");
     fixture
         .test("--arch s390x lonely_one")
@@ -94,28 +82,16 @@ fn overrides_apply_by_package_test_and_machine() {
 fn mistakes_are_placed_and_explained() {
     let fixture = Fixture::library("");
     for (config, place, advice) in [
-        (
-            "retries = 1\ntimout = \"5s\"",
-            "xarch.toml:2",
-            "did you mean `timeout`?",
-        ),
+        ("retries = 1\ntimout = \"5s\"", "xarch.toml:2", "did you mean `timeout`?"),
         (
             "[[override]]\n\nexpected_failure = \"x\"",
             "xarch.toml:3",
             "did you mean `expected-failure`?",
         ),
-        (
-            "\narch = [\"s390\"]",
-            "xarch.toml:2",
-            "did you mean `s390x`?",
-        ),
+        ("\narch = [\"s390\"]", "xarch.toml:2", "did you mean `s390x`?"),
         ("timeout = \"soon\"", "xarch.toml:1", "such as 90s"),
         ("mode = \"vm\"", "xarch.toml:1", "use `user` or `system`"),
-        (
-            "[[override]]\ntest = \"a\"\nfeatures = [\"f\"]",
-            "xarch.toml:1",
-            "whole package",
-        ),
+        ("[[override]]\ntest = \"a\"\nfeatures = [\"f\"]", "xarch.toml:1", "whole package"),
     ] {
         fixture.write("xarch.toml", config);
         fixture.test("").exits(2).says(place).says(advice);
@@ -125,17 +101,13 @@ fn mistakes_are_placed_and_explained() {
 #[test]
 fn a_retry_that_passes_makes_a_test_flaky() {
     let fixture = Fixture::copy("causes");
-    let ran = fixture
-        .test("--arch host --lib --retries 2 --no-triage -- random everywhere")
-        .exits(100);
+    let ran =
+        fixture.test("--arch host --lib --retries 2 --no-triage -- random everywhere").exits(100);
     assert_eq!(
         (ran.result("random").status, ran.result("everywhere").status),
         (Status::Flaky, Status::Failed)
     );
-    fixture
-        .test("--arch host --retries 1 random")
-        .exits(0)
-        .says("FLAKY");
+    fixture.test("--arch host --retries 1 random").exits(0).says("FLAKY");
 }
 
 #[test]
@@ -143,26 +115,16 @@ fn fail_fast_leaves_the_rest_not_run() {
     let fixture = Fixture::library(
         "#[test] fn a() { panic!() } #[test] fn b() { loop { std::thread::park() } }",
     );
-    let ran = fixture
-        .test("--arch s390x --lib --fail-fast --no-triage")
-        .exits(100);
-    assert_eq!(
-        (ran.names(Status::Failed), ran.names(Status::NotRun)),
-        (vec!["a"], vec!["b"])
-    );
+    let ran = fixture.test("--arch s390x --lib --fail-fast --no-triage").exits(100);
+    assert_eq!((ran.names(Status::Failed), ran.names(Status::NotRun)), (vec!["a"], vec!["b"]));
 }
 
 #[test]
 fn shards_share_out_every_test_once() {
     let fixture = Fixture::copy("crashes");
     let names = |shard: &str| {
-        let ran = fixture
-            .test(&format!("--arch s390x --lib {shard} -- ::t"))
-            .exits(0);
-        ran.names(Status::Passed)
-            .into_iter()
-            .map(str::to_owned)
-            .collect::<Vec<_>>()
+        let ran = fixture.test(&format!("--arch s390x --lib {shard} -- ::t")).exits(0);
+        ran.names(Status::Passed).into_iter().map(str::to_owned).collect::<Vec<_>>()
     };
     let shards = ["--shard 1/3", "--shard 2/3", "--shard 3/3"].map(names);
     assert!(shards.iter().all(|shard| (60..75).contains(&shard.len())));

@@ -6,24 +6,13 @@ use cargo_xarch::report::model::Verdict;
 use xarch_tests::{Fixture, Ran};
 
 fn native_verdicts(fixture: &Fixture) -> BTreeMap<String, Verdict> {
-    let ran = Ran::from(
-        fixture
-            .program(env!("CARGO"), "test --doc")
-            .output()
-            .unwrap(),
-    );
+    let ran = Ran::from(fixture.program(env!("CARGO"), "test --doc").output().unwrap());
     let verdict = |line: &str| {
         let (name, word) = line.strip_prefix("test ")?.split_once(" ... ")?;
         let name = &name[..=name.rfind(')')?];
-        let verdicts = [
-            ("ok", Verdict::Passed),
-            ("FAILED", Verdict::Failed),
-            ("ignored", Verdict::Skipped),
-        ];
-        Some((
-            name.to_owned(),
-            verdicts.into_iter().find(|(known, _)| *known == word)?.1,
-        ))
+        let verdicts =
+            [("ok", Verdict::Passed), ("FAILED", Verdict::Failed), ("ignored", Verdict::Skipped)];
+        Some((name.to_owned(), verdicts.into_iter().find(|(known, _)| *known == word)?.1))
     };
     ran.stdout.lines().filter_map(verdict).collect()
 }
@@ -41,13 +30,9 @@ fn agrees_with_cargo(edition: &str, arch: &str) {
     }
     // The second run takes what the first has compiled.
     for _ in 0..2 {
-        let ran = fixture
-            .test(&format!("--arch {arch} --doc --no-triage"))
-            .exits(100);
-        let ours = ran
-            .results()
-            .iter()
-            .map(|result| (result.name.clone(), result.status.verdict()));
+        let ran = fixture.test(&format!("--arch {arch} --doc --no-triage")).exits(100);
+        let ours =
+            ran.results().iter().map(|result| (result.name.clone(), result.status.verdict()));
         assert_eq!(ours.collect::<BTreeMap<_, _>>(), expected, "{ran}");
     }
 }
@@ -77,10 +62,7 @@ fn an_edit_anywhere_is_seen() {
     let readme = |value| format!("```\nassert_eq!(probe::value(), {value});\n```\n").repeat(2);
     let fixture = Fixture::library(&source(1));
     fixture.write("README.md", readme(1));
-    fixture
-        .test("--arch s390x --no-triage")
-        .exits(0)
-        .closes_with("2 passed, 0 failed, 0 skipped");
+    fixture.test("--arch s390x --no-triage").exits(0).closes_with("2 passed, 0 failed, 0 skipped");
     fixture.write("src/lib.rs", source(2));
     fixture
         .test("--arch s390x --no-triage")
@@ -95,16 +77,7 @@ fn a_library_gains_no_unstable_features_from_being_read() {
     let fixture = Fixture::library(
         "#![cfg_attr(doctest, feature(never_type))]\n//! ```\n//! let _fine = 1;\n//! ```",
     );
-    let native = Ran::from(
-        fixture
-            .program(env!("CARGO"), "test --doc")
-            .output()
-            .unwrap(),
-    );
+    let native = Ran::from(fixture.program(env!("CARGO"), "test --doc").output().unwrap());
     let ours = fixture.test("--arch host --doc");
-    assert_eq!(
-        ours.code == Some(0),
-        native.code == Some(0),
-        "{ours}\n{native}"
-    );
+    assert_eq!(ours.code == Some(0), native.code == Some(0), "{ours}\n{native}");
 }

@@ -13,12 +13,8 @@ fn start(fixture: &Fixture, arguments: &str) -> (Child, Pid) {
     let mark = fixture.path("mark");
     let _ = fs::remove_file(&mark);
     let mut command = fixture.command(&format!("test --json report.json {arguments}"));
-    let child = command
-        .env("MARK", &mark)
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let child =
+        command.env("MARK", &mark).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let pid = eventually("the mark", || fs::read_to_string(&mark).ok()?.parse().ok());
     (child, Pid::from_raw(pid))
 }
@@ -26,9 +22,7 @@ fn start(fixture: &Fixture, arguments: &str) -> (Child, Pid) {
 fn finish(fixture: &Fixture, child: Child) -> Ran {
     let ran =
         Ran::from(child.wait_with_output().unwrap()).with_report(&fixture.path("report.json"));
-    eventually("every process to end", || {
-        (!is_in_use(&fixture.path(""))).then_some(())
-    });
+    eventually("every process to end", || (!is_in_use(&fixture.path(""))).then_some(()));
     ran
 }
 
@@ -98,17 +92,12 @@ fn a_killed_emulator_is_no_tests_fault() {
 #[test]
 fn unruly_tests_pass_and_leave_nothing_behind() {
     let fixture = Fixture::copy("crashes");
-    let ran = fixture.test_with(
-        "--arch s390x --test unruly -- --test-threads 1",
-        |command| command.env("MARK", fixture.path("mark")),
-    );
+    let ran = fixture.test_with("--arch s390x --test unruly -- --test-threads 1", |command| {
+        command.env("MARK", fixture.path("mark"))
+    });
     let ran = ran.exits(0).closes_with("4 passed, 0 failed, 1 skipped");
     let output = &ran.result("prints_a_lot").output;
-    assert!(
-        output.len() < 2 << 20 && output.contains("bytes omitted"),
-        "{} bytes",
-        output.len()
-    );
+    assert!(output.len() < 2 << 20 && output.contains("bytes omitted"), "{} bytes", output.len());
     assert!(!is_in_use(&fixture.path("")));
 }
 
@@ -117,9 +106,7 @@ fn a_closed_pipe_stops_neither_the_run_nor_the_report() {
     let fixture = Fixture::library("#[test] fn fine() {}");
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let ran = fixture
-        .test_with("--arch s390x", |command| command.stdout(writer))
-        .exits(0);
+    let ran = fixture.test_with("--arch s390x", |command| command.stdout(writer)).exits(0);
     assert_eq!(ran.names(Status::Passed), ["fine"]);
 }
 

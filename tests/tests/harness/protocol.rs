@@ -7,9 +7,7 @@ fn five_deaths_among_two_hundred_tests_are_each_named() {
     let fixture = Fixture::copy("crashes");
     for machine in ["--arch s390x", "--arch ppc64le", "--arch host --isolate"] {
         let ran = fixture.test(&format!("{machine} --lib --timeout 4s --no-triage"));
-        let ran = ran
-            .exits(100)
-            .closes_with("200 passed, 5 failed, 0 skipped");
+        let ran = ran.exits(100).closes_with("200 passed, 5 failed, 0 skipped");
         assert_eq!(
             ran.names(Status::Crashed),
             ["b_segfault", "e_abort", "h_exit_zero", "k_stack_overflow"]
@@ -22,15 +20,11 @@ fn five_deaths_among_two_hundred_tests_are_each_named() {
 #[test]
 fn a_death_with_no_culprit_fails_the_run() {
     let fixture = Fixture::copy("crashes");
-    for (target, when) in [
-        ("together", "while running first and second"),
-        ("at_exit", "after every test"),
-    ] {
+    for (target, when) in
+        [("together", "while running first and second"), ("at_exit", "after every test")]
+    {
         let ran = fixture.test(&format!("--arch s390x --test {target} -- --test-threads 2"));
-        let ran = ran
-            .exits(100)
-            .closes_with("2 passed, 1 failed, 0 skipped")
-            .says(when);
+        let ran = ran.exits(100).closes_with("2 passed, 1 failed, 0 skipped").says(when);
         assert_eq!(ran.names(Status::Crashed), ["(process)"]);
     }
 }
@@ -39,55 +33,30 @@ fn a_death_with_no_culprit_fails_the_run() {
 fn printed_results_count_for_nothing() {
     let fixture = Fixture::copy("crashes");
     for manner in ["", "--isolate", "-- --nocapture", "-- --test-threads 1"] {
-        let ran = fixture
-            .test(&format!(
-                "--arch ppc64le --test forgery --no-triage {manner}"
-            ))
-            .exits(100);
+        let ran =
+            fixture.test(&format!("--arch ppc64le --test forgery --no-triage {manner}")).exits(100);
         assert_eq!(ran.names(Status::Crashed), ["then_exits"], "{ran}");
-        assert_eq!(
-            ran.names(Status::Failed),
-            ["in_a_panic_message", "then_panics"]
-        );
-        assert!(
-            ran.result("then_panics")
-                .output
-                .contains("the real outcome")
-        );
+        assert_eq!(ran.names(Status::Failed), ["in_a_panic_message", "then_panics"]);
+        assert!(ran.result("then_panics").output.contains("the real outcome"));
     }
 }
 
 #[test]
 fn custom_harnesses_get_a_result_for_each_test() {
     let fixture = Fixture::copy("mimic");
-    let ran = fixture
-        .test("--arch s390x --timeout 4s --no-triage")
-        .exits(100);
+    let ran = fixture.test("--arch s390x --timeout 4s --no-triage").exits(100);
     assert_eq!(
         ran.names(Status::Passed),
-        [
-            "[file] has a kind ... and dots",
-            "good",
-            "passes",
-            "passes last"
-        ],
+        ["[file] has a kind ... and dots", "good", "passes", "passes last"],
         "{ran}"
     );
     assert_eq!(ran.names(Status::Failed), ["bad", "fails"]);
     assert_eq!(ran.names(Status::Crashed), ["crashes"]);
     assert_eq!(ran.names(Status::TimedOut), ["hangs"]);
-    assert_eq!(
-        ran.names(Status::Skipped),
-        ["dormant", "ignored", "skips itself"]
-    );
-    assert_eq!(
-        ran.result("skips itself").reason.as_deref(),
-        Some("not today")
-    );
+    assert_eq!(ran.names(Status::Skipped), ["dormant", "ignored", "skips itself"]);
+    assert_eq!(ran.result("skips itself").reason.as_deref(), Some("not today"));
 
-    let ran = fixture
-        .test("--arch s390x --test trials --no-triage -- passes fails")
-        .exits(100);
+    let ran = fixture.test("--arch s390x --test trials --no-triage -- passes fails").exits(100);
     let ran = ran.closes_with("2 passed, 1 failed, 0 skipped");
     assert!(ran.result("fails").output.contains("the message"), "{ran}");
 }
@@ -101,10 +70,7 @@ fn a_binary_that_dies_before_main_fails_the_run() {
         #[test] fn never_runs() {}
         "#,
     );
-    let ran = fixture
-        .test("--arch s390x --lib")
-        .exits(100)
-        .says("instead of listing its tests");
+    let ran = fixture.test("--arch s390x --lib").exits(100).says("instead of listing its tests");
     assert_eq!(ran.names(Status::Crashed), ["(process)"]);
 }
 
@@ -116,10 +82,7 @@ fn binaries_run_while_cargo_is_still_building() {
         "Cargo.toml",
         "[package]\nname = \"probe\"\nedition = \"2024\"\n[workspace]\nmembers = [\"late\"]\n",
     );
-    fixture.write(
-        "late/Cargo.toml",
-        "[package]\nname = \"late\"\nedition = \"2024\"\n",
-    );
+    fixture.write("late/Cargo.toml", "[package]\nname = \"late\"\nedition = \"2024\"\n");
     fixture.write("late/src/lib.rs", "");
     fixture.write(
         "late/build.rs",

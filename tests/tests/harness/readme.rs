@@ -5,10 +5,9 @@ use xarch_tests::Fixture;
 #[test]
 fn its_commands_pass_in_a_new_package() {
     let readme = include_str!("../../../README.md");
-    let commands = readme.lines().filter_map(|line| {
-        line.strip_prefix("cargo xarch ")
-            .or(line.strip_prefix("cargo xtask "))
-    });
+    let commands = readme
+        .lines()
+        .filter_map(|line| line.strip_prefix("cargo xarch ").or(line.strip_prefix("cargo xtask ")));
     let commands: Vec<&str> = commands.collect();
     assert!(commands.len() >= 5, "{commands:?}");
     let fixture =

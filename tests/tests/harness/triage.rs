@@ -5,23 +5,13 @@ use std::fs;
 use xarch_tests::{Cause, Fixture, Ran, Status};
 
 fn cause(ran: &Ran, test: &str) -> Option<Cause> {
-    ran.result(test)
-        .diagnosis
-        .as_ref()
-        .map(|diagnosis| diagnosis.cause)
+    ran.result(test).diagnosis.as_ref().map(|diagnosis| diagnosis.cause)
 }
 
 /// `src/lib.rs:N` for the fixture's line with this comment.
 fn line_of(fixture: &Fixture, comment: &str) -> String {
     let source = fs::read_to_string(fixture.path("src/lib.rs")).unwrap();
-    format!(
-        "src/lib.rs:{}",
-        source
-            .lines()
-            .position(|line| line.ends_with(comment))
-            .unwrap()
-            + 1
-    )
+    format!("src/lib.rs:{}", source.lines().position(|line| line.ends_with(comment)).unwrap() + 1)
 }
 
 /// Triage of a few tests must not run out of time on a busy host with an empty cache.
@@ -42,39 +32,24 @@ fn each_failure_gets_its_cause() {
         ("user_mode_limit", Cause::UserModeLimit),
     ];
     let ran = fixture
-        .test(&format!(
-            "--arch s390x --lib -- {}",
-            expected.map(|(test, _)| test).join(" ")
-        ))
+        .test(&format!("--arch s390x --lib -- {}", expected.map(|(test, _)| test).join(" ")))
         .exits(100);
     for (test, expected) in expected {
         assert_eq!(cause(&ran, test), Some(expected), "{ran}");
     }
     assert_eq!(ran.result("random").status, Status::Failed);
 
-    let ran = fixture
-        .test("--arch ppc64le --lib -- architecture char_signedness")
-        .exits(100);
-    assert_eq!(
-        cause(&ran, "architecture"),
-        Some(Cause::Architecture),
-        "{ran}"
-    );
+    let ran = fixture.test("--arch ppc64le --lib -- architecture char_signedness").exits(100);
+    assert_eq!(cause(&ran, "architecture"), Some(Cause::Architecture), "{ran}");
     if std::ffi::c_char::MIN != 0 {
-        assert_eq!(
-            cause(&ran, "char_signedness"),
-            Some(Cause::CharSignedness),
-            "{ran}"
-        );
+        assert_eq!(cause(&ran, "char_signedness"), Some(Cause::CharSignedness), "{ran}");
     }
 }
 
 #[test]
 fn an_illegal_instruction_is_shown_with_the_oldest_cpu_that_has_it() {
     let fixture = causes();
-    let ran = fixture
-        .test("--arch ppc64le --cpu power8 cpu_feature")
-        .exits(100);
+    let ran = fixture.test("--arch ppc64le --cpu power8 cpu_feature").exits(100);
     let place = line_of(&fixture, "cmprb");
     let ran = ran.says(&format!(
         "illegal instruction `cmprb cr1,1,r3,r4` in causes::compare_ranges ({place})"
@@ -85,13 +60,8 @@ fn an_illegal_instruction_is_shown_with_the_oldest_cpu_that_has_it() {
         (Status::Crashed, Some(Cause::CpuFeature))
     );
 
-    let again = ran
-        .result("cpu_feature")
-        .rerun
-        .as_ref()
-        .unwrap()
-        .strip_prefix("cargo xarch test")
-        .unwrap();
+    let again =
+        ran.result("cpu_feature").rerun.as_ref().unwrap().strip_prefix("cargo xarch test").unwrap();
     let again = fixture.test(&format!("--no-triage {again}")).exits(100);
     assert_eq!(again.results().len(), 1);
 }
@@ -99,15 +69,11 @@ fn an_illegal_instruction_is_shown_with_the_oldest_cpu_that_has_it() {
 #[test]
 fn a_crash_and_a_hang_show_where_they_were() {
     let fixture = causes();
-    let (faulting, waiting) = (
-        line_of(&fixture, "the faulting line"),
-        line_of(&fixture, "the waiting line"),
-    );
+    let (faulting, waiting) =
+        (line_of(&fixture, "the faulting line"), line_of(&fixture, "the waiting line"));
     for arch in ["s390x", "ppc64le"] {
         let ran = fixture
-            .test(&format!(
-                "--arch {arch} --lib --timeout 2s -- segfault hang"
-            ))
+            .test(&format!("--arch {arch} --lib --timeout 2s -- segfault hang"))
             .exits(100)
             .says("SIGSEGV");
         let ran = ran
@@ -126,34 +92,23 @@ fn gdb_stops_in_the_test_and_shows_its_variables() {
         let script = format!(
             "-batch -ex 'break {breakpoint}' -ex continue -ex 'print answer' -ex 'print digits'"
         );
-        let ran = fixture
-            .run(&format!("debug --arch {arch} debugged -- {script}"))
-            .exits(0);
+        let ran = fixture.run(&format!("debug --arch {arch} debugged -- {script}")).exits(0);
         ran.says("let answer = black_box(6) * 7;")
             .says("$1 = 42")
             .says("$2 = Vec(size=2) = {4, 2}");
     }
-    fixture
-        .run("debug --arch s390x ness")
-        .exits(2)
-        .says("fits 2 tests");
+    fixture.run("debug --arch s390x ness").exits(2).says("fits 2 tests");
 }
 
 #[test]
 fn other_kernels_and_emulators_are_tried_once_they_are_fetched() {
     let fixture = causes();
-    fixture
-        .run("setup --arch ppc64le --mode system --page-size 4k")
-        .exits(0);
-    let ran = fixture
-        .test("--arch ppc64le --page-size 64k --lib page_size")
-        .exits(100);
+    fixture.run("setup --arch ppc64le --mode system --page-size 4k").exits(0);
+    let ran = fixture.test("--arch ppc64le --page-size 64k --lib page_size").exits(100);
     assert_eq!(cause(&ran, "page_size"), Some(Cause::PageSize), "{ran}");
 
     fixture.run("setup --arch s390x --older-qemu").exits(0);
-    let ran = fixture
-        .test("--arch s390x --lib -- emulator unknown")
-        .exits(100);
+    let ran = fixture.test("--arch s390x --lib -- emulator unknown").exits(100);
     assert_eq!(cause(&ran, "emulator"), Some(Cause::Emulator), "{ran}");
     assert_eq!(cause(&ran, "unknown"), Some(Cause::Unknown), "{ran}");
 }

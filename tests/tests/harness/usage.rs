@@ -9,20 +9,11 @@ fn bad_options_are_usage_errors() {
         ("--arch s390", "unknown architecture `s390`"),
         ("--arch s390x --cpu z99", "unknown CPU `z99`"),
         ("--arch s390x --cpu power9", "add --arch ppc64le"),
-        (
-            "--arch s390x --page-size 64k",
-            "no chosen architecture has 64k pages",
-        ),
-        (
-            "--manifest-path nowhere/Cargo.toml",
-            "there is no manifest at nowhere/Cargo.toml",
-        ),
+        ("--arch s390x --page-size 64k", "no chosen architecture has 64k pages"),
+        ("--manifest-path nowhere/Cargo.toml", "there is no manifest at nowhere/Cargo.toml"),
         ("--shard 4/3", "is no shard"),
         ("--arch s390x -p stranger", "did not match any packages"),
-        (
-            "--arch s390x --test missing",
-            "no test target named `missing`",
-        ),
+        ("--arch s390x --test missing", "no test target named `missing`"),
         ("--arch s390x --features missing", "missing"),
         ("--arch s390x --lib -- --no-such-option", "no-such-option"),
     ] {
@@ -40,15 +31,9 @@ fn machines_go_by_any_of_their_names() {
     let ran = fixture
         .test("--lib --arch PPC64EL,s390x-unknown-linux-gnu,Host,ppc64le --cpu POWER8,power10")
         .exits(0);
-    let machines: Vec<&str> = ran
-        .results()
-        .iter()
-        .map(|result| result.machine.0.as_str())
-        .collect();
-    assert_eq!(
-        machines,
-        ["ppc64le/power8", "ppc64le/power10", "s390x/z15", "host"]
-    );
+    let machines: Vec<&str> =
+        ran.results().iter().map(|result| result.machine.0.as_str()).collect();
+    assert_eq!(machines, ["ppc64le/power8", "ppc64le/power10", "s390x/z15", "host"]);
     assert_eq!(
         ran.stderr.matches("Compiling probe").count(),
         3,
@@ -58,28 +43,21 @@ fn machines_go_by_any_of_their_names() {
 
 #[test]
 fn a_compile_error_is_shown_once_and_spares_other_architectures() {
-    let ran = Fixture::library("fn broken() -> u8 { \"text\" }")
-        .test("")
-        .exits(101);
+    let ran = Fixture::library("fn broken() -> u8 { \"text\" }").test("").exits(101);
     assert_eq!(ran.stderr.matches("mismatched types").count(), 1, "{ran}");
 
     let fixture = Fixture::library(
         "#[cfg(target_endian = \"big\")] compile_error!(\"no\"); #[test] fn fine() {}",
     );
-    let ran = fixture
-        .test("--arch s390x,ppc64le --lib")
-        .exits(101)
-        .says("the build for s390x failed");
+    let ran =
+        fixture.test("--arch s390x,ppc64le --lib").exits(101).says("the build for s390x failed");
     assert_eq!(ran.result("fine").machine.0, "ppc64le/power9");
 }
 
 #[test]
 fn no_run_only_builds() {
     let fixture = Fixture::library("#[test] fn fails() { panic!() }");
-    fixture
-        .run("test --arch s390x --no-run")
-        .exits(0)
-        .says("Compiling probe");
+    fixture.run("test --arch s390x --no-run").exits(0).says("Compiling probe");
     let ran = fixture.test("--arch s390x --no-triage").exits(100);
     assert!(!ran.stderr.contains("Compiling"), "{ran}");
 }

@@ -38,15 +38,9 @@ fn dumps(fixture: &Fixture, mut command: Command) -> BTreeMap<(&'static str, Str
 #[test]
 fn the_environment_is_cargos() {
     let fixture = Fixture::copy("world");
-    let native = dumps(
-        &fixture,
-        fixture.program(env!("CARGO"), &format!("test {EXTRA}")),
-    );
+    let native = dumps(&fixture, fixture.program(env!("CARGO"), &format!("test {EXTRA}")));
     for arch in ["host", "s390x"] {
-        let ours = dumps(
-            &fixture,
-            fixture.command(&format!("test --arch {arch} {EXTRA}")),
-        );
+        let ours = dumps(&fixture, fixture.command(&format!("test --arch {arch} {EXTRA}")));
         // Paths into the target folder differ between builds, but must be there.
         let is_build_path = |name: &str| {
             arch != "host"
@@ -65,10 +59,9 @@ fn the_environment_is_cargos() {
         }
     }
     // Neither side has made the other rebuild.
-    for command in [
-        fixture.program(env!("CARGO"), "test"),
-        fixture.command("test --arch s390x,host"),
-    ] {
+    for command in
+        [fixture.program(env!("CARGO"), "test"), fixture.command("test --arch s390x,host")]
+    {
         let ran = Ran::from({ command }.output().unwrap()).exits(0);
         assert!(!ran.stderr.contains("Compiling"), "{ran}");
     }
@@ -85,49 +78,32 @@ fn targets_and_tests_are_chosen_as_by_cargo() {
             .join(" ")
     };
 
-    let ran = fixture
-        .test("--arch ppc64le")
-        .exits(0)
-        .closes_with("10 passed, 0 failed, 1 skipped");
-    assert_eq!(
-        ran.result("ignored").reason.as_deref(),
-        Some("needs a \"reason\"")
-    );
+    let ran = fixture.test("--arch ppc64le").exits(0).closes_with("10 passed, 0 failed, 1 skipped");
+    assert_eq!(ran.result("ignored").reason.as_deref(), Some("needs a \"reason\""));
     assert_eq!(ran.result("prints").output, "only from prints\n");
     assert_eq!(ran.result("plain").output, "no protocol here\n");
     assert_eq!(ran.result("in_an_example").kind, Kind::Example);
     assert_eq!(ran.result("in_a_proc_macro").machine.0, "host");
     let machines = &ran.report.as_ref().unwrap().machines;
-    assert_eq!(
-        (machines[1].mode, machines[1].auxiliary),
-        (Mode::Native, true)
-    );
+    assert_eq!((machines[1].mode, machines[1].auxiliary), (Mode::Native, true));
 
     assert_eq!(passed("--bench timed"), "in_a_bench");
     assert_eq!(passed("--features extra --test needs_extra"), "with_extra");
-    assert_eq!(
-        passed("-p world-app --lib -- --skip unit --skip flags"),
-        "prints"
-    );
+    assert_eq!(passed("-p world-app --lib -- --skip unit --skip flags"), "prints");
     assert_eq!(passed("-p world-app --lib -- --ignored"), "ignored");
     assert_eq!(passed("-p world-app in_a"), "in_an_example");
     assert_eq!(
         passed("--workspace --exclude world-derive --doc"),
         "app/src/lib.rs - dump (line 3)"
     );
-    fixture
-        .test("--arch ppc64le --lib prints -- --nocapture")
-        .exits(0)
-        .says("only from prints");
+    fixture.test("--arch ppc64le --lib prints -- --nocapture").exits(0).says("only from prints");
     fixture
         .test_with("--arch ppc64le --test plain --no-triage", |command| {
             command.env("PLAIN_EXIT", "3")
         })
         .exits(100)
         .says("exited with code 3");
-    let listed = fixture
-        .run("list --arch ppc64le -p world-app --lib -- --skip unit")
-        .exits(0);
+    let listed = fixture.run("list --arch ppc64le -p world-app --lib -- --skip unit").exits(0);
     assert_eq!(
         listed.stdout,
         "ppc64le/power9  world-app  has_the_users_flags\nppc64le/power9  world-app  prints\n"
@@ -151,11 +127,7 @@ fn profile_and_cpu_options_reach_the_compiler() {
         let ran = fixture.test_with(&format!("--arch s390x --lib {options}"), |command| {
             command.env("RUSTFLAGS", "--cfg users")
         });
-        assert_eq!(
-            ran.exits(0).result("shows").output,
-            format!("{expected} true\n"),
-            "{options}"
-        );
+        assert_eq!(ran.exits(0).result("shows").output, format!("{expected} true\n"), "{options}");
     }
 }
 
@@ -175,10 +147,7 @@ fn run_and_exec_pass_input_output_and_exit_code_through() {
 
     let program = "target/xarch/default/s390x-unknown-linux-gnu/debug/world-app";
     assert_eq!(
-        fixture
-            .run(&format!("exec --arch s390x -- {program} x"))
-            .exits(1)
-            .stdout,
+        fixture.run(&format!("exec --arch s390x -- {program} x")).exits(1).stdout,
         "s390x [\"x\"] \"\"\n"
     );
     fixture

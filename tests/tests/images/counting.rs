@@ -9,10 +9,7 @@ fn counted() -> Fixture {
     let manifest = fs::read_to_string(fixture.path("Cargo.toml")).unwrap();
     fixture.write(
         "Cargo.toml",
-        manifest.replace(
-            "../../../count",
-            concat!(env!("CARGO_MANIFEST_DIR"), "/../count"),
-        ),
+        manifest.replace("../../../count", concat!(env!("CARGO_MANIFEST_DIR"), "/../count")),
     );
     fixture
 }
@@ -26,9 +23,7 @@ fn bench(fixture: &Fixture, arguments: &str, variables: &[(&str, &str)]) -> Ran 
 /// On each machine.
 fn counts(ran: &Ran, name: &str) -> Vec<f64> {
     let named = ran.results().iter().filter(|result| result.name == name);
-    let counts: Vec<_> = named
-        .map(|result| result.instructions.unwrap() as f64)
-        .collect();
+    let counts: Vec<_> = named.map(|result| result.instructions.unwrap() as f64).collect();
     assert!(!counts.is_empty(), "no {name} in {ran}");
     counts
 }
@@ -36,10 +31,7 @@ fn counts(ran: &Ran, name: &str) -> Vec<f64> {
 #[track_caller]
 fn assert_within_a_thousandth(ran: &Ran, name: &str, known: f64) {
     for count in counts(ran, name) {
-        assert!(
-            (count / known - 1.0).abs() < 0.001,
-            "{name} is {count}, not {known}"
-        );
+        assert!((count / known - 1.0).abs() < 0.001, "{name} is {count}, not {known}");
     }
 }
 
@@ -56,11 +48,7 @@ fn benchmarks_are_exact_and_are_held_to_a_baseline() {
         .closes_with("12 counted, 0 regressed, 0 failed");
 
     let compare = |arguments: &str, variables| {
-        bench(
-            &fixture,
-            &format!("--arch ppc64le --baseline saved.json {arguments}"),
-            variables,
-        )
+        bench(&fixture, &format!("--arch ppc64le --baseline saved.json {arguments}"), variables)
     };
     let slower = compare("--threshold 2%", &[("TURNS", "5150"), ("NAME", "renamed")]).exits(100);
     assert_eq!(slower.names(Status::Failed), ["short loop"]);
@@ -69,13 +57,8 @@ fn benchmarks_are_exact_and_are_held_to_a_baseline() {
         .says("vanished on ppc64le/power9/system-64k: counted/bench/regions one run");
 
     let saved = fs::read_to_string(fixture.path("saved.json")).unwrap();
-    compare("--save-baseline saved.json", &[("BREAK", "1")])
-        .exits(100)
-        .says("broken on purpose");
-    assert_eq!(
-        fs::read_to_string(fixture.path("saved.json")).unwrap(),
-        saved
-    );
+    compare("--save-baseline saved.json", &[("BREAK", "1")]).exits(100).says("broken on purpose");
+    assert_eq!(fs::read_to_string(fixture.path("saved.json")).unwrap(), saved);
 
     fixture.write("saved.json", saved.replace("power9", "power8"));
     let other = compare("sort", &[])
@@ -84,9 +67,7 @@ fn benchmarks_are_exact_and_are_held_to_a_baseline() {
         .closes_with("1 counted, 0 regressed, 0 failed");
     assert!(!other.stdout.contains("vanished"), "{other}");
     compare("absent", &[]).exits(4);
-    bench(&fixture, "--arch host", &[])
-        .exits(2)
-        .says("no system mode");
+    bench(&fixture, "--arch host", &[]).exits(2).says("no system mode");
 }
 
 #[test]
@@ -108,10 +89,7 @@ fn tests_get_counts_that_repeat() {
         );
     }
     assert_within_a_thousandth(&first, "known_length", 20_000_000.0);
-    assert!(
-        counts(&first, "sleeps").iter().all(|count| *count < 1e6),
-        "{first}"
-    );
+    assert!(counts(&first, "sleeps").iter().all(|count| *count < 1e6), "{first}");
 }
 
 #[test]
@@ -119,12 +97,8 @@ fn libtests_benchmarks_run_as_they_are() {
     let fixture = counted();
     let source = "#![feature(test)]\nextern crate test;\n#[bench] fn spins(b: &mut test::Bencher) { b.iter(|| counted::spin(5000)) }";
     fixture.write("benches/unstable.rs", source);
-    let ran = bench(
-        &fixture,
-        "--arch ppc64le --bench unstable",
-        &[("RUSTC_BOOTSTRAP", "1")],
-    )
-    .exits(0);
+    let ran =
+        bench(&fixture, "--arch ppc64le --bench unstable", &[("RUSTC_BOOTSTRAP", "1")]).exits(0);
     assert_within_a_thousandth(&ran, "spins", 10_000.0);
 }
 

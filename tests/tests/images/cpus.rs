@@ -18,11 +18,7 @@ fn each_model_runs_what_the_manual_says() {
             // QEMU runs all that it knows on every model of IBM Z.
             None => first_model != "later" && facility != "vector_packed_decimal",
         };
-        let expected = if runs {
-            Status::Passed
-        } else {
-            Status::Crashed
-        };
+        let expected = if runs { Status::Passed } else { Status::Crashed };
         assert_eq!(result.status, expected, "{} on {model}", result.name);
     }
     assert_eq!(ran.results().len(), 3 * 9 + 3 * 14);
@@ -34,22 +30,10 @@ fn older_models_of_ibm_z_do_not_announce_newer_facilities() {
         use std::arch::is_s390x_feature_detected as has;
         println!("{:?}", [has!("vector"), has!("vector-enhancements-1"), has!("vector-enhancements-2")]);
     }"#;
-    let ran = Fixture::library(source)
-        .test("--arch s390x --cpu all --lib -- --show-output")
-        .exits(0);
-    let announced: Vec<_> = ran
-        .results()
-        .iter()
-        .map(|result| result.output.trim())
-        .collect();
-    assert_eq!(
-        announced,
-        [
-            "[true, false, false]",
-            "[true, true, false]",
-            "[true, true, true]"
-        ]
-    );
+    let ran =
+        Fixture::library(source).test("--arch s390x --cpu all --lib -- --show-output").exits(0);
+    let announced: Vec<_> = ran.results().iter().map(|result| result.output.trim()).collect();
+    assert_eq!(announced, ["[true, false, false]", "[true, true, false]", "[true, true, true]"]);
 }
 
 #[test]

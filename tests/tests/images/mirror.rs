@@ -66,22 +66,11 @@ gpg --export > ../../keyring.gpg
 /// By address.
 static FILES: LazyLock<HashMap<String, Vec<u8>>> = LazyLock::new(|| {
     let dir = tempfile::tempdir().unwrap();
-    Ran::from(
-        Command::new("sh")
-            .args(["-c", RECIPE])
-            .current_dir(&dir)
-            .output()
-            .unwrap(),
-    )
-    .exits(0);
-    let files = walkdir::WalkDir::new(&dir)
-        .into_iter()
-        .flatten()
-        .filter(|it| it.file_type().is_file());
+    Ran::from(Command::new("sh").args(["-c", RECIPE]).current_dir(&dir).output().unwrap()).exits(0);
+    let files =
+        walkdir::WalkDir::new(&dir).into_iter().flatten().filter(|it| it.file_type().is_file());
     let name = |path: &Path| format!("/{}", path.strip_prefix(&dir).unwrap().display());
-    files
-        .map(|it| (name(it.path()), fs::read(it.path()).unwrap()))
-        .collect()
+    files.map(|it| (name(it.path()), fs::read(it.path()).unwrap())).collect()
 });
 
 /// All but `Down` apply to the files whose names hold the words.
@@ -116,12 +105,7 @@ impl Site {
         let dir = tempfile::tempdir().unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = format!("http://{}", listener.local_addr().unwrap());
-        let site = Site {
-            cache: dir.path().join("cache"),
-            dir,
-            address,
-            state: Arc::default(),
-        };
+        let site = Site { cache: dir.path().join("cache"), dir, address, state: Arc::default() };
         let state = site.state.clone();
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
@@ -150,10 +134,7 @@ impl Site {
 
     /// Puts a script ahead of any real program of that name.
     pub fn stand_in(&self, name: &str, script: &str) {
-        write_program(
-            &self.path("bin").join(name),
-            format!("#!/bin/sh\n{script}\n"),
-        );
+        write_program(&self.path("bin").join(name), format!("#!/bin/sh\n{script}\n"));
     }
 
     pub fn set(&self, fault: Fault) {
@@ -162,13 +143,7 @@ impl Site {
 
     /// How often an address that holds `words` has been asked for.
     pub fn requests(&self, words: &str) -> usize {
-        self.state
-            .lock()
-            .unwrap()
-            .requests
-            .iter()
-            .filter(|it| it.contains(words))
-            .count()
+        self.state.lock().unwrap().requests.iter().filter(|it| it.contains(words)).count()
     }
 
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
@@ -198,9 +173,7 @@ impl Site {
 
     #[track_caller]
     pub fn works_with(&self, version: &str) -> Ran {
-        self.run("exec program")
-            .exits(0)
-            .closes_with(&format!("emulator {version}"))
+        self.run("exec program").exits(0).closes_with(&format!("emulator {version}"))
     }
 }
 
@@ -216,10 +189,7 @@ fn serve(mut client: TcpStream, state: &Mutex<State>) -> std::io::Result<()> {
         .map_while(Result::ok)
         .take_while(|line| !line.is_empty())
         .collect();
-    let address = head
-        .first()
-        .and_then(|line| line.split(' ').nth(1))
-        .unwrap_or_default();
+    let address = head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default();
     let address = address.replace("%2b", "+").replace("%2B", "+");
     state.lock().unwrap().requests.push(address.clone());
     let fault = || state.lock().unwrap().fault;
@@ -233,11 +203,7 @@ fn serve(mut client: TcpStream, state: &Mutex<State>) -> std::io::Result<()> {
         (Fault::Alters(words), Some(body)) if address.contains(words) => body[70] ^= 1,
         _ => {}
     }
-    let status = if body.is_some() {
-        "200 OK"
-    } else {
-        "404 Not Found"
-    };
+    let status = if body.is_some() { "200 OK" } else { "404 Not Found" };
     let body = body.unwrap_or_default();
     write!(
         client,

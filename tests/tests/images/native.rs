@@ -14,11 +14,7 @@ fn c_cpp_and_a_sysroot_library_need_no_installed_compiler() {
             );
         }
     }
-    let path = format!(
-        "{}:{}",
-        fixture.path("bin").display(),
-        std::env::var("PATH").unwrap()
-    );
+    let path = format!("{}:{}", fixture.path("bin").display(), std::env::var("PATH").unwrap());
     let ran = fixture.test_with("--arch s390x,ppc64le", |command| command.env("PATH", path));
     ran.exits(0).closes_with("6 passed, 0 failed, 0 skipped");
 }
@@ -26,18 +22,14 @@ fn c_cpp_and_a_sysroot_library_need_no_installed_compiler() {
 #[test]
 #[cfg_attr(not(has_make), ignore = "CMake needs make")]
 fn cmake_finds_the_sysroot_and_not_the_host() {
-    let ran = Fixture::copy("native")
-        .test("--arch ppc64le --features cmake")
-        .exits(0);
+    let ran = Fixture::copy("native").test("--arch ppc64le --features cmake").exits(0);
     assert_eq!(ran.result("cmake").status, Status::Passed);
 }
 
 #[test]
 #[cfg_attr(not(has_libclang), ignore = "bindgen needs the host's libclang")]
 fn bindgen_reads_the_targets_headers() {
-    let ran = Fixture::copy("native")
-        .test("--arch s390x --features bindgen")
-        .exits(0);
+    let ran = Fixture::copy("native").test("--arch s390x --features bindgen").exits(0);
     assert_eq!(ran.result("bindgen").status, Status::Passed);
 }
 
@@ -60,8 +52,5 @@ fn links_in_each_of_the_ways_that_users_choose() {
 fn an_unknown_package_is_named() {
     let fixture = Fixture::library("");
     fixture.write("xarch.toml", "packages = ['libnothing-of-the-kind-dev']");
-    fixture
-        .test("--arch s390x")
-        .exits(96)
-        .says("cannot supply libnothing-of-the-kind-dev");
+    fixture.test("--arch s390x").exits(96).says("cannot supply libnothing-of-the-kind-dev");
 }

@@ -24,11 +24,7 @@ macro_rules! with_a_mirror {
 pub(crate) use with_a_mirror;
 
 pub fn start(mut command: Command) -> Child {
-    command
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap()
+    command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
 /// Sends `signal`, and checks the exit code and that nothing that uses `cache` outlives the run.
@@ -45,10 +41,7 @@ pub const SIGNALS: [Signal; 3] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGKI
 
 fn emulator(site: &Site) -> std::path::PathBuf {
     let mut files = walkdir::WalkDir::new(&site.cache).into_iter().flatten();
-    files
-        .find(|it| it.file_name() == "qemu-toy")
-        .unwrap()
-        .into_path()
+    files.find(|it| it.file_name() == "qemu-toy").unwrap().into_path()
 }
 
 with_a_mirror! {
@@ -234,20 +227,11 @@ fn a_full_disk_is_named() {
             mount -o remount,size=$size cache; "$0" exec program 2>&1; echo "$size gave $?"
         done
         mount -o remount,size=50m cache; "$0" exec program"#;
-    let output = site
-        .program("unshare")
-        .args(["-Urm", "sh", "-c", script])
-        .arg(xarch())
-        .output();
-    let ran = Ran::from(output.unwrap())
-        .exits(0)
-        .closes_with("emulator 10.0.10");
+    let output = site.program("unshare").args(["-Urm", "sh", "-c", script]).arg(xarch()).output();
+    let ran = Ran::from(output.unwrap()).exits(0).closes_with("emulator 10.0.10");
     let failures: Vec<_> = ran.stdout.split(" gave 96").collect();
     assert!(
-        failures.len() == 4
-            && failures[..3]
-                .iter()
-                .all(|text| text.contains("disk is full")),
+        failures.len() == 4 && failures[..3].iter().all(|text| text.contains("disk is full")),
         "{ran}"
     );
 }

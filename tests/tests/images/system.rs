@@ -24,21 +24,16 @@ fn a_guest_has_a_real_kernel_and_the_users_world() {
         fs::write(outside.path().join(folder).join("file"), "readable").unwrap();
     }
     let [read, write] = ["read", "write"].map(|it| outside.path().join(it));
-    fixture.write(
-        "xarch.toml",
-        format!("[system]\nread = {read:?}\nwrite = {write:?}\n"),
-    );
+    fixture.write("xarch.toml", format!("[system]\nread = {read:?}\nwrite = {write:?}\n"));
     let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
     let run = |arguments: &str| {
-        let ran = fixture.test_with(
-            &format!("--mode system {arguments} -- --show-output"),
-            |command| {
+        let ran =
+            fixture.test_with(&format!("--mode system {arguments} -- --show-output"), |command| {
                 command
                     .env("OUTSIDE", outside.path())
                     .env("HOST_UID", getuid().to_string())
                     .env("HOST_TIME", now.to_string())
-            },
-        );
+            });
         ran.exits(0)
     };
     let descriptions = |ran: &Ran| -> Vec<String> {
@@ -51,17 +46,9 @@ fn a_guest_has_a_real_kernel_and_the_users_world() {
 
     let ran = run("--arch s390x,ppc64le --test calls --test world")
         .closes_with("30 passed, 0 failed, 0 skipped");
-    let [ibm_z, power] = &descriptions(&ran)[..] else {
-        panic!("{ran}")
-    };
-    assert!(
-        ibm_z.contains("pages=4096") && ibm_z.contains("IBM/S390"),
-        "{ibm_z}"
-    );
-    assert!(
-        power.contains("pages=65536") && power.contains("POWER9"),
-        "{power}"
-    );
+    let [ibm_z, power] = &descriptions(&ran)[..] else { panic!("{ran}") };
+    assert!(ibm_z.contains("pages=4096") && ibm_z.contains("IBM/S390"), "{ibm_z}");
+    assert!(power.contains("pages=65536") && power.contains("POWER9"), "{power}");
     assert!(
         ran.report
             .as_ref()
@@ -70,16 +57,9 @@ fn a_guest_has_a_real_kernel_and_the_users_world() {
             .iter()
             .all(|it| it.parts["kernel"].starts_with("6.12"))
     );
-    assert_eq!(
-        fs::read_to_string(write.join("file")).unwrap(),
-        "from the guest"
-    );
+    assert_eq!(fs::read_to_string(write.join("file")).unwrap(), "from the guest");
     assert_eq!(fs::read_to_string(read.join("file")).unwrap(), "readable");
-    for dir in [
-        std::env::home_dir().unwrap(),
-        "/tmp".into(),
-        "/dev/shm".into(),
-    ] {
+    for dir in [std::env::home_dir().unwrap(), "/tmp".into(), "/dev/shm".into()] {
         assert!(!dir.join("written-in-a-guest").exists());
     }
 
@@ -94,16 +74,9 @@ fn a_guest_has_a_real_kernel_and_the_users_world() {
 
     fixture.write("input", "x".repeat(200_000));
     let mut command = fixture.command("run --arch ppc64le --page-size 64k");
-    let ran = Ran::from(
-        command
-            .stdin(File::open(fixture.path("input")).unwrap())
-            .output()
-            .unwrap(),
-    );
-    assert_eq!(
-        ran.exits(7).says("aside").stdout,
-        format!("65536 {}\n", "X".repeat(200_000))
-    );
+    let ran =
+        Ran::from(command.stdin(File::open(fixture.path("input")).unwrap()).output().unwrap());
+    assert_eq!(ran.exits(7).says("aside").stdout, format!("65536 {}\n", "X".repeat(200_000)));
 }
 
 #[test]
@@ -112,10 +85,7 @@ fn one_run_can_mix_modes() {
         r#"#[test] fn plain() {}
         #[test] fn hostname() { assert_eq!(std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap(), "xarch\n") }"#,
     );
-    fixture.write(
-        "xarch.toml",
-        "[[override]]\ntest = 'hostname'\nneeds-system = true",
-    );
+    fixture.write("xarch.toml", "[[override]]\ntest = 'hostname'\nneeds-system = true");
     let ran = fixture.test("--arch s390x --lib").exits(0);
     assert_eq!(ran.result("plain").machine.0, "s390x/z15");
     assert_eq!(ran.result("hostname").machine.0, "s390x/z15/system");
@@ -138,9 +108,8 @@ fn a_shell_has_a_terminal_and_starts_in_the_workspace() {
     let mut converse = |awaited: &str, typed: &str| {
         while !screen.contains(awaited) {
             let mut bytes = [0; 1024];
-            let length = terminal
-                .read(&mut bytes)
-                .unwrap_or_else(|_| panic!("no `{awaited}` in {screen}"));
+            let length =
+                terminal.read(&mut bytes).unwrap_or_else(|_| panic!("no `{awaited}` in {screen}"));
             screen += &String::from_utf8_lossy(&bytes[..length]);
         }
         screen.clear();
@@ -177,23 +146,14 @@ fn qemu_of(fixture: &Fixture) -> Pid {
         line.contains("qemu-system")
             && line.contains(fixture.path("").to_str().unwrap().trim_end_matches('/'))
     });
-    Pid::from_raw(
-        ours.next()
-            .unwrap()
-            .file_name()
-            .to_str()
-            .unwrap()
-            .parse()
-            .unwrap(),
-    )
+    Pid::from_raw(ours.next().unwrap().file_name().to_str().unwrap().parse().unwrap())
 }
 
 /// Does `signal` to the machine in the middle of a test, and checks that the run goes on.
 fn survives(fixture: &Fixture, signal: Signal, cause: &str) {
     let marker = fixture.path(signal.as_str());
-    let mut command = fixture.command(&format!(
-        "test {SMALL} -j 1 --test faults victim --json report.json"
-    ));
+    let mut command =
+        fixture.command(&format!("test {SMALL} -j 1 --test faults victim --json report.json"));
     command.env("MARKER", &marker);
     let child = start(command);
     eventually("the test", || marker.exists().then_some(()));
@@ -202,21 +162,9 @@ fn survives(fixture: &Fixture, signal: Signal, cause: &str) {
         Ran::from(child.wait_with_output().unwrap()).with_report(&fixture.path("report.json"));
     let ran = ran.exits(96).says(cause);
     assert_eq!(ran.result("victim_1_after").status, Status::Passed);
+    assert!(ran.names(Status::Failed).is_empty() && ran.names(Status::Crashed).is_empty(), "{ran}");
     assert!(
-        ran.names(Status::Failed).is_empty() && ran.names(Status::Crashed).is_empty(),
-        "{ran}"
-    );
-    assert!(
-        Path::new(
-            ran.stderr
-                .split("log is ")
-                .nth(1)
-                .unwrap()
-                .lines()
-                .next()
-                .unwrap()
-        )
-        .exists()
+        Path::new(ran.stderr.split("log is ").nth(1).unwrap().lines().next().unwrap()).exists()
     );
     eventually("every process to end", || {
         (!is_in_use(fixture.path("x").parent().unwrap())).then_some(())
@@ -242,12 +190,9 @@ fn a_failure_of_the_machine_is_no_tests_and_the_run_goes_on() {
 #[test]
 #[cfg_attr(not(is_root), ignore = "only root can make the guest's kernel panic")]
 fn a_kernel_panic_is_named_and_the_run_goes_on() {
-    let ran = Fixture::copy("kernel")
-        .test(&format!("{SMALL} -j 1 --test faults panic_"))
-        .exits(96);
+    let ran = Fixture::copy("kernel").test(&format!("{SMALL} -j 1 --test faults panic_")).exits(96);
     assert_eq!(
-        ran.says("its kernel panicked: sysrq triggered crash")
-            .names(Status::Passed),
+        ran.says("its kernel panicked: sysrq triggered crash").names(Status::Passed),
         ["panic_1_after"]
     );
 }
@@ -278,17 +223,10 @@ fn a_snapshot_that_was_interrupted_or_does_not_load_is_made_anew() {
     let options = format!("{SMALL} --cache-dir cache");
     for signal in SIGNALS {
         let child = start(fixture.command(&format!("setup {options}")));
-        eventually("the boot", || {
-            is_in_use(&parts.join("qemu-system")).then_some(())
-        });
+        eventually("the boot", || is_in_use(&parts.join("qemu-system")).then_some(()));
         interrupt(child, signal, &parts);
     }
-    let exec = || {
-        fixture
-            .run(&format!("exec {options} -- uname -m"))
-            .exits(0)
-            .closes_with("s390x")
-    };
+    let exec = || fixture.run(&format!("exec {options} -- uname -m")).exits(0).closes_with("s390x");
     exec();
 
     // Damage that the cache's own check cannot see.
@@ -299,9 +237,6 @@ fn a_snapshot_that_was_interrupted_or_does_not_load_is_made_anew() {
         .find(|it| it.exists());
     let state = File::options().write(true).open(state.unwrap()).unwrap();
     let modified = state.metadata().unwrap().modified().unwrap();
-    state
-        .write_all_at(b"rubbish", 0)
-        .and_then(|()| state.set_modified(modified))
-        .unwrap();
+    state.write_all_at(b"rubbish", 0).and_then(|()| state.set_modified(modified)).unwrap();
     exec().says("did not load, and is being replaced");
 }

@@ -12,21 +12,9 @@ use desk::{HOSTILE, desk, get, hostile_night, night, put, ran};
 
 fn main() {
     let trials = vec![
-        trial(
-            "chromium",
-            "the_grid_searches_50000_results",
-            the_grid_searches_50000_results,
-        ),
-        trial(
-            "chromium",
-            "hostile_fields_stay_text",
-            hostile_fields_stay_text,
-        ),
-        trial(
-            "actionlint",
-            "the_workflows_are_valid",
-            the_workflows_are_valid,
-        ),
+        trial("chromium", "the_grid_searches_50000_results", the_grid_searches_50000_results),
+        trial("chromium", "hostile_fields_stay_text", hostile_fields_stay_text),
+        trial("actionlint", "the_workflows_are_valid", the_workflows_are_valid),
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
@@ -34,9 +22,7 @@ fn main() {
 fn trial(program: &'static str, name: &str, test: fn(&Fixture)) -> Trial {
     Trial::ignorable_test(name, move || {
         if Command::new(program).arg("--version").output().is_err() {
-            return Ok(Completion::ignored_with(format!(
-                "{program} is not on PATH"
-            )));
+            return Ok(Completion::ignored_with(format!("{program} is not on PATH")));
         }
         test(&desk());
         Ok(Completion::Completed)
@@ -62,31 +48,17 @@ fn browse(desk: &Fixture, script: &str) {
     );
     put(desk, "a.html", get(desk, "a.html") + &driver);
     let mut chromium = desk.program("chromium", "");
-    chromium.args([
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-    ]);
-    chromium.args([
-        "--disable-background-networking",
-        "--disable-component-update",
-    ]);
+    chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]);
+    chromium.args(["--disable-background-networking", "--disable-component-update"]);
     chromium.args(["--disable-sync", "--user-data-dir=profile", "--dump-dom"]);
     // Chromium refuses to start as root with its sandbox.
     chromium.args(nix::unistd::geteuid().is_root().then_some("--no-sandbox"));
-    ran(chromium.arg(desk.path("a.html")))
-        .exits(0)
-        .says("wrong: []");
+    ran(chromium.arg(desk.path("a.html"))).exits(0).says("wrong: []");
 }
 
 fn the_grid_searches_50000_results(desk: &Fixture) {
-    let names: Vec<_> = (0..25_000)
-        .map(|number| format!("case_{number:05}"))
-        .collect();
-    let pairs = names
-        .iter()
-        .flat_map(|name| [("m", &**name, "passed"), ("n", name, "passed")]);
+    let names: Vec<_> = (0..25_000).map(|number| format!("case_{number:05}")).collect();
+    let pairs = names.iter().flat_map(|name| [("m", &**name, "passed"), ("n", name, "passed")]);
     let mut report = night(1, &pairs.collect::<Vec<_>>());
     report["results"][20_000]["status"] = "skipped".into();
     report["results"][40_001]["status"] = "crashed".into();
@@ -113,9 +85,7 @@ fn the_grid_searches_50000_results(desk: &Fixture) {
 
 fn hostile_fields_stay_text(desk: &Fixture) {
     put(desk, "a.json", hostile_night());
-    let hostile = serde_json::to_string(HOSTILE)
-        .unwrap()
-        .replace('<', "\\x3c");
+    let hostile = serde_json::to_string(HOSTILE).unwrap().replace('<', "\\x3c");
     browse(
         desk,
         &format!(

@@ -18,14 +18,8 @@ fn a_report_may_have_a_bom_crlf_and_unknown_fields() {
     let desk = desk();
     let mut report = night(1, &[("m", "a", "passed")]);
     report["later"] = true.into();
-    put(
-        &desk,
-        "a.json",
-        format!("\u{feff}{report:#}").replace('\n', "\r\n"),
-    );
-    (desk.run("report a.json"))
-        .exits(0)
-        .says("1 passed, 0 failed, 0 skipped");
+    put(&desk, "a.json", format!("\u{feff}{report:#}").replace('\n', "\r\n"));
+    (desk.run("report a.json")).exits(0).says("1 passed, 0 failed, 0 skipped");
 }
 
 #[test]
@@ -36,10 +30,7 @@ fn a_bad_report_is_refused_with_the_cause() {
         (good[..good.len() / 2].to_owned(), "not a whole report"),
         (r#"{"format": 2}"#.into(), "it has format 2"),
         (good.replace("passed", "fine"), "unknown variant `fine`"),
-        (
-            good.replace(r#""id":"m""#, r#""id":"n""#),
-            "`machines` lacks",
-        ),
+        (good.replace(r#""id":"m""#, r#""id":"n""#), "`machines` lacks"),
     ] {
         put(&desk, "a.json", content);
         desk.run("report a.json").exits(2).says(words);
@@ -60,9 +51,7 @@ fn a_destination_that_would_lose_something_is_refused() {
         ("--html a.json/x", "cannot write a report to a.json/x"),
         ("--html .", "cannot write a report to ."),
     ] {
-        desk.run(&format!("report a.json {flags}"))
-            .exits(2)
-            .says(words);
+        desk.run(&format!("report a.json {flags}")).exits(2).says(words);
     }
     assert_eq!(get(&desk, "a.json"), before);
 }
@@ -73,9 +62,7 @@ fn a_report_goes_into_new_folders_through_links_and_down_pipes() {
     put(&desk, "real.md", "old");
     symlink("real.md", desk.path("link.md")).unwrap();
     let flags = "--markdown link.md --markdown new/deep/b.md --junit /dev/stdout";
-    (desk.run(&format!("report a.json {flags}")))
-        .exits(0)
-        .says("</testsuites>");
+    (desk.run(&format!("report a.json {flags}"))).exits(0).says("</testsuites>");
     assert!(desk.path("link.md").is_symlink());
     assert_eq!(get(&desk, "real.md"), get(&desk, "new/deep/b.md"));
 }
@@ -109,18 +96,12 @@ fn junit_gives_each_status_its_element() {
         ("not-run", Some("error")),
         ("skipped", Some("skipped")),
     ];
-    put(
-        &desk,
-        "a.json",
-        night(1, &elements.map(|(status, _)| ("m", status, status))),
-    );
+    put(&desk, "a.json", night(1, &elements.map(|(status, _)| ("m", status, status))));
     desk.run("report a.json --junit x").exits(100);
     let text = get(&desk, "x");
     let xml = roxmltree::Document::parse(&text).unwrap();
     for (status, element) in elements {
-        let case = xml
-            .descendants()
-            .find(|node| node.attribute("name") == Some(status));
+        let case = xml.descendants().find(|node| node.attribute("name") == Some(status));
         let child = case.unwrap().first_element_child();
         assert_eq!(child.map(|node| node.tag_name().name()), element);
     }

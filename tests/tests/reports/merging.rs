@@ -40,10 +40,7 @@ fn three_shards_merge_to_the_unsharded_results() {
         report
     };
     assert_eq!(timeless("merged.json"), timeless("whole.json"));
-    assert_eq!(
-        timeless("whole.json")["results"].as_array().unwrap().len(),
-        32
-    );
+    assert_eq!(timeless("whole.json")["results"].as_array().unwrap().len(), 32);
 }
 
 #[test]
@@ -54,11 +51,7 @@ fn a_missing_or_doubled_shard_is_refused() {
     put_part(&desk, "2-again", 3, Some("2/2"), ("m", "b", "passed"));
     put_part(&desk, "2-elsewhere", 4, Some("2/2"), ("n", "b", "passed"));
     put_part(&desk, "2-of-3", 5, Some("2/3"), ("m", "b", "passed"));
-    put(
-        &desk,
-        "2-later",
-        get(&desk, "2").replace("1a2b3c4", "fffffff"),
-    );
+    put(&desk, "2-later", get(&desk, "2").replace("1a2b3c4", "fffffff"));
 
     desk.run("report 2 1").exits(0).says("2 passed");
     for (files, words) in [
@@ -82,15 +75,9 @@ fn a_failure_in_an_earlier_job_of_the_same_run_stands() {
     put_part(&desk, "other-machine", 2, None, ("n", "a", "passed"));
     put_part(&desk, "other-test", 3, None, ("m", "b", "passed"));
     put_part(&desk, "rerun", 4, None, ("m", "a", "passed"));
-    (desk.run("report failing other-machine other-test"))
-        .exits(100)
-        .says("2 passed, 1 failed");
-    (desk.run("report failing rerun"))
-        .exits(0)
-        .says("1 passed, 0 failed");
-    (desk.run("report failing rerun --one-run"))
-        .exits(100)
-        .says("0 passed, 1 failed");
+    (desk.run("report failing other-machine other-test")).exits(100).says("2 passed, 1 failed");
+    (desk.run("report failing rerun")).exits(0).says("1 passed, 0 failed");
+    (desk.run("report failing rerun --one-run")).exits(100).says("0 passed, 1 failed");
 }
 
 #[test]
@@ -103,11 +90,7 @@ fn trends_put_new_failures_first_and_date_the_others() {
         ["failed", "crashed", "passed"],
     ];
     for (day, [old, new, mended]) in (1..).zip(statuses) {
-        let results = [
-            ("m", "a_old", old),
-            ("m", "b_new", new),
-            ("m", "mended", mended),
-        ];
+        let results = [("m", "a_old", old), ("m", "b_new", new), ("m", "mended", mended)];
         let mut report = night(day, &results);
         report["machines"][0]["qemu"] = format!("10.0.{day}").into();
         // The files' names are not in order of time.

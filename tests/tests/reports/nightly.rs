@@ -24,11 +24,7 @@ fn stand_ins(desk: &Fixture, scripts: &[(&str, &str)]) -> String {
         put(desk, &name, script);
         fs::set_permissions(desk.path(&name), Permissions::from_mode(0o755)).unwrap();
     }
-    format!(
-        "{}:{}",
-        desk.path("bin").display(),
-        std::env::var("PATH").unwrap()
-    )
+    format!("{}:{}", desk.path("bin").display(), std::env::var("PATH").unwrap())
 }
 
 /// A workspace in a folder below the top of its repository.
@@ -71,13 +67,9 @@ fn one_issue_is_opened_and_then_updated_only_on_news() {
 fn init_overwrites_nothing_and_says_where_xarch_comes_from() {
     let desk = project();
     put(&desk, "xarch.toml", "# mine");
-    desk.run("init --git https://me:secret@example.org/x")
-        .exits(2)
-        .says("password");
+    desk.run("init --git https://me:secret@example.org/x").exits(2).says("password");
     let install = "cargo install --locked --git https://example.org/xarch.git cargo-xarch";
-    desk.run("init --git https://example.org/xarch.git")
-        .exits(0)
-        .says(install);
+    desk.run("init --git https://example.org/xarch.git").exits(0).says(install);
     desk.run("init").exits(0).says("kept");
     assert!(get(&desk, WORKFLOW).contains(install));
     assert_eq!(get(&desk, "xarch.toml"), "# mine");
@@ -91,18 +83,11 @@ fn the_workflow_from_init_shows_a_planted_failure_as_new_on_its_second_night() {
     let config = get(&desk, "xarch.toml");
     let (settings, examples) = config.split_once("#[[override]]").unwrap();
     let examples = examples.replace("\n#", "\n").replace("*huge*", "tests::a");
-    put(
-        &desk,
-        "xarch.toml",
-        format!("{settings}[[override]]{examples}"),
-    );
+    put(&desk, "xarch.toml", format!("{settings}[[override]]{examples}"));
 
     let workflow = get(&desk, WORKFLOW);
     assert!(workflow.contains(r#"working-directory: "./a crate/""#));
-    let xarch = format!(
-        "#!/bin/sh\nexec '{}' \"$@\"\n",
-        xarch_tests::xarch().display()
-    );
+    let xarch = format!("#!/bin/sh\nexec '{}' \"$@\"\n", xarch_tests::xarch().display());
     let path = stand_ins(&desk, &[("gh", GH), ("cargo-xarch", &xarch)]);
     let shell = |script: String| {
         let mut shell = desk.program("sh", "-ec");
@@ -131,31 +116,18 @@ fn init_installs_xarch_from_where_cargo_got_it() {
     let installed = desk.path("root/bin/cargo-xarch");
     fs::create_dir_all(desk.path("root/bin")).unwrap();
     // Not `fs::copy`: another test's fork could hold the new file open, and so unexecutable.
-    ran(desk
-        .program("cp", "")
-        .arg(xarch_tests::xarch())
-        .arg(&installed))
-    .exits(0);
+    ran(desk.program("cp", "").arg(xarch_tests::xarch()).arg(&installed)).exits(0);
     ran(&mut desk.program("git", "remote add origin https://example.org/fork")).exits(0);
 
     let checkout = format!("path+file://{}", desk.path("..").display());
     for (source, words) in [
-        (
-            "git+https://example.org/x?branch=b#1a2b",
-            "--git https://example.org/x --rev 1a2b ",
-        ),
+        ("git+https://example.org/x?branch=b#1a2b", "--git https://example.org/x --rev 1a2b "),
         (&checkout, "--git https://example.org/fork "),
         ("git+file:///x#1a2b", "XARCH_GIT"),
     ] {
         let id = format!("cargo-xarch {} ({source})", env!("CARGO_PKG_VERSION"));
-        put(
-            &desk,
-            "root/.crates2.json",
-            serde_json::json!({ "installs": { id: {} } }),
-        );
-        ran(&mut desk.program(&installed, "init"))
-            .exits(0)
-            .says(words);
+        put(&desk, "root/.crates2.json", serde_json::json!({ "installs": { id: {} } }));
+        ran(&mut desk.program(&installed, "init")).exits(0).says(words);
         fs::remove_file(desk.path(WORKFLOW)).unwrap();
     }
 }

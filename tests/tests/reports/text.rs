@@ -36,10 +36,7 @@ fn hostile_fields_stay_text() {
     (desk.run("report a.json --junit x --markdown m --html h")).exits(100);
     let markdown = rendered(&get(&desk, "m"));
     for shown in [&markdown, &xml_text(&get(&desk, "x"))] {
-        for text in [
-            format!("{HOSTILE}␛␊"),
-            format!("{HOSTILE}\n```\n␛]0;␀\u{fffd}end"),
-        ] {
+        for text in [format!("{HOSTILE}␛␊"), format!("{HOSTILE}\n```\n␛]0;␀\u{fffd}end")] {
             assert!(shown.contains(&text), "{text}\nis not in\n{shown}");
         }
     }
@@ -54,11 +51,7 @@ fn a_real_tests_name_and_bytes_stay_text() {
     let said = ran(test.env("PLANTED", "1"));
     said.exits(100).says("26 passed, 4 failed, 2 skipped");
     for shown in [rendered(&get(&desk, "m")), xml_text(&get(&desk, "x"))] {
-        for text in [
-            "Wrapper<&'_T>::named",
-            "raw \u{fffd}\u{fffd}␀ bytes",
-            "\n<b>]]> | ```\n",
-        ] {
+        for text in ["Wrapper<&'_T>::named", "raw \u{fffd}\u{fffd}␀ bytes", "\n<b>]]> | ```\n"] {
             assert!(shown.contains(text), "{text}\nis not in\n{shown}");
         }
     }

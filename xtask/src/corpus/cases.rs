@@ -58,10 +58,8 @@ pub fn chosen(names: &[String]) -> anyhow::Result<Vec<Case>> {
     }
     let File { case: listed } = toml::from_str(include_str!("../../corpus.toml"))?;
     let pairs = listed.into_iter().map(|case| (case.fixed_version(), case));
-    let mut cases: Vec<_> = (pairs
-        .flat_map(|(fixed, case)| [Some(case), fixed])
-        .flatten())
-    .collect();
+    let mut cases: Vec<_> =
+        (pairs.flat_map(|(fixed, case)| [Some(case), fixed]).flatten()).collect();
     for name in names {
         ensure!(
             cases.iter().any(|case| case.subject.is_called(name)),

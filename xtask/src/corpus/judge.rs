@@ -54,20 +54,15 @@ impl Judgement {
         let mut unexplained = ours.differences(native);
 
         let id = &machine.id;
-        for known in case
-            .differs
-            .iter()
-            .filter(|known| known.applies_to(machine))
-        {
+        for known in case.differs.iter().filter(|known| known.applies_to(machine)) {
             let explains =
                 |found: &mut Difference<'_>| known.names(found.test) && how(found) == known.how;
             let explained: Vec<_> = unexplained.extract_if(.., explains).collect();
             for pattern in known.tests.iter().filter(|_| !known.varies) {
                 if !explained.iter().any(|found| matches(pattern, found.test)) {
                     let how = known.how;
-                    self.faults.push(format!(
-                        "{id}: `{pattern}` is recorded as {how:?}, and is not"
-                    ));
+                    self.faults
+                        .push(format!("{id}: `{pattern}` is recorded as {how:?}, and is not"));
                 }
             }
             if !explained.is_empty() {
@@ -77,19 +72,15 @@ impl Judgement {
             }
         }
         for Difference { test, theirs, ours } in unexplained {
-            self.faults.push(format!(
-                "{id}: `{test}` is {ours:?}, and natively {theirs:?}"
-            ));
+            self.faults.push(format!("{id}: `{test}` is {ours:?}, and natively {theirs:?}"));
         }
     }
 
     /// No cause is better than a wrong one, so `unknown` is a miss and not a fault.
     fn check_cause(&mut self, known: &Expected, report: &Report, machine: &MachineInfo) {
         let Some(recorded) = known.cause else { return };
-        let results = report
-            .results
-            .iter()
-            .filter(|r| r.machine == machine.id && known.names(&r.name));
+        let results =
+            report.results.iter().filter(|r| r.machine == machine.id && known.names(&r.name));
         let causes = results.filter_map(|result| Some(result.diagnosis.as_ref()?.cause));
         let causes: Vec<_> = causes.filter(|cause| *cause != Cause::Unknown).collect();
         let found = causes.contains(&recorded);
@@ -98,13 +89,10 @@ impl Judgement {
         let id = &machine.id;
         let wrong = causes.iter().filter(|cause| **cause != recorded);
         for cause in wrong.map(Cause::to_string).collect::<BTreeSet<_>>() {
-            self.faults.push(format!(
-                "{id}: diagnosed as {cause}, but the cause is {recorded}"
-            ));
+            self.faults.push(format!("{id}: diagnosed as {cause}, but the cause is {recorded}"));
         }
         let word = if found { "found" } else { "missed" };
-        self.notes
-            .push(format!("{id}: triage {word} the cause, {recorded}"));
+        self.notes.push(format!("{id}: triage {word} the cause, {recorded}"));
     }
 }
 

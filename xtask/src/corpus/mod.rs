@@ -54,16 +54,9 @@ impl Corpus {
                 faults: vec![format!("{error:#}")],
                 ..Judgement::default()
             });
-            let word = if judgement.faults.is_empty() {
-                "ok"
-            } else {
-                "WRONG"
-            };
+            let word = if judgement.faults.is_empty() { "ok" } else { "WRONG" };
             let seconds = started.elapsed().as_secs();
-            println!(
-                "{word:5} {:32} {seconds:4} s  {}",
-                case.subject, judgement.summary
-            );
+            println!("{word:5} {:32} {seconds:4} s  {}", case.subject, judgement.summary);
             for line in judgement.faults.iter().chain(&judgement.notes) {
                 println!("      {}", line.replace('\n', "\n        "));
             }
@@ -87,11 +80,7 @@ impl Corpus {
         let json = scratch.join(format!("reports/{name}-{}.json", self.mode));
         sh.remove_path(&json)?;
         let _dir = sh.push_dir(&dir);
-        let arch = if self.arch.is_empty() {
-            &case.arch
-        } else {
-            &self.arch
-        };
+        let arch = if self.arch.is_empty() { &case.arch } else { &self.arch };
         let mut xarch = chores::xarch(sh)?.args(["test", "--json", json.as_str()]);
         xarch = xarch.args(["--arch", &arch.join(",")]);
         xarch = match &case.page_size {
@@ -118,14 +107,8 @@ impl Corpus {
     /// Unpacks the case and runs it natively, unless that is remembered for this toolchain.
     fn native(&self, sh: &Shell, dir: &Utf8Path, case: &Case) -> anyhow::Result<Outcomes> {
         let memo = Utf8PathBuf::from(format!("{dir}.native.json"));
-        let key = format!(
-            "{:?}",
-            (&case.subject, &case.args, cmd!(sh, "rustc -V").read()?)
-        );
-        let remembered = sh
-            .read_file(&memo)
-            .ok()
-            .filter(|_| !self.fresh && dir.exists());
+        let key = format!("{:?}", (&case.subject, &case.args, cmd!(sh, "rustc -V").read()?));
+        let remembered = sh.read_file(&memo).ok().filter(|_| !self.fresh && dir.exists());
         let remembered = remembered.and_then(|text| serde_json::from_str(&text).ok());
         if let Some((_, outcomes)) = remembered.filter(|(old, _): &(String, _)| *old == key) {
             return Ok(outcomes);

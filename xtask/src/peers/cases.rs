@@ -71,32 +71,15 @@ impl Case {
             Case::Doctests => (Scope::Doctests, State::Built),
             Case::Isolate | Case::Tests | Case::TestsFast => (Scope::Tests, State::Built),
         };
-        let cargo = Step {
-            scope,
-            state,
-            optimised: self == Case::FastAlike,
-            tool: Tool::Cargo,
-        };
+        let cargo = Step { scope, state, optimised: self == Case::FastAlike, tool: Tool::Cargo };
         let xarch = Step {
             optimised: matches!(self, Case::Fast | Case::FastAlike | Case::TestsFast),
-            tool: if self == Case::Isolate {
-                Tool::XarchIsolated
-            } else {
-                Tool::Xarch
-            },
+            tool: if self == Case::Isolate { Tool::XarchIsolated } else { Tool::Xarch },
             ..cargo
         };
-        let nextest = Step {
-            scope: Scope::Tests,
-            tool: Tool::Nextest,
-            ..cargo
-        };
+        let nextest = Step { scope: Scope::Tests, tool: Tool::Nextest, ..cargo };
         // nextest has no doctests. They follow it, when it has done the building.
-        let doctests = Step {
-            scope: Scope::Doctests,
-            state: State::Built,
-            ..cargo
-        };
+        let doctests = Step { scope: Scope::Doctests, state: State::Built, ..cargo };
         Sides {
             xarch,
             cargo: Vec::from_iter((self != Case::Isolate).then_some(cargo)),

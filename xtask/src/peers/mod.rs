@@ -72,10 +72,7 @@ impl Peers {
 
         let (mut rows, mut code) = (Vec::new(), ExitCode::SUCCESS);
         println!("{}", table::HEAD);
-        for (usual, subject) in usuals
-            .iter()
-            .flat_map(|u| subjects.iter().map(move |s| (u, s)))
-        {
+        for (usual, subject) in usuals.iter().flat_map(|u| subjects.iter().map(move |s| (u, s))) {
             let mut track = Track::new(sh, &scratch, subject, usual);
             let measured = self.sample(&mut track, &steps).and_then(|samples| {
                 for &case in cases {
@@ -150,10 +147,6 @@ fn compare(case: Case, samples: &Samples) -> anyhow::Result<(usize, [Times; 3])>
         }
         Ok(Times::new(seconds))
     };
-    let all = [
-        times(&[sides.xarch])?,
-        times(&sides.cargo)?,
-        times(&sides.nextest)?,
-    ];
+    let all = [times(&[sides.xarch])?, times(&sides.cargo)?, times(&sides.nextest)?];
     Ok((ours[0].ran.len(), all))
 }

@@ -76,14 +76,7 @@ pub fn means(rows: &[Row]) -> String {
 
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Row {
-            case,
-            arch,
-            subject,
-            tests,
-            qemu,
-            ..
-        } = self;
+        let Row { case, arch, subject, tests, qemu, .. } = self;
         write!(f, "| {case} | {arch} | {subject} | {tests} ")?;
         write!(f, "| {} | {} | {} ", self.xarch, self.cargo, self.nextest)?;
         write!(f, "| {qemu} | {:.2}x |", self.ratio())
@@ -127,9 +120,6 @@ mod tests {
             row("a", &[9.0, 1.0, 0.5], &[8.0], &[50.0]),
             row("b", &[1.0, 3.0], &[], &[4.0]),
         ]);
-        assert!(
-            table.ends_with("| 2 listed | 4.00x | 2.00x, b |"),
-            "{table}"
-        );
+        assert!(table.ends_with("| 2 listed | 4.00x | 2.00x, b |"), "{table}");
     }
 }

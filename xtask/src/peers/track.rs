@@ -45,12 +45,8 @@ impl<'a> Track<'a> {
 
     /// Gives the peers whichever QEMU runs this crate's tests sooner, with the same results.
     pub fn choose_emulator(&mut self) -> anyhow::Result<()> {
-        let step = Step {
-            scope: Scope::Tests,
-            state: State::Built,
-            optimised: false,
-            tool: Tool::Cargo,
-        };
+        let step =
+            Step { scope: Scope::Tests, state: State::Built, optimised: false, tool: Tool::Cargo };
         let [newer, older] = &self.usual.emulators;
         let with_newer = self.measure(step)?;
         self.emulator = older;
@@ -97,17 +93,9 @@ impl<'a> Track<'a> {
             }
         };
         // A crate may have no doctests, which xarch does not call a success.
-        ensure!(
-            output.status.success() || outcomes.len() > 0 || step.is_ours(),
-            failure()
-        );
-        let ran = outcomes
-            .iter()
-            .filter(|(_, status)| *status != Status::Skipped);
-        Ok(Sample {
-            seconds,
-            ran: ran.collect(),
-        })
+        ensure!(output.status.success() || outcomes.len() > 0 || step.is_ours(), failure());
+        let ran = outcomes.iter().filter(|(_, status)| *status != Status::Skipped);
+        Ok(Sample { seconds, ran: ran.collect() })
     }
 
     /// A copy of the crate for steps like this one, so that no edit or build undoes another's.
@@ -160,19 +148,13 @@ impl<'a> Track<'a> {
     fn peer(&self, step: Step, lane: &Utf8Path, subcommand: &str) -> anyhow::Result<Cmd<'a>> {
         Ok(cmd!(self.sh, "cargo {subcommand}")
             .envs(self.usual.configure(self.sh, lane, self.emulator)?)
-            .envs(
-                step.optimised
-                    .then_some(("CARGO_PROFILE_DEV_OPT_LEVEL", "1")),
-            ))
+            .envs(step.optimised.then_some(("CARGO_PROFILE_DEV_OPT_LEVEL", "1"))))
     }
 
     /// Adds a function to the end of the last member's library, leaving every line number as it was.
     fn edit(&self, lane: &Utf8Path) -> anyhow::Result<()> {
         let metadata = MetadataCommand::new().current_dir(lane).no_deps().exec()?;
-        let mut targets = metadata
-            .packages
-            .iter()
-            .flat_map(|package| &package.targets);
+        let mut targets = metadata.packages.iter().flat_map(|package| &package.targets);
         let library = targets.rfind(|target| target.is_lib());
         let path = &library.context("there is no library to edit")?.src_path;
         let mut source = self.sh.read_file(path)?;

@@ -40,16 +40,9 @@ impl Usual {
         let compiler = provisioner.c_compiler(&arch, "gcc")?;
         sh.write_file(&gcc, script(&compiler.command())?)?;
         cmd!(sh, "chmod +x {gcc}").quiet().run()?;
-        let emulators = [
-            provisioner.user_emulator(&arch)?,
-            provisioner.older_user_emulator(&arch)?,
-        ];
-        Ok(Usual {
-            arch,
-            emulators,
-            env: cross.env,
-            gcc,
-        })
+        let emulators =
+            [provisioner.user_emulator(&arch)?, provisioner.older_user_emulator(&arch)?];
+        Ok(Usual { arch, emulators, env: cross.env, gcc })
     }
 
     /// Points cargo in `dir` at the cross gcc and `emulator`, and returns its variables.
@@ -59,10 +52,7 @@ impl Usual {
         dir: &Utf8Path,
         emulator: &UserEmulator,
     ) -> anyhow::Result<Vec<(OsString, OsString)>> {
-        let cpu = self
-            .arch
-            .cpu(&self.arch.default_cpu)
-            .context("no default CPU")?;
+        let cpu = self.arch.cpu(&self.arch.default_cpu).context("no default CPU")?;
         let (qemu, prefix) = (emulator.qemu.as_os_str(), emulator.prefix.as_os_str());
         let runner = [utf8(qemu)?, "-cpu", &cpu.qemu, "-L", utf8(prefix)?].to_vec();
         let (triple, linker) = (self.arch.triple.as_str(), self.gcc.as_str());
@@ -81,11 +71,7 @@ fn script(command: &Command) -> anyhow::Result<String> {
     let mut script = String::from("#!/bin/sh\n");
     for (name, value) in command.get_envs() {
         script += &match value {
-            Some(value) => format!(
-                "export {}={}\n",
-                utf8(name)?,
-                shlex::try_quote(utf8(value)?)?
-            ),
+            Some(value) => format!("export {}={}\n", utf8(name)?, shlex::try_quote(utf8(value)?)?),
             None => format!("unset {}\n", utf8(name)?),
         };
     }

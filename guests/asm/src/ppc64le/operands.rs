@@ -36,11 +36,7 @@ impl Base {
     pub const ZERO: Self = Self(R0);
 
     pub fn new(register: Gpr) -> Result<Self, OperandError> {
-        if register == R0 {
-            Err(OperandError::ZeroRegister)
-        } else {
-            Ok(Self(register))
-        }
+        if register == R0 { Err(OperandError::ZeroRegister) } else { Ok(Self(register)) }
     }
 
     /// A register by its number, checked at compile time.
@@ -55,11 +51,7 @@ impl Field for Base {
         self.0.bits()
     }
     fn operand(self) -> Operand {
-        if self == Self::ZERO {
-            Operand::Number(0)
-        } else {
-            self.0.operand()
-        }
+        if self == Self::ZERO { Operand::Number(0) } else { self.0.operand() }
     }
     fn samples() -> Vec<Self> {
         Gpr::samples().into_iter().map(Self).collect()
@@ -80,16 +72,9 @@ pub type AddressDs = Address<4>;
 
 impl<const ALIGNMENT: i64> Address<ALIGNMENT> {
     pub fn new(base: Gpr, displacement: i64) -> Result<Self, OperandError> {
-        in_range(
-            "displacement",
-            displacement,
-            i16::MIN.into()..=i16::MAX.into(),
-        )?;
+        in_range("displacement", displacement, i16::MIN.into()..=i16::MAX.into())?;
         let displacement = aligned("displacement", displacement, ALIGNMENT)? as i16;
-        Ok(Self {
-            base: Base::new(base)?.0,
-            displacement,
-        })
+        Ok(Self { base: Base::new(base)?.0, displacement })
     }
 }
 
@@ -99,21 +84,12 @@ impl<const ALIGNMENT: i64> Field for Address<ALIGNMENT> {
     }
     fn operand(self) -> Operand {
         let displacement = self.displacement.into();
-        Operand::Address {
-            prefix: "r",
-            displacement,
-            index: 0,
-            base: self.base.0,
-        }
+        Operand::Address { prefix: "r", displacement, index: 0, base: self.base.0 }
     }
     fn samples() -> Vec<Self> {
-        [
-            (R3, i16::MIN),
-            (R30, (0x8000 - ALIGNMENT) as i16),
-            (R12, 0x124),
-        ]
-        .map(|(base, displacement)| Self { base, displacement })
-        .into()
+        [(R3, i16::MIN), (R30, (0x8000 - ALIGNMENT) as i16), (R12, 0x124)]
+            .map(|(base, displacement)| Self { base, displacement })
+            .into()
     }
 }
 
@@ -141,11 +117,7 @@ impl Field for CrBit {
         Operand::Number(self.bits() as i64)
     }
     fn samples() -> Vec<Self> {
-        Cr::samples()
-            .into_iter()
-            .zip(FLAGS)
-            .map(|(field, flag)| Self(field, flag))
-            .collect()
+        Cr::samples().into_iter().zip(FLAGS).map(|(field, flag)| Self(field, flag)).collect()
     }
 }
 

@@ -60,11 +60,7 @@ pub type Indexed12 = Address<12, true>;
 pub type Indexed20 = Address<20, true>;
 
 fn address_register(register: Gpr) -> Result<u8, OperandError> {
-    if register == R0 {
-        Err(OperandError::ZeroRegister)
-    } else {
-        Ok(register.0)
-    }
+    if register == R0 { Err(OperandError::ZeroRegister) } else { Ok(register.0) }
 }
 
 impl<const BITS: u32, const INDEXED: bool> Address<BITS, INDEXED> {
@@ -72,29 +68,19 @@ impl<const BITS: u32, const INDEXED: bool> Address<BITS, INDEXED> {
     const MAX: i64 = Self::MIN + (1 << BITS) - 1;
 
     pub fn new(base: Gpr, displacement: i64) -> Result<Self, OperandError> {
-        Ok(Self {
-            base: address_register(base)?,
-            ..Self::absolute(displacement)?
-        })
+        Ok(Self { base: address_register(base)?, ..Self::absolute(displacement)? })
     }
 
     /// A displacement with no register, such as a constant shift count.
     pub fn absolute(displacement: i64) -> Result<Self, OperandError> {
         let displacement = in_range("displacement", displacement, Self::MIN..=Self::MAX)? as i32;
-        Ok(Self {
-            displacement,
-            index: 0,
-            base: 0,
-        })
+        Ok(Self { displacement, index: 0, base: 0 })
     }
 }
 
 impl<const BITS: u32> Address<BITS, true> {
     pub fn indexed(base: Gpr, index: Gpr, displacement: i64) -> Result<Self, OperandError> {
-        Ok(Self {
-            index: address_register(index)?,
-            ..Self::new(base, displacement)?
-        })
+        Ok(Self { index: address_register(index)?, ..Self::new(base, displacement)? })
     }
 }
 
@@ -106,30 +92,17 @@ impl<const BITS: u32, const INDEXED: bool> Field for Address<BITS, INDEXED> {
         short << (BITS - 12) | displacement >> 12
     }
     fn operand(self) -> Operand {
-        let Self {
-            displacement,
-            index,
-            base,
-        } = self;
-        Operand::Address {
-            prefix: "%r",
-            displacement,
-            index,
-            base,
-        }
+        let Self { displacement, index, base } = self;
+        Operand::Address { prefix: "%r", displacement, index, base }
     }
     fn samples() -> Vec<Self> {
-        [
-            (Self::MIN, 15, 1),
-            (Self::MAX, 3, 15),
-            (Self::MAX / 7, 0, 6),
-        ]
-        .map(|(displacement, index, base)| Self {
-            displacement: displacement as i32,
-            index: if INDEXED { index } else { 0 },
-            base,
-        })
-        .into()
+        [(Self::MIN, 15, 1), (Self::MAX, 3, 15), (Self::MAX / 7, 0, 6)]
+            .map(|(displacement, index, base)| Self {
+                displacement: displacement as i32,
+                index: if INDEXED { index } else { 0 },
+                base,
+            })
+            .into()
     }
 }
 
@@ -164,9 +137,8 @@ impl Field for Mask {
         self.0.into()
     }
     fn operand(self) -> Operand {
-        const NAMES: [&str; 14] = [
-            "o", "h", "nle", "l", "nhe", "lh", "ne", "e", "nlh", "he", "nl", "le", "nh", "no",
-        ];
+        const NAMES: [&str; 14] =
+            ["o", "h", "nle", "l", "nhe", "lh", "ne", "e", "nlh", "he", "nl", "le", "nh", "no"];
         Operand::Suffix(NAMES[usize::from(self.0) - 1])
     }
     fn samples() -> Vec<Self> {

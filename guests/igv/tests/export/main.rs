@@ -14,23 +14,10 @@ const MARKUP: &str = r#"</script><!-- <b a='1'>"&amp;" ]]>"#;
 
 fn compile(short_name: &str, compressed_references: bool) -> MethodDump {
     let program = front::parse(include_str!("Fields.java")).unwrap();
-    let flags = Flags {
-        compressed_references,
-        ..Flags::default()
-    };
-    let (id, _) = program
-        .methods
-        .iter()
-        .find(|(_, method)| method.name == short_name)
-        .unwrap();
+    let flags = Flags { compressed_references, ..Flags::default() };
+    let (id, _) = program.methods.iter().find(|(_, method)| method.name == short_name).unwrap();
     let mut dump = MethodDump::new(&program, id);
-    optimise(
-        &program,
-        &Layout::new(&program, &flags),
-        &flags,
-        id,
-        Some(&mut dump),
-    );
+    optimise(&program, &Layout::new(&program, &flags), &flags, id, Some(&mut dump));
     dump
 }
 
@@ -88,10 +75,8 @@ fn loads_and_stores_name_their_field_with_and_without_casts_in_both_reference_mo
     ];
     for (compressed, load) in [(true, "LoadN"), (false, "LoadP")] {
         for (method, expected) in cases {
-            let expected: BTreeSet<_> = expected
-                .iter()
-                .map(|origin| origin.replace("LoadP", load))
-                .collect();
+            let expected: BTreeSet<_> =
+                expected.iter().map(|origin| origin.replace("LoadP", load)).collect();
             let mut dump = compile(method, compressed);
             let checked = [Phase::AfterParsing, Phase::BeforeMatching];
             dump.phases.retain(|each| checked.contains(&each.phase));
@@ -107,23 +92,13 @@ fn the_xml_holds_every_phase_with_edges_from_input_to_user() {
     let dump = compile("sum", true);
     let group = through_xml(dump.clone());
     assert_eq!(group.inlined, ["Fields.twice"]);
-    let ideal = Phase::ALL
-        .iter()
-        .filter(|phase| phase.level() == Level::Ideal);
-    assert!(
-        group
-            .graphs
-            .iter()
-            .map(|graph| &graph.name)
-            .eq(ideal.map(|phase| phase.title()))
-    );
+    let ideal = Phase::ALL.iter().filter(|phase| phase.level() == Level::Ideal);
+    assert!(group.graphs.iter().map(|graph| &graph.name).eq(ideal.map(|phase| phase.title())));
     assert_eq!(group.graphs[0].blocks, 0);
     assert!(group.graphs.last().unwrap().blocks > 2);
 
     for (read, written) in group.graphs.iter().zip(&dump.phases) {
-        let Content::Graph(written) = &written.content else {
-            unreachable!()
-        };
+        let Content::Graph(written) = &written.content else { unreachable!() };
         assert_eq!(read.nodes.len(), written.nodes.len());
         for node in &written.nodes {
             assert_eq!(read.nodes[&node.id]["name"], node.name);
@@ -149,32 +124,22 @@ fn constructor(graphs: Vec<Vec<NodeDump>>) -> MethodDump {
     let mut dump = compile("<init>", true);
     dump.phases.clear();
     for (&phase, nodes) in Phase::ALL.iter().zip(graphs) {
-        dump.record(
-            phase,
-            Content::Graph(GraphDump {
-                nodes,
-                blocks: Vec::new(),
-            }),
-        );
+        dump.record(phase, Content::Graph(GraphDump { nodes, blocks: Vec::new() }));
     }
     dump
 }
 
 #[test]
 fn names_stay_text() {
-    let mut dump = constructor(vec![vec![NodeDump {
-        detail: MARKUP.into(),
-        ..node(1, MARKUP, &[])
-    }]]);
+    let mut dump =
+        constructor(vec![vec![NodeDump { detail: MARKUP.into(), ..node(1, MARKUP, &[]) }]]);
     dump.inlined.push(MARKUP.into());
     dump.signature = MARKUP.into();
     dump.record(Phase::PrintOptoAssembly, Content::Text(MARKUP.into()));
 
     let group = through_xml(dump.clone());
     assert_eq!(group.short_name, "<init>");
-    let [graph, assembly] = &group.graphs[..] else {
-        unreachable!()
-    };
+    let [graph, assembly] = &group.graphs[..] else { unreachable!() };
     let texts = [
         &group.properties["name"],
         &group.inlined[0],
@@ -184,10 +149,7 @@ fn names_stay_text() {
     assert_eq!(texts, [MARKUP; 4]);
 
     let (page, method) = through_html(dump);
-    assert_eq!(
-        [&method["signature"], &method["phases"][1]["text"]],
-        [MARKUP; 2]
-    );
+    assert_eq!([&method["signature"], &method["phases"][1]["text"]], [MARKUP; 2]);
     assert!(!page.contains("<!--") && !page.contains("<b "));
     assert_eq!(page.matches("</script>").count(), 2);
     assert!(!page.contains("src=") && !page.contains("<link") && !page.contains("innerHTML"));
@@ -195,24 +157,12 @@ fn names_stay_text() {
 
 #[test]
 fn the_page_marks_what_each_phase_changed() {
-    let before = vec![
-        node(1, "Parm", &[]),
-        node(2, "MulI", &[1, 1]),
-        node(3, "NegI", &[2]),
-    ];
-    let after = vec![
-        node(1, "Parm", &[]),
-        node(4, "AddI", &[1, 1]),
-        node(3, "NegI", &[4]),
-    ];
+    let before = vec![node(1, "Parm", &[]), node(2, "MulI", &[1, 1]), node(3, "NegI", &[2])];
+    let after = vec![node(1, "Parm", &[]), node(4, "AddI", &[1, 1]), node(3, "NegI", &[4])];
     let (_, method) = through_html(constructor(vec![before, after.clone(), after]));
     let of_phases = |key| {
         Value::from_iter(
-            method["phases"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|phase| phase[key].clone()),
+            method["phases"].as_array().unwrap().iter().map(|phase| phase[key].clone()),
         )
     };
     let changes = json!([null, {"new": [4], "changed": [3], "deleted": [2]}, {"new": [], "changed": [], "deleted": []}]);
@@ -224,23 +174,16 @@ fn the_page_marks_what_each_phase_changed() {
 fn a_drawing_has_every_node_and_edge_and_no_overlap() {
     let mut dump = compile("<init>", true);
     dump.phases.truncate(1);
-    let Content::Graph(graph) = dump.phases[0].content.clone() else {
-        unreachable!()
-    };
+    let Content::Graph(graph) = dump.phases[0].content.clone() else { unreachable!() };
     let (_, method) = through_html(dump);
     let [boxes, edges] =
         ["boxes", "edges"].map(|key| method["drawings"][0][key].as_array().unwrap());
-    assert!(
-        boxes.iter().any(|drawn| drawn["is_copy"] == true),
-        "the graph fits one sheet"
-    );
+    assert!(boxes.iter().any(|drawn| drawn["is_copy"] == true), "the graph fits one sheet");
     for node in graph.nodes.iter().filter(|node| node.name != "Parm") {
         assert!(boxes.iter().any(|drawn| drawn["id"] == node.id));
         for &input in node.inputs.iter().flatten() {
-            let edge = edges
-                .iter()
-                .find(|edge| edge["from"] == input && edge["to"] == node.id)
-                .unwrap();
+            let edge =
+                edges.iter().find(|edge| edge["from"] == input && edge["to"] == node.id).unwrap();
             assert!(edge["points"].as_array().unwrap().len() >= 2);
         }
     }

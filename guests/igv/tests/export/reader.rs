@@ -27,22 +27,10 @@ pub struct Graph {
 /// of which those marked `!` are required.
 const SCHEMA: &[(&str, &str, &str)] = &[
     ("/graphDocument", "(properties )?(group )*", ""),
-    (
-        "group",
-        "(properties )?(method )?(graph |group )*",
-        "difference",
-    ),
-    (
-        "method",
-        "(bytecodes )?(inlined )?",
-        "!name !shortName !bci",
-    ),
+    ("group", "(properties )?(method )?(graph |group )*", "difference"),
+    ("method", "(bytecodes )?(inlined )?", "!name !shortName !bci"),
     ("inlined", "(method )*", ""),
-    (
-        "graph",
-        "(properties )?(nodes )?(edges )?(controlFlow )?",
-        "name",
-    ),
+    ("graph", "(properties )?(nodes )?(edges )?(controlFlow )?", "name"),
     ("properties", "(p )*", ""),
     ("p", "", "!name"),
     ("graph/nodes", "(node |removeNode )*", ""),
@@ -60,11 +48,7 @@ pub fn read(xml: &str) -> Vec<Group> {
     let document = Document::parse(xml).unwrap();
     let schema: Vec<_> = (SCHEMA.iter())
         .map(|&(path, children, attributes)| {
-            (
-                path,
-                regex_lite::Regex::new(&format!("^{children}$")).unwrap(),
-                attributes,
-            )
+            (path, regex_lite::Regex::new(&format!("^{children}$")).unwrap(), attributes)
         })
         .collect();
     let mut checked = BTreeSet::new();
@@ -82,50 +66,33 @@ pub fn read(xml: &str) -> Vec<Group> {
             .flat_map(|run| &run[..run.len().min(2)])
             .copied()
             .collect();
-        let present: Vec<_> = element
-            .attributes()
-            .map(|attribute| attribute.name())
-            .collect();
+        let present: Vec<_> = element.attributes().map(|attribute| attribute.name()).collect();
         assert_eq!(element.tag_name().namespace(), None);
         if !checked.insert((parent, name, children.clone(), present.clone())) {
             continue;
         }
-        let rule = schema
-            .iter()
-            .find(|rule| rule.0 == name || rule.0 == format!("{parent}/{name}"));
+        let rule =
+            schema.iter().find(|rule| rule.0 == name || rule.0 == format!("{parent}/{name}"));
         let (_, content, attributes) = rule.unwrap_or_else(|| panic!("unknown element {name}"));
         assert!(
-            content.is_match(&String::from_iter(
-                children.iter().map(|child| format!("{child} "))
-            )),
+            content.is_match(&String::from_iter(children.iter().map(|child| format!("{child} ")))),
             "{name} holds {children:?}"
         );
         let allowed = |given: &&str| {
-            attributes
-                .split(' ')
-                .any(|known| known.trim_start_matches('!') == *given)
+            attributes.split(' ').any(|known| known.trim_start_matches('!') == *given)
         };
-        let mut required = attributes
-            .split(' ')
-            .filter_map(|known| known.strip_prefix('!'));
+        let mut required = attributes.split(' ').filter_map(|known| known.strip_prefix('!'));
         assert!(
             present.iter().all(allowed) && required.all(|known| present.contains(&known)),
             "{name} has {present:?}"
         );
     }
-    below(document.root_element(), &["group"])
-        .into_iter()
-        .map(group)
-        .collect()
+    below(document.root_element(), &["group"]).into_iter().map(group).collect()
 }
 
 fn below<'a>(element: Node<'a, 'a>, path: &[&str]) -> Vec<Node<'a, 'a>> {
     path.iter().fold(vec![element], |parents, &name| {
-        parents
-            .iter()
-            .flat_map(Node::children)
-            .filter(|child| child.has_tag_name(name))
-            .collect()
+        parents.iter().flat_map(Node::children).filter(|child| child.has_tag_name(name)).collect()
     })
 }
 
@@ -139,9 +106,7 @@ fn number(element: Node, attribute: &str) -> u32 {
 
 fn properties(element: Node) -> Properties {
     let entries = below(element, &["properties", "p"]).into_iter();
-    entries
-        .map(|p| (text(p, "name"), p.text().unwrap_or("").trim().into()))
-        .collect()
+    entries.map(|p| (text(p, "name"), p.text().unwrap_or("").trim().into())).collect()
 }
 
 fn group(element: Node) -> Group {
@@ -176,10 +141,7 @@ fn graph(element: Node) -> Graph {
             "IfTrue" | "IfFalse" => assert_eq!(properties["is_block_proj"], "true"),
             _ => {}
         }
-        assert!(
-            nodes.insert(id, properties).is_none(),
-            "two nodes are numbered {id}"
-        );
+        assert!(nodes.insert(id, properties).is_none(), "two nodes are numbered {id}");
     }
 
     let mut edges = BTreeMap::new();

@@ -20,10 +20,7 @@ pub fn parse(
     vocabulary: &dyn Vocabulary,
 ) -> Parsed<Vec<(Phase, Vec<Constraint>)>> {
     let [fail_on, counts, phases] = ATTRIBUTES.map(|name| {
-        let argument = annotation
-            .arguments
-            .iter()
-            .find(|argument| argument.name == name);
+        let argument = annotation.arguments.iter().find(|argument| argument.name == name);
         argument.map_or(Ok(&[][..]), items)
     });
     let mut phases = phases?.iter().map(phase).collect::<Parsed<Vec<_>>>()?;
@@ -37,12 +34,9 @@ pub fn parse(
         for number in 1.. {
             let Some(first) = values.next() else { break };
             let (pattern, node) = pattern(first, &mut values, vocabulary)?;
-            let count = is_counted
-                .then(|| count(first.position, values.next()))
-                .transpose()?;
-            let resolved = phases
-                .iter()
-                .map(|&phase| resolve(phase, node.as_ref(), first.position));
+            let count = is_counted.then(|| count(first.position, values.next())).transpose()?;
+            let resolved =
+                phases.iter().map(|&phase| resolve(phase, node.as_ref(), first.position));
             for phase in resolved.collect::<Parsed<BTreeSet<_>>>()? {
                 checks.entry(phase).or_default().push(Constraint {
                     number,
@@ -67,9 +61,7 @@ fn constant<'a>(value: &'a AnnotationValue, class: &str) -> Option<&'a str> {
         return None;
     };
     let mut parts = name.rsplit('.');
-    parts
-        .next()
-        .filter(|_| parts.next().is_none_or(|owner| owner == class))
+    parts.next().filter(|_| parts.next().is_none_or(|owner| owner == class))
 }
 
 /// `None` is `DEFAULT`.
@@ -81,15 +73,10 @@ fn phase(value: &AnnotationValue) -> Parsed<Option<Phase>> {
         Some(&phase) => Ok(Some(phase)),
         None if is("DEFAULT") => Ok(None),
         None => {
-            let names = ["DEFAULT"]
-                .into_iter()
-                .chain(Phase::ALL.iter().map(|phase| phase.name()));
+            let names = ["DEFAULT"].into_iter().chain(Phase::ALL.iter().map(|phase| phase.name()));
             Err(error(
                 value.position,
-                format!(
-                    "unknown phase; write CompilePhase.NAME, and {}",
-                    choices(names)
-                ),
+                format!("unknown phase; write CompilePhase.NAME, and {}", choices(names)),
             ))
         }
     }
@@ -97,10 +84,9 @@ fn phase(value: &AnnotationValue) -> Parsed<Option<Phase>> {
 
 fn resolve(phase: Option<Phase>, node: Option<&NamedNode>, position: Position) -> Parsed<Phase> {
     match (phase, node) {
-        (None, None) => Err(error(
-            position,
-            "a raw regex has no default phase; add `phase = CompilePhase.…`",
-        )),
+        (None, None) => {
+            Err(error(position, "a raw regex has no default phase; add `phase = CompilePhase.…`"))
+        }
         (None, Some(node)) => Ok(node.default_phase),
         (Some(phase), Some(NamedNode { phases, .. })) if !phases.contains(&phase) => {
             let [phase, first, last] = [phase, *phases.start(), *phases.end()].map(Phase::name);
@@ -126,9 +112,7 @@ fn pattern(
     let Some(name) = constant(first, "IRNode") else {
         let regex = compile(string(first, "IRNode.NAME, or a regex")?, true)?;
         if regex.is_match("") {
-            return Err(fail(format!(
-                "`{regex}` matches the empty text, and so everywhere"
-            )));
+            return Err(fail(format!("`{regex}` matches the empty text, and so everywhere")));
         }
         return Ok((Pattern::Text(regex), None));
     };
@@ -136,15 +120,10 @@ fn pattern(
     let mut argument = "";
     if node.takes_argument() {
         let what = format!("the name that IRNode.{name} looks for");
-        let value = rest
-            .next()
-            .ok_or_else(|| fail(format!("expected {what} after it")))?;
+        let value = rest.next().ok_or_else(|| fail(format!("expected {what} after it")))?;
         argument = string(value, &what)?.trim();
         if argument.parse::<Comparison>().is_ok() {
-            return Err(error(
-                value.position,
-                format!("expected {what}, before the count"),
-            ));
+            return Err(error(value.position, format!("expected {what}, before the count")));
         }
         if !node.accepts(argument, vocabulary) {
             return Err(error(
@@ -153,31 +132,17 @@ fn pattern(
             ));
         }
     }
-    Ok((
-        Pattern::Line(compile(&node.regex(argument), false)?),
-        Some(node),
-    ))
+    Ok((Pattern::Line(compile(&node.regex(argument), false)?), Some(node)))
 }
 
 fn count(pattern: Position, value: Option<&AnnotationValue>) -> Parsed<Comparison> {
-    let value = value.ok_or_else(|| {
-        error(
-            pattern,
-            "expected a count after this, such as \"1\" or \">= 2\"",
-        )
-    })?;
-    let comparison: Comparison = string(value, "a count")?
-        .parse()
-        .map_err(|why| error(value.position, why))?;
+    let value = value
+        .ok_or_else(|| error(pattern, "expected a count after this, such as \"1\" or \">= 2\""))?;
+    let comparison: Comparison =
+        string(value, "a count")?.parse().map_err(|why| error(value.position, why))?;
     match comparison.foregone() {
-        Some(true) => Err(error(
-            value.position,
-            format!("`{comparison}` holds for every count"),
-        )),
-        Some(false) => Err(error(
-            value.position,
-            format!("`{comparison}` holds for no count"),
-        )),
+        Some(true) => Err(error(value.position, format!("`{comparison}` holds for every count"))),
+        Some(false) => Err(error(value.position, format!("`{comparison}` holds for no count"))),
         None => Ok(comparison),
     }
 }

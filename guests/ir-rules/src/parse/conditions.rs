@@ -60,17 +60,10 @@ pub fn parse(arguments: &[AnnotationArgument]) -> Parsed<Vec<Condition>> {
         });
         conditions.push((
             family,
-            Condition {
-                attribute,
-                quantifier,
-                terms: terms.collect::<Parsed<_>>()?,
-            },
+            Condition { attribute, quantifier, terms: terms.collect::<Parsed<_>>()? },
         ));
     }
-    Ok(conditions
-        .into_iter()
-        .map(|(_, condition)| condition)
-        .collect())
+    Ok(conditions.into_iter().map(|(_, condition)| condition).collect())
 }
 
 fn flag(name: &AnnotationValue, value: &AnnotationValue) -> Parsed<Term> {
@@ -98,27 +91,17 @@ fn fact(
     value: &AnnotationValue,
 ) -> Parsed<Term> {
     let given = string(name, &format!("a {what}"))?.trim();
-    let fact = known
-        .iter()
-        .find(|fact| fact.0.eq_ignore_ascii_case(given))
-        .ok_or_else(|| {
-            error(
-                name.position,
-                format!(
-                    "unknown {what} `{given}`; {}",
-                    choices(known.iter().map(|fact| fact.0))
-                ),
-            )
-        })?;
+    let fact = known.iter().find(|fact| fact.0.eq_ignore_ascii_case(given)).ok_or_else(|| {
+        error(
+            name.position,
+            format!("unknown {what} `{given}`; {}", choices(known.iter().map(|fact| fact.0))),
+        )
+    })?;
     let text = string(value, "true or false")?.trim();
     let wanted = text.to_ascii_lowercase().parse();
     Ok(Term::FactIs(
         *fact,
-        wanted.map_err(|_| {
-            error(
-                value.position,
-                format!("expected true or false, not `{text}`"),
-            )
-        })?,
+        wanted
+            .map_err(|_| error(value.position, format!("expected true or false, not `{text}`")))?,
     ))
 }

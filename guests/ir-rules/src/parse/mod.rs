@@ -29,10 +29,7 @@ pub fn parse(
     let mut methods: Vec<_> = program.methods.iter().collect();
     methods.sort_by_key(|(_, method)| (method.position.line, method.position.column));
     for (id, method) in methods {
-        let is_test = method
-            .annotations
-            .iter()
-            .any(|annotation| annotation.name == "Test");
+        let is_test = method.annotations.iter().any(|annotation| annotation.name == "Test");
         let mut rules = Vec::new();
         for annotation in &method.annotations {
             let fail = |message: String| Err(error(annotation.position, message));
@@ -40,10 +37,9 @@ pub fn parse(
                 "IR" if is_test => rule(rules.len() + 1, annotation, vocabulary),
                 "IR" => fail("@IR is checked only on a @Test method; add @Test".into()),
                 name if KNOWN.contains(&name) => continue,
-                name => fail(format!(
-                    "unknown annotation @{name}; {}",
-                    choices(KNOWN.iter().copied())
-                )),
+                name => {
+                    fail(format!("unknown annotation @{name}; {}", choices(KNOWN.iter().copied())))
+                }
             };
             match parsed {
                 Ok(rule) => rules.push(rule),
@@ -59,31 +55,16 @@ pub fn parse(
             });
         }
     }
-    if errors.is_empty() {
-        Ok(tests)
-    } else {
-        Err(errors)
-    }
+    if errors.is_empty() { Ok(tests) } else { Err(errors) }
 }
 
 /// A misspelt `@IR` must not pass for some other annotation.
-const KNOWN: &[&str] = &[
-    "Test",
-    "IR",
-    "DontInline",
-    "ForceInline",
-    "Override",
-    "Deprecated",
-    "SuppressWarnings",
-];
+const KNOWN: &[&str] =
+    &["Test", "IR", "DontInline", "ForceInline", "Override", "Deprecated", "SuppressWarnings"];
 
 fn rule(number: usize, annotation: &Annotation, vocabulary: &dyn Vocabulary) -> Parsed<Rule> {
     let arguments = &annotation.arguments;
-    let attributes = || {
-        checks::ATTRIBUTES
-            .into_iter()
-            .chain(conditions::attributes())
-    };
+    let attributes = || checks::ATTRIBUTES.into_iter().chain(conditions::attributes());
     for (index, AnnotationArgument { name, position, .. }) in arguments.iter().enumerate() {
         if !attributes().any(|known| known == name) {
             return Err(error(
@@ -91,10 +72,7 @@ fn rule(number: usize, annotation: &Annotation, vocabulary: &dyn Vocabulary) -> 
                 format!("@IR has no attribute `{name}`; {}", choices(attributes())),
             ));
         }
-        if arguments[..index]
-            .iter()
-            .any(|earlier| earlier.name == *name)
-        {
+        if arguments[..index].iter().any(|earlier| earlier.name == *name) {
             return Err(error(*position, format!("`{name}` is given twice")));
         }
     }
@@ -109,10 +87,9 @@ fn rule(number: usize, annotation: &Annotation, vocabulary: &dyn Vocabulary) -> 
 /// Java lets a list of one go without braces.
 fn items(argument: &AnnotationArgument) -> Parsed<&[AnnotationValue]> {
     match &argument.value.kind {
-        AnnotationValueKind::List(items) if items.is_empty() => Err(error(
-            argument.value.position,
-            format!("`{}` is empty", argument.name),
-        )),
+        AnnotationValueKind::List(items) if items.is_empty() => {
+            Err(error(argument.value.position, format!("`{}` is empty", argument.name)))
+        }
         AnnotationValueKind::List(items) => Ok(items),
         _ => Ok(std::slice::from_ref(&argument.value)),
     }
@@ -120,20 +97,16 @@ fn items(argument: &AnnotationArgument) -> Parsed<&[AnnotationValue]> {
 
 fn string<'a>(value: &'a AnnotationValue, what: &str) -> Parsed<&'a str> {
     match &value.kind {
-        AnnotationValueKind::String(text) if text.trim().is_empty() => Err(error(
-            value.position,
-            format!("expected {what}, but the string is empty"),
-        )),
+        AnnotationValueKind::String(text) if text.trim().is_empty() => {
+            Err(error(value.position, format!("expected {what}, but the string is empty")))
+        }
         AnnotationValueKind::String(text) => Ok(text),
         _ => Err(error(value.position, format!("expected {what} in quotes"))),
     }
 }
 
 fn error(position: Position, message: impl Into<String>) -> FormatError {
-    FormatError {
-        position,
-        message: message.into(),
-    }
+    FormatError { position, message: message.into() }
 }
 
 fn choices<'a>(names: impl IntoIterator<Item = &'a str>) -> String {

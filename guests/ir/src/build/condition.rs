@@ -97,11 +97,7 @@ impl Builder<'_> {
     /// A `Bool` over a `Cmp` that suits the operands.
     pub(super) fn compare(&mut self, condition: Condition, operands: [NodeId; 2]) -> NodeId {
         let number = self.graph[operands[0]].op.kind().number();
-        self.test(
-            number.map_or(Comparison::Reference, Comparison::Number),
-            condition,
-            operands,
-        )
+        self.test(number.map_or(Comparison::Reference, Comparison::Number), condition, operands)
     }
 
     pub(super) fn test(
@@ -137,9 +133,7 @@ impl Builder<'_> {
     /// Compares with 0 or null.
     pub(super) fn compare_with_zero(&mut self, condition: Condition, value: NodeId) -> NodeId {
         let number = self.graph[value].op.kind().number();
-        let zero = self.constant(Value::zero(
-            number.map_or(ValueKind::Reference, Number::into),
-        ));
+        let zero = self.constant(Value::zero(number.map_or(ValueKind::Reference, Number::into)));
         self.compare(condition, [value, zero])
     }
 
@@ -154,8 +148,7 @@ impl Builder<'_> {
     pub(super) fn check(&mut self, test: NodeId, exception: Exception) {
         self.step(Op::If(IfKind::Check(exception)), &[test]);
         let failed = self.pinned(Op::IfFalse, &[]);
-        self.graph
-            .add(Op::Halt(exception), Some(failed), &[], self.line);
+        self.graph.add(Op::Halt(exception), Some(failed), &[], self.line);
         self.step(Op::IfTrue, &[]);
     }
 

@@ -9,8 +9,7 @@ use crate::program::{
 
 impl Builder<'_> {
     pub(super) fn value(&mut self, expression: &Expression) -> NodeId {
-        self.evaluate(expression)
-            .expect("the expression is not void")
+        self.evaluate(expression).expect("the expression is not void")
     }
 
     pub(super) fn evaluate(&mut self, expression: &Expression) -> Option<NodeId> {
@@ -22,11 +21,7 @@ impl Builder<'_> {
         match &expression.kind {
             ExpressionKind::Conditional(operands) => {
                 let when_false = self.condition(&operands[0]);
-                Some(self.choose(
-                    when_false,
-                    |b| b.value(&operands[1]),
-                    |b| b.value(&operands[2]),
-                ))
+                Some(self.choose(when_false, |b| b.value(&operands[1]), |b| b.value(&operands[2])))
             }
             ExpressionKind::Block(statements, value, temporaries) => {
                 self.statements(statements);

@@ -15,12 +15,9 @@ impl Builder<'_> {
     ) -> Option<NodeId> {
         let call = Op::CallRuntime(RuntimeCall::Library(function));
         Some(match function {
-            Library::FloatToIntBits => self.canonical_bits(
-                arguments[0],
-                Op::MoveF2I,
-                Number::Int,
-                Value::Int(FLOAT_NAN),
-            ),
+            Library::FloatToIntBits => {
+                self.canonical_bits(arguments[0], Op::MoveF2I, Number::Int, Value::Int(FLOAT_NAN))
+            }
             Library::DoubleToLongBits => self.canonical_bits(
                 arguments[0],
                 Op::MoveD2L,

@@ -38,19 +38,11 @@ impl Builder<'_> {
 
     pub(super) fn load_referent(&mut self, reference: NodeId) -> NodeId {
         let address = self.offset(reference, reference, REFERENT_OFFSET);
-        self.load(
-            self.context.layout.access(Type::OBJECT),
-            Slice::Referent,
-            address,
-        )
+        self.load(self.context.layout.access(Type::OBJECT), Slice::Referent, address)
     }
 
     pub(super) fn load(&mut self, access: Access, slice: Slice, address: NodeId) -> NodeId {
-        let memory = if slice.is_written() {
-            self.here().memory
-        } else {
-            Graph::START
-        };
+        let memory = if slice.is_written() { self.here().memory } else { Graph::START };
         let load = self.pinned(Op::Load(access, slice), &[memory, address]);
         match access {
             Access::Narrow => self.pure(Op::DecodeN, &[load]),
@@ -79,11 +71,7 @@ impl Builder<'_> {
             Place::Local(_) => unreachable!("a local is not in memory"),
         };
         let address = self.offset(base, base, layout.field_offsets[field]);
-        (
-            layout.access(self.context.program.fields[field].ty),
-            Slice::Field(field),
-            address,
-        )
+        (layout.access(self.context.program.fields[field].ty), Slice::Field(field), address)
     }
 
     fn element(&mut self, array: NodeId, index: NodeId, access: Access) -> NodeId {
@@ -95,10 +83,7 @@ impl Builder<'_> {
         let mut offset = self.pure(Op::Conv(Number::Int, Number::Long), &[index]);
         if access.bytes() > 1 {
             let shift = self.constant(Value::Int(access.bytes().ilog2() as i32));
-            offset = self.pure(
-                Op::Binary(Arithmetic::LShift, Number::Long),
-                &[offset, shift],
-            );
+            offset = self.pure(Op::Binary(Arithmetic::LShift, Number::Long), &[offset, shift]);
         }
         let indexed = self.pure(Op::AddP, &[array, array, offset]);
         self.offset(array, indexed, ELEMENTS_OFFSET)

@@ -20,12 +20,7 @@ pub fn build(context: Context, method: MethodId) -> Graph {
     let line = info.position.line;
     let arguments: Vec<_> = (info.arguments().zip(0..))
         .map(|(ty, index)| {
-            graph.add(
-                Op::Parm(index, ty.kind().into()),
-                Some(Graph::START),
-                &[],
-                line,
-            )
+            graph.add(Op::Parm(index, ty.kind().into()), Some(Graph::START), &[], line)
         })
         .collect();
     let mut builder = Builder::new(context, &mut graph);
@@ -101,19 +96,11 @@ impl<'a> Builder<'a> {
             locals.set(index, Some(argument));
         }
         if self.context.program.has_reference_objects {
-            let references = method
-                .locals
-                .iter()
-                .filter(|(_, ty)| ty.primitive().is_none());
+            let references = method.locals.iter().filter(|(_, ty)| ty.primitive().is_none());
             self.observable = references.map(|(local, _)| local).collect();
         }
         self.line = method.position.line;
-        self.state = Some(State {
-            control,
-            memory,
-            value: None,
-            locals,
-        });
+        self.state = Some(State { control, memory, value: None, locals });
         self.statements(&method.body);
         self.statements(&[Statement::Return(None)]);
         std::mem::take(&mut self.returns)
@@ -143,19 +130,12 @@ impl<'a> Builder<'a> {
                 }
                 Statement::Break(label) => {
                     let target = self.breaks.iter_mut().rfind(|entry| entry.0 == *label);
-                    target
-                        .expect("the label encloses it")
-                        .1
-                        .push(self.state.take());
+                    target.expect("the label encloses it").1.push(self.state.take());
                 }
                 Statement::Return(value) => {
                     let value = value.as_ref().map(|value| self.value(value));
                     let locals = Variables::new(0);
-                    let state = self.state.take().map(|state| State {
-                        value,
-                        locals,
-                        ..state
-                    });
+                    let state = self.state.take().map(|state| State { value, locals, ..state });
                     self.returns.extend(state.map(|state| (state, self.line)));
                 }
                 Statement::Forget(locals) => self.forget(locals),
@@ -266,11 +246,8 @@ impl<'a> Builder<'a> {
     /// the interpreter and a JVM's keep it for as long as a variable holds it.
     fn keep_locals_alive(&mut self) {
         let locals = self.here().locals.clone();
-        let held: Operands = self
-            .observable
-            .iter()
-            .filter_map(|local| locals.get(local.index()))
-            .collect();
+        let held: Operands =
+            self.observable.iter().filter_map(|local| locals.get(local.index())).collect();
         if !held.is_empty() {
             self.step(Op::ReachabilityFence, &held);
         }

@@ -24,16 +24,10 @@ pub fn run(runtime: &mut Runtime, flags: &Flags, phase: Phase) -> Result<(), Exc
     let methods: Table<MethodId, _> = program.methods.keys().map(|_| OnceCell::new()).collect();
     let code_of = |runtime: &Runtime, method| {
         methods[method].get_or_init(|| {
-            Code::new(
-                optimise_until(program, &runtime.layout, flags, method, phase, None),
-                flags,
-            )
+            Code::new(optimise_until(program, &runtime.layout, flags, method, phase, None), flags)
         })
     };
-    let mut stack = Stack {
-        frames: Vec::new(),
-        words: Vec::new(),
-    };
+    let mut stack = Stack { frames: Vec::new(), words: Vec::new() };
     // The arguments of a call that has just begun, or the result of one that has just ended.
     let mut passed = Vec::new();
     stack.enter(code_of(runtime, program.entry))?;
@@ -64,13 +58,8 @@ pub fn run(runtime: &mut Runtime, flags: &Flags, phase: Phase) -> Result<(), Exc
             Op::Parm(index, _) => passed[usize::from(index)],
             Op::ResultProj(_) => passed[0],
             Op::CallRuntime(_) | Op::Allocate(_) | Op::AllocateArray(_) => {
-                let arguments = [0, 1].map(|index| {
-                    if index < node.operands.len() {
-                        word(index)
-                    } else {
-                        0
-                    }
-                });
+                let arguments =
+                    [0, 1].map(|index| if index < node.operands.len() { word(index) } else { 0 });
                 passed.clear();
                 passed.push(match node.op {
                     Op::CallRuntime(call) => runtime.call(call, arguments, &mut stack)?,
@@ -108,9 +97,7 @@ pub fn run(runtime: &mut Runtime, flags: &Flags, phase: Phase) -> Result<(), Exc
                     Value::from_bits(number.map_or(ValueKind::Reference, Into::into), word(index))
                 });
                 let result = evaluate(op, left, right);
-                result
-                    .expect("a node ran before its operands were checked")
-                    .bits()
+                result.expect("a node ran before its operands were checked").bits()
             }
         };
         stack.write(id, result);
@@ -181,12 +168,7 @@ impl<'c> Stack<'c> {
             return Err(Exception::StackOverflow);
         }
         self.words.resize(base + code.frame_size, 0);
-        self.frames.push(Frame {
-            code,
-            block: Cfg::ENTRY,
-            next: 0,
-            base,
-        });
+        self.frames.push(Frame { code, block: Cfg::ENTRY, next: 0, base });
         Ok(())
     }
 
@@ -213,28 +195,16 @@ impl<'c> Stack<'c> {
 
     fn test(&self, user: NodeId) -> bool {
         let test = self.top().code.graph.test(user);
-        holds(
-            test.comparison,
-            test.condition,
-            self.read(test.left),
-            self.read(test.right),
-        )
+        holds(test.comparison, test.condition, self.read(test.left), self.read(test.right))
     }
 
     /// Goes to one of the block's successors, and gives all its phis their values at once.
     fn jump(&mut self, successor: usize) {
-        let Frame {
-            code,
-            block: from,
-            base,
-            ..
-        } = *self.top();
+        let Frame { code, block: from, base, .. } = *self.top();
         let block = code.cfg.blocks[from].successors[successor];
         if !code.phis[block].is_empty() {
-            let edge = code.cfg.blocks[block]
-                .predecessors
-                .iter()
-                .position(|&before| before == from);
+            let edge =
+                code.cfg.blocks[block].predecessors.iter().position(|&before| before == from);
             let edge = edge.expect("edges are recorded at both ends");
             for &phi in &code.phis[block] {
                 self.words.push(self.read(code.graph[phi].operands[edge]));
@@ -245,12 +215,7 @@ impl<'c> Stack<'c> {
             }
         }
         let top = self.frames.len() - 1;
-        self.frames[top] = Frame {
-            code,
-            block,
-            next: 0,
-            base,
-        };
+        self.frames[top] = Frame { code, block, next: 0, base };
     }
 
     /// Runs a load or a store.
@@ -262,27 +227,19 @@ impl<'c> Stack<'c> {
         let offset = index.wrapping_add_signed(address.displacement);
         if let Slice::Element(_) = slice {
             let element = offset.wrapping_sub(ELEMENTS_OFFSET.into()) / access.bytes() as u64;
-            assert!(
-                element < runtime.heap.length(object).into(),
-                "a range check is missing"
-            );
+            assert!(element < runtime.heap.length(object).into(), "a range check is missing");
         }
         let kind = heap_kind(match access {
             Access::Primitive(primitive) => Type::Primitive(primitive, 0),
             Access::Reference | Access::Narrow => Type::OBJECT,
         });
-        match (
-            graph[id].operands.get(2).map(|&value| self.read(value)),
-            access,
-        ) {
+        match (graph[id].operands.get(2).map(|&value| self.read(value)), access) {
             (None, Access::Narrow) => {
                 return compress(runtime.heap.load_ref(object, offset)).into();
             }
             (None, _) => return runtime.heap.load(object, offset, kind),
             (Some(word), Access::Narrow) => {
-                runtime
-                    .heap
-                    .store_ref(object, offset, decompress(word as u32))
+                runtime.heap.store_ref(object, offset, decompress(word as u32))
             }
             (Some(word), _) => runtime.heap.store(object, offset, kind, word),
         }
@@ -292,13 +249,7 @@ impl<'c> Stack<'c> {
 
 impl Roots for Stack<'_> {
     fn visit(&mut self, visitor: &mut dyn FnMut(&mut Ref)) {
-        for &Frame {
-            code,
-            block,
-            next,
-            base,
-        } in &self.frames
-        {
+        for &Frame { code, block, next, base } in &self.frames {
             for &root in &code.roots[&code.steps[block][next - 1]] {
                 let word = &mut self.words[base + code.slots[root]];
                 if code.graph[root].op.kind() == Kind::Narrow {

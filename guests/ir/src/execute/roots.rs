@@ -13,12 +13,7 @@ pub fn at_safepoints(graph: &Graph, schedule: &Schedule) -> FxHashMap<NodeId, Ve
     let mut work = Vec::new();
     let live_in = |work: &mut Vec<_>, value, block: BlockId| {
         if schedule.block_of[value] != block {
-            work.extend(
-                blocks[block]
-                    .predecessors
-                    .iter()
-                    .map(|&before| (value, before)),
-            );
+            work.extend(blocks[block].predecessors.iter().map(|&before| (value, before)));
         }
     };
     for (block, nodes) in schedule.nodes.iter() {

@@ -40,12 +40,7 @@ pub fn tokens(source: &str) -> Result<Vec<Token<'_>>> {
         let follows_gap = lexer.skip_gap()?;
         let position = lexer.position;
         let (kind, length) = lexer.measure_token()?;
-        tokens.push(Token {
-            kind,
-            text: lexer.take(length),
-            position,
-            follows_gap,
-        });
+        tokens.push(Token { kind, text: lexer.take(length), position, follows_gap });
         if kind == TokenKind::End {
             return Ok(tokens);
         }

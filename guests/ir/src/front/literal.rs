@@ -7,12 +7,7 @@ use crate::program::{Primitive, Value};
 /// The value of a number. `2147483648` and its `long` peer are legal only after a minus sign.
 pub fn number(token: Token, follows_minus: bool) -> Result<(Primitive, Value)> {
     let malformed = || error(token.position, format!("malformed number `{}`", token.text));
-    let out_of_range = |ty| {
-        error(
-            token.position,
-            format!("`{}` does not fit in {ty}", token.text),
-        )
-    };
+    let out_of_range = |ty| error(token.position, format!("`{}` does not fit in {ty}", token.text));
 
     let text = token.text.to_ascii_lowercase().replace('_', "");
     let (radix, digits) = match text.split_at_checked(2) {
@@ -23,11 +18,7 @@ pub fn number(token: Token, follows_minus: bool) -> Result<(Primitive, Value)> {
     if token.text.ends_with('_') {
         return malformed();
     }
-    if text.contains(if radix == 16 {
-        &['.', 'p'][..]
-    } else {
-        &['.', 'e', 'f', 'd']
-    }) {
+    if text.contains(if radix == 16 { &['.', 'p'][..] } else { &['.', 'e', 'f', 'd'] }) {
         let single = text.ends_with('f');
         let body = text.strip_suffix(['f', 'd']).unwrap_or(&text);
         let value = match (radix, single) {
@@ -53,11 +44,7 @@ pub fn number(token: Token, follows_minus: bool) -> Result<(Primitive, Value)> {
         Some(digits) => (digits, Primitive::Long, 64, "a long"),
         None => (digits, Primitive::Int, 32, "an int"),
     };
-    let radix = if radix == 10 && digits.starts_with('0') {
-        8
-    } else {
-        radix
-    };
+    let radix = if radix == 10 && digits.starts_with('0') { 8 } else { radix };
     if digits.is_empty() || !digits.chars().all(|c| c.is_digit(radix)) {
         return malformed();
     }
@@ -74,10 +61,7 @@ pub fn number(token: Token, follows_minus: bool) -> Result<(Primitive, Value)> {
 pub fn character(token: Token) -> Result<Value> {
     match code_units(token)?[..] {
         [unit] => Ok(Value::Int(unit.into())),
-        _ => error(
-            token.position,
-            "a char literal holds exactly one UTF-16 unit",
-        ),
+        _ => error(token.position, "a char literal holds exactly one UTF-16 unit"),
     }
 }
 
@@ -119,10 +103,7 @@ fn escape(text: &str) -> Option<(u16, &str)> {
         }
         first @ b'0'..=b'7' => {
             let longest = if first <= b'3' { 3 } else { 2 };
-            let octal = text
-                .bytes()
-                .take(longest)
-                .take_while(|b| matches!(b, b'0'..=b'7'));
+            let octal = text.bytes().take(longest).take_while(|b| matches!(b, b'0'..=b'7'));
             let (digits, rest) = text.split_at(octal.count());
             return Some((u16::from_str_radix(digits, 8).ok()?, rest));
         }

@@ -35,10 +35,7 @@ pub fn parse(source: &str) -> Result<Program> {
 }
 
 fn error<T>(position: Position, message: impl Into<String>) -> Result<T> {
-    Err(SourceError {
-        position,
-        message: message.into(),
-    })
+    Err(SourceError { position, message: message.into() })
 }
 
 fn unsupported<T>(position: Position, what: impl std::fmt::Display) -> Result<T> {

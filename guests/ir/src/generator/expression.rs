@@ -28,9 +28,9 @@ impl Generator {
                     [BOOLEAN, ty, ty].map(|ty| self.expression(ty, below));
                 format!("({condition} ? {then} : {otherwise})")
             }
-            (10 | 11, _) => self
-                .call(Some(ty), below)
-                .unwrap_or_else(|| self.expression(ty, depth)),
+            (10 | 11, _) => {
+                self.call(Some(ty), below).unwrap_or_else(|| self.expression(ty, depth))
+            }
             (12, _) => format!("({})", self.assignment(ty, below)),
             (_, Ty::Primitive(Boolean)) => self.condition(below),
             (_, Ty::Primitive(number)) => self.arithmetic(number, below),
@@ -38,8 +38,7 @@ impl Generator {
                 let ty = self.pick(&[Ty::Node, Ty::Array(Int), Ty::Nodes, Ty::Matrix]);
                 let value = self.expression(ty, below);
                 let choices = [value.as_str(), &value, "null", "weak.get()", "soft.get()"];
-                self.pick(&choices[..if self.has_references { 5 } else { 3 }])
-                    .to_owned()
+                self.pick(&choices[..if self.has_references { 5 } else { 3 }]).to_owned()
             }
             (13..=15, Ty::Node | Ty::Array(Int)) => {
                 let (object, other) = (self.variable(Ty::Object, false), self.variable(ty, false));
@@ -55,11 +54,8 @@ impl Generator {
             ),
             (16, Ty::Array(element)) => {
                 let extra = self.expression(INT, below);
-                let spare = if self.dares(6) {
-                    format!("{extra} % 50")
-                } else {
-                    format!("({extra} & 7)")
-                };
+                let spare =
+                    if self.dares(6) { format!("{extra} % 50") } else { format!("({extra} & 7)") };
                 format!("(new {}[{MIN_LENGTH} + {spare}])", element.name())
             }
             _ if self.dares(25) => format!("(({ty}) null)"),
@@ -90,11 +86,7 @@ impl Generator {
             Ty::Object => "held",
         };
         let choice = self.pick(&choices.split_whitespace().collect::<Vec<_>>());
-        if choice.starts_with('-') {
-            format!("({choice})")
-        } else {
-            choice.to_owned()
-        }
+        if choice.starts_with('-') { format!("({choice})") } else { choice.to_owned() }
     }
 
     /// Something that can be read and assigned.
@@ -109,11 +101,9 @@ impl Generator {
             (2 | 3, Ty::Node) => format!("{}.next", self.expression(Ty::Node, depth)),
             (_, Ty::Node) => self.element(Ty::Nodes, depth),
             (2, Ty::Array(Int)) => format!("{}.data", self.expression(Ty::Node, depth)),
-            (_, Ty::Array(Int)) => format!(
-                "{}[{} & 1]",
-                self.variable(Ty::Matrix, false),
-                self.expression(INT, 0)
-            ),
+            (_, Ty::Array(Int)) => {
+                format!("{}[{} & 1]", self.variable(Ty::Matrix, false), self.expression(INT, 0))
+            }
             _ => self.variable(ty, true),
         }
     }
@@ -127,10 +117,7 @@ impl Generator {
             _ if self.dares(60) => format!("{array}[{} % 40]", self.expression(INT, depth)),
             // Its length is too large for a short immediate.
             _ if self.loops.is_empty() && ty == Ty::Array(Byte) && self.one_in(20) => {
-                format!(
-                    "(new byte[33000])[{} % 1000 + 1000]",
-                    self.expression(INT, depth)
-                )
+                format!("(new byte[33000])[{} % 1000 + 1000]", self.expression(INT, depth))
             }
             0 => format!("{array}[{} & 15]", self.expression(INT, depth)),
             _ => format!("{array}[{}]", self.rng.u32(..3)),
@@ -140,19 +127,13 @@ impl Generator {
     pub(super) fn assignment(&mut self, ty: Ty, depth: u32) -> String {
         let place = self.place(ty, depth);
         match (self.rng.u32(..6), ty) {
-            (0, BOOLEAN) => format!(
-                "{place} {}= {}",
-                self.pick(&["&", "|", "^"]),
-                self.expression(ty, depth)
-            ),
+            (0, BOOLEAN) => {
+                format!("{place} {}= {}", self.pick(&["&", "|", "^"]), self.expression(ty, depth))
+            }
             (_, BOOLEAN) | (0 | 1, _) => format!("{place} = {}", self.expression(ty, depth)),
             (2, Ty::Primitive(_)) => {
                 let step = self.pick(&["++", "--"]);
-                if self.one_in(2) {
-                    format!("{place}{step}")
-                } else {
-                    format!("{step}{place}")
-                }
+                if self.one_in(2) { format!("{place}{step}") } else { format!("{step}{place}") }
             }
             (_, Ty::Primitive(number)) => {
                 let (op, right) = self.operation(number, depth);
@@ -176,21 +157,11 @@ impl Generator {
     }
 
     pub(super) fn call_of(&mut self, method: &Method, depth: u32) -> String {
-        let receiver = if method.is_static {
-            String::new()
-        } else {
-            self.expression(Ty::Node, depth) + "."
-        };
-        let depth = if method.parameters.len() > 4 {
-            0
-        } else {
-            depth
-        };
-        let arguments: Vec<_> = method
-            .parameters
-            .iter()
-            .map(|&ty| self.expression(ty, depth))
-            .collect();
+        let receiver =
+            if method.is_static { String::new() } else { self.expression(Ty::Node, depth) + "." };
+        let depth = if method.parameters.len() > 4 { 0 } else { depth };
+        let arguments: Vec<_> =
+            method.parameters.iter().map(|&ty| self.expression(ty, depth)).collect();
         format!("{receiver}{}({})", method.name, arguments.join(", "))
     }
 
@@ -206,21 +177,16 @@ impl Generator {
                 format!("(({ty}) {})", self.expression(from, depth))
             }
             (7, _) => {
-                let op = if number.is_integral() {
-                    self.pick(&["-", "~"])
-                } else {
-                    "-"
-                };
+                let op = if number.is_integral() { self.pick(&["-", "~"]) } else { "-" };
                 format!("({op}{})", self.expression(ty, depth))
             }
             (4, Int) if self.one_in(2) => {
                 let array = Ty::Array(self.any_primitive());
                 format!("{}.length", self.expression(array, depth))
             }
-            (4, Int) => format!(
-                "Float.floatToIntBits({})",
-                self.expression(Ty::Primitive(Float), depth)
-            ),
+            (4, Int) => {
+                format!("Float.floatToIntBits({})", self.expression(Ty::Primitive(Float), depth))
+            }
             (4, Long) => format!(
                 "Double.doubleToLongBits({})",
                 self.expression(Ty::Primitive(Double), depth)
@@ -235,33 +201,18 @@ impl Generator {
 
     /// An operator and its right operand.
     fn operation(&mut self, number: Primitive, depth: u32) -> (&'static str, String) {
-        const OPERATORS: [&str; 13] = [
-            "+", "+", "-", "-", "*", "/", "%", "&", "|", "^", "<<", ">>", ">>>",
-        ];
-        let op = self.pick(if number.is_integral() {
-            &OPERATORS
-        } else {
-            &OPERATORS[..7]
-        });
-        let ty = Ty::Primitive(if self.one_in(5) {
-            number.min(Int)
-        } else {
-            number
-        });
-        let right = if self.one_in(3) {
-            self.fresh(ty)
-        } else {
-            self.expression(ty, depth)
-        };
+        const OPERATORS: [&str; 13] =
+            ["+", "+", "-", "-", "*", "/", "%", "&", "|", "^", "<<", ">>", ">>>"];
+        let op = self.pick(if number.is_integral() { &OPERATORS } else { &OPERATORS[..7] });
+        let ty = Ty::Primitive(if self.one_in(5) { number.min(Int) } else { number });
+        let right = if self.one_in(3) { self.fresh(ty) } else { self.expression(ty, depth) };
         // Even a floating-point expression can turn out to be two integers.
         match op {
             "/" | "%" if self.dares(12) => (op, right),
             "/" | "%" if !number.is_integral() => (op, format!("({}) {right}", number.name())),
-            "/" | "%" if self.one_in(3) => (
-                op,
-                self.pick(&["2", "8", "(-4)", "10", "1024", "Integer.MIN_VALUE"])
-                    .to_owned(),
-            ),
+            "/" | "%" if self.one_in(3) => {
+                (op, self.pick(&["2", "8", "(-4)", "10", "1024", "Integer.MIN_VALUE"]).to_owned())
+            }
             "/" | "%" => (op, format!("({right} | 1)")),
             _ => (op, right),
         }
@@ -280,11 +231,8 @@ impl Generator {
             }
             4 => {
                 let ty = self.pick(&[Ty::Node, Ty::Array(Int), Ty::Object]);
-                let right = if self.one_in(3) {
-                    "null".to_owned()
-                } else {
-                    self.expression(ty, depth)
-                };
+                let right =
+                    if self.one_in(3) { "null".to_owned() } else { self.expression(ty, depth) };
                 format!(
                     "((Object) {} {} {right})",
                     self.expression(ty, depth),
@@ -302,18 +250,11 @@ impl Generator {
             6 => {
                 let predicate = self.pick(&["Digit", "LowerCase", "UpperCase", "Whitespace"]);
                 let mask = self.pick(&[" & 0x3F", " & 0xFF", " & 0x1FF", ""]);
-                format!(
-                    "Character.is{predicate}({}{mask})",
-                    self.expression(INT, depth)
-                )
+                format!("Character.is{predicate}({}{mask})", self.expression(INT, depth))
             }
             _ => {
                 let (ty, op) = (Ty::Primitive(self.any_number()), self.pick(&COMPARISONS));
-                format!(
-                    "({} {op} {})",
-                    self.expression(ty, depth),
-                    self.expression(ty, depth)
-                )
+                format!("({} {op} {})", self.expression(ty, depth), self.expression(ty, depth))
             }
         }
     }

@@ -18,32 +18,21 @@ impl Generator {
     }
 
     pub(super) fn element_at_counter(&mut self, ty: Ty) -> Option<String> {
-        let depth = self
-            .loops
-            .len()
-            .checked_sub(1 + usize::from(self.one_in(6)))?;
+        let depth = self.loops.len().checked_sub(1 + usize::from(self.one_in(6)))?;
         let around = self.loops[depth].clone();
         match around.element {
             Some((array, element)) if array == ty => Some(element),
             _ if around.indices.is_empty() || self.one_in(6) => None,
             _ => {
                 let depth = self.rng.u32(..4) / 3;
-                Some(format!(
-                    "{}[{}]",
-                    self.expression(ty, depth),
-                    self.pick(&around.indices)
-                ))
+                Some(format!("{}[{}]", self.expression(ty, depth), self.pick(&around.indices)))
             }
         }
     }
 
     pub(super) fn any_loop(&mut self) {
         let outer = self.variables.len();
-        let mut around = Enclosing {
-            label: self.name("l"),
-            indices: Vec::new(),
-            element: None,
-        };
+        let mut around = Enclosing { label: self.name("l"), indices: Vec::new(), element: None };
         let mut tail = "}".to_owned();
         self.line("{");
         self.indent += 1;
@@ -99,46 +88,20 @@ impl Generator {
     /// The counter stays far enough from both ends of any array for the offsets.
     fn over_indices(&mut self, around: &mut Enclosing, tail: &mut String) -> String {
         let low = if self.dares(8) { 0 } else { 3 };
-        let high = if self.dares(8) {
-            MIN_LENGTH
-        } else {
-            MIN_LENGTH - 11
-        };
+        let high = if self.dares(8) { MIN_LENGTH } else { MIN_LENGTH - 11 };
         let [low, high, offset] =
             [(low, 1), (high, 7), (0, 3)].map(|(low, mask)| self.between(low, mask));
-        let stride = if self.one_in(2) {
-            "1".to_owned()
-        } else {
-            self.between(1, 3)
-        };
+        let stride = if self.one_in(2) { "1".to_owned() } else { self.between(1, 3) };
         let i = self.declare("i", INT, false);
-        around.indices = [
-            " ",
-            " ",
-            " + 1",
-            " - 2",
-            &format!(" + {offset}"),
-            &format!(" - {offset}"),
-        ]
-        .map(|term| format!("{i}{}", term.trim_end()))
-        .into();
+        around.indices =
+            [" ", " ", " + 1", " - 2", &format!(" + {offset}"), &format!(" - {offset}")]
+                .map(|term| format!("{i}{}", term.trim_end()))
+                .into();
         let equal = self.pick(&["", "="]);
         let (start, test, step) = match self.rng.u32(..4) {
-            0 => (
-                high,
-                format!("{i} >{equal} {low}"),
-                format!("{i} += -{stride}"),
-            ),
-            1 => (
-                low,
-                format!("{high} >{equal} {i} + 1"),
-                format!("{i} += {stride}"),
-            ),
-            _ => (
-                low,
-                format!("{i} <{equal} {high}"),
-                format!("{i} += {stride}"),
-            ),
+            0 => (high, format!("{i} >{equal} {low}"), format!("{i} += -{stride}")),
+            1 => (low, format!("{high} >{equal} {i} + 1"), format!("{i} += {stride}")),
+            _ => (low, format!("{i} <{equal} {high}"), format!("{i} += {stride}")),
         };
         if !self.one_in(5) {
             return format!("for (int {i} = {start}; {test}; {step})");

@@ -58,9 +58,7 @@ pub fn flags(seed: u64) -> Flags {
     };
     if rng.u32(..4) == 0 {
         for name in Flags::optimisations().filter(|_| rng.u32(..5) == 0) {
-            flags
-                .set(name, "false")
-                .expect("an optimisation is a switch");
+            flags.set(name, "false").expect("an optimisation is a switch");
         }
     }
     flags
@@ -167,9 +165,8 @@ impl Generator {
         }
         for method in self.methods.clone() {
             let call = self.call_of(&method, 1);
-            let variable = method
-                .result
-                .map(|ty| format!("{ty} {} = ", self.declare("r", ty, true)));
+            let variable =
+                method.result.map(|ty| format!("{ty} {} = ", self.declare("r", ty, true)));
             self.line(format!("{}{call};", variable.unwrap_or_default()));
         }
         self.body(None, statements, 0);
@@ -180,16 +177,10 @@ impl Generator {
     fn method(&mut self, is_static: bool, statements: usize) {
         let outer = self.variables.len();
         // Sometimes more than there are argument registers.
-        let count = if self.one_in(5) {
-            self.rng.u32(9..24)
-        } else {
-            self.rng.u32(..5)
-        };
+        let count = if self.one_in(5) { self.rng.u32(9..24) } else { self.rng.u32(..5) };
         let parameters: Vec<_> = (0..count).map(|_| self.any_type()).collect();
-        let list: Vec<_> = parameters
-            .iter()
-            .map(|&ty| format!("{ty} {}", self.declare("p", ty, true)))
-            .collect();
+        let list: Vec<_> =
+            parameters.iter().map(|&ty| format!("{ty} {}", self.declare("p", ty, true))).collect();
         let result = (!self.one_in(6)).then(|| self.any_type());
         let name = self.name("m");
         if !is_static {
@@ -205,20 +196,10 @@ impl Generator {
             result.map_or("void".to_owned(), |ty| ty.to_string()),
             list.join(", "),
         ));
-        self.body(
-            result,
-            statements,
-            if statements > 3 { outer } else { usize::MAX },
-        );
+        self.body(result, statements, if statements > 3 { outer } else { usize::MAX });
         self.close();
         self.variables.truncate(outer);
-        self.methods.push(Method {
-            name,
-            is_static,
-            parameters,
-            result,
-            cost: self.cost,
-        });
+        self.methods.push(Method { name, is_static, parameters, result, cost: self.cost });
     }
 
     /// Ends by showing the variables from the one numbered `first_shown` on.
@@ -260,25 +241,17 @@ impl Generator {
 
     fn declare(&mut self, prefix: &str, ty: Ty, is_writable: bool) -> String {
         let name = self.name(prefix);
-        self.variables.push(Variable {
-            name: name.clone(),
-            ty,
-            is_writable,
-        });
+        self.variables.push(Variable { name: name.clone(), ty, is_writable });
         name
     }
 
     /// A variable of this type, more often a recent one. There is a static field of each type.
     fn variable(&mut self, ty: Ty, must_be_writable: bool) -> String {
-        let suitable = self
-            .variables
-            .iter()
-            .filter(|v| v.ty == ty && (v.is_writable || !must_be_writable));
+        let suitable =
+            self.variables.iter().filter(|v| v.ty == ty && (v.is_writable || !must_be_writable));
         let suitable: Vec<_> = suitable.collect();
         let count = suitable.len() as u32;
-        suitable[self.rng.u32(..count).max(self.rng.u32(..count)) as usize]
-            .name
-            .clone()
+        suitable[self.rng.u32(..count).max(self.rng.u32(..count)) as usize].name.clone()
     }
 
     fn one_in(&mut self, count: u32) -> bool {

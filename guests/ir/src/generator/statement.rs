@@ -64,10 +64,7 @@ impl Generator {
                 let [then, otherwise] = [self.fresh(ty), self.expression(ty, 0)];
                 let (left, right) = (self.variable(compared, false), self.expression(compared, 0));
                 let op = self.pick(&COMPARISONS);
-                format!(
-                    "{} = {left} {op} {right} ? {then} : {otherwise}",
-                    self.place(ty, 0)
-                )
+                format!("{} = {left} {op} {right} ? {then} : {otherwise}", self.place(ty, 0))
             }
             21 if self.has_references && self.one_in(2) => {
                 format!("{} = weak.get()", self.variable(Ty::Object, true))
@@ -107,9 +104,7 @@ impl Generator {
             Ty::Array(element) => format!("({}) ((i - 5L) * {factor})", element.name()),
             _ => return,
         };
-        self.line(format!(
-            "for (int i = 0; i < {name}.length; i++) {name}[i] = {value};"
-        ));
+        self.line(format!("for (int i = 0; i < {name}.length; i++) {name}[i] = {value};"));
     }
 
     /// Prints a number that depends on the variable's whole value.

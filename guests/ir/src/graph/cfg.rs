@@ -252,20 +252,11 @@ fn heads_in_dominator_preorder(graph: &Graph, next: &ControlSuccessors) -> Vec<N
     let mut block_of = graph.table(BlockId(u32::MAX));
     let mut dominators = Dominators::default();
     for (index, &head) in heads.iter().enumerate() {
-        dominators.push(
-            graph
-                .predecessors(head)
-                .iter()
-                .map(|&before| block_of[before]),
-        );
+        dominators.push(graph.predecessors(head).iter().map(|&before| block_of[before]));
         block_controls(graph, next, head)
             .for_each(|control| block_of[control] = BlockId::new(index));
     }
-    dominators
-        .preorder()
-        .into_iter()
-        .map(|block| heads[block.index()])
-        .collect()
+    dominators.preorder().into_iter().map(|block| heads[block.index()]).collect()
 }
 
 /// The first nodes of the blocks. The true side of a branch comes first.

@@ -19,15 +19,9 @@ impl Dominators {
     /// Adds the next block, and returns its immediate dominator. The first block is its own.
     pub fn push(&mut self, predecessors: impl Iterator<Item = BlockId>) -> BlockId {
         let id = BlockId::new(self.0.len());
-        let link = match predecessors
-            .filter(|&before| before < id)
-            .reduce(|a, b| self.common(a, b))
+        let link = match predecessors.filter(|&before| before < id).reduce(|a, b| self.common(a, b))
         {
-            None => Link {
-                parent: id,
-                far: id,
-                depth: 0,
-            },
+            None => Link { parent: id, far: id, depth: 0 },
             Some(parent) => {
                 let near = self.0[parent];
                 let far = self.0[near.far];
@@ -50,11 +44,7 @@ impl Dominators {
         }
         while links[a].depth > links[b].depth {
             let overshoots = links[links[a].far].depth < links[b].depth;
-            a = if overshoots {
-                links[a].parent
-            } else {
-                links[a].far
-            };
+            a = if overshoots { links[a].parent } else { links[a].far };
         }
         while a != b {
             (a, b) = match (links[a].far, links[b].far) {

@@ -88,11 +88,7 @@ impl Edits {
 
     #[inline(always)]
     fn fate(&self, node: NodeId) -> Fate {
-        if node.index() < self.0.len() {
-            self.0[node.index()]
-        } else {
-            Fate::Kept
-        }
+        if node.index() < self.0.len() { self.0[node.index()] } else { Fate::Kept }
     }
 
     fn set(&mut self, node: NodeId, fate: Fate) {
@@ -147,10 +143,7 @@ impl Edits {
         loop {
             let before = phis.len();
             phis.retain(|&phi| {
-                let operands = graph[phi]
-                    .operands
-                    .iter()
-                    .map(|&operand| self.resolve(operand));
+                let operands = graph[phi].operands.iter().map(|&operand| self.resolve(operand));
                 let only = only_one(operands.filter(|&operand| operand != phi));
                 only.inspect(|&only| self.replace(phi, only)).is_none()
             });

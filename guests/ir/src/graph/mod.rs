@@ -148,11 +148,7 @@ impl Graph {
     /// Takes apart the address of a load or store.
     pub fn address(&self, access: NodeId) -> Address {
         let mut at = self[access].operands[1];
-        let mut address = Address {
-            base: self[at].operands[0],
-            index: None,
-            displacement: 0,
-        };
+        let mut address = Address { base: self[at].operands[0], index: None, displacement: 0 };
         while self[at].op == Op::AddP {
             let offset = self[at].operands[2];
             match self.integer(offset) {
@@ -183,12 +179,7 @@ impl Graph {
         let Op::Cmp(comparison) = cmp.op else {
             unreachable!("a Bool is over a Cmp");
         };
-        Test {
-            comparison,
-            condition,
-            left: cmp.operands[0],
-            right: cmp.operands[1],
-        }
+        Test { comparison, condition, left: cmp.operands[0], right: cmp.operands[1] }
     }
 
     /// The value under any casts.
@@ -202,11 +193,7 @@ impl Graph {
     /// The control nodes that directly precede a control node.
     pub fn predecessors(&self, node: NodeId) -> &[NodeId] {
         let node = &self[node];
-        if node.op.is_merge() {
-            &node.operands
-        } else {
-            node.control.as_slice()
-        }
+        if node.op.is_merge() { &node.operands } else { node.control.as_slice() }
     }
 
     /// For each node, those that have it as an input, once for each edge.

@@ -258,11 +258,7 @@ impl Op {
 
     /// A phi, parameter or projection: its value exists as soon as its control node has run.
     pub fn is_defined_by_control(self) -> bool {
-        self.is_phi()
-            || matches!(
-                self,
-                Self::Parm(..) | Self::ResultProj(_) | Self::MemoryProj
-            )
+        self.is_phi() || matches!(self, Self::Parm(..) | Self::ResultProj(_) | Self::MemoryProj)
     }
 
     /// Whether the collector can run, and move objects, during this node.

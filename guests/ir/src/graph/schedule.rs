@@ -67,11 +67,7 @@ impl Schedule {
                 nodes[id].push(block.last());
             }
         }
-        Self {
-            cfg,
-            nodes,
-            block_of,
-        }
+        Self { cfg, nodes, block_of }
     }
 }
 
@@ -92,9 +88,9 @@ pub(crate) fn earliest_blocks(
             _ if node.op.is_control() => cfg.block_of(id),
             Some(control) => cfg.block_of(control),
             // The inputs' blocks lie on one path of the dominator tree, so the highest is deepest.
-            None => (node.operands.iter().map(|&operand| earliest[operand]))
-                .max()
-                .unwrap_or(Cfg::ENTRY),
+            None => {
+                (node.operands.iter().map(|&operand| earliest[operand])).max().unwrap_or(Cfg::ENTRY)
+            }
         };
     }
     earliest

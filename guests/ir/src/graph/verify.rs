@@ -42,21 +42,9 @@ fn check_nodes(program: &Program, graph: &Graph) -> Check {
     let mut is_live = graph.table(false);
     graph.nodes().iter().for_each(|&id| is_live[id] = true);
     for &id in graph.nodes() {
-        require(
-            graph[id].inputs().all(|input| is_live[input]),
-            id,
-            "uses a removed node",
-        )?;
-        require(
-            has_right_control(graph, id),
-            id,
-            "has the wrong control input",
-        )?;
-        require(
-            has_right_operands(program, graph, id),
-            id,
-            "has the wrong operands",
-        )?;
+        require(graph[id].inputs().all(|input| is_live[input]), id, "uses a removed node")?;
+        require(has_right_control(graph, id), id, "has the wrong control input")?;
+        require(has_right_operands(program, graph, id), id, "has the wrong operands")?;
     }
     Ok(())
 }
@@ -66,9 +54,9 @@ fn has_right_control(graph: &Graph, id: NodeId) -> bool {
     let Some(control) = node.control.map(|control| graph[control].op) else {
         return match node.op {
             Op::Root | Op::Start | Op::Region | Op::Loop(_) => true,
-            Op::Binary(op, number) if op.is_division() && number.is_integer() => graph
-                .integer(node.operands[1])
-                .is_some_and(|divisor| divisor != 0),
+            Op::Binary(op, number) if op.is_division() && number.is_integer() => {
+                graph.integer(node.operands[1]).is_some_and(|divisor| divisor != 0)
+            }
             Op::Load(..) | Op::Store(..) | Op::Cast(_) => false,
             op => !op.is_control() && !op.is_defined_by_control(),
         };
@@ -88,12 +76,10 @@ fn has_right_operands(program: &Program, graph: &Graph, id: NodeId) -> bool {
     let node = &graph[id];
     let op_of = |index: usize| graph[node.operands[index]].op;
     let kinds = || {
-        node.operands
-            .iter()
-            .map(|&operand| match graph[operand].op {
-                Op::Start if !node.op.is_merge() => Memory,
-                op => op.kind(),
-            })
+        node.operands.iter().map(|&operand| match graph[operand].op {
+            Op::Start if !node.op.is_merge() => Memory,
+            op => op.kind(),
+        })
     };
     let are = |expected: &[Kind]| kinds().eq(expected.iter().copied());
     let all = |expected| kinds().all(|kind| kind == expected);
@@ -119,17 +105,12 @@ fn has_right_operands(program: &Program, graph: &Graph, id: NodeId) -> bool {
         Op::Store(access, slice) => {
             are(&[Memory, Address, access.kind()]) && op_of(1) == Op::AddP && slice.is_written()
         }
-        Op::AddP => [
-            [Reference, Reference],
-            [Reference, Address],
-            [Address, Address],
-        ]
-        .iter()
-        .any(|&[base, address]| are(&[base, address, Long])),
-        Op::Binary(op, number) => are(&[
-            number.into(),
-            if op.is_shift() { Int } else { number.into() },
-        ]),
+        Op::AddP => [[Reference, Reference], [Reference, Address], [Address, Address]]
+            .iter()
+            .any(|&[base, address]| are(&[base, address, Long])),
+        Op::Binary(op, number) => {
+            are(&[number.into(), if op.is_shift() { Int } else { number.into() }])
+        }
         Op::MulHiL => are(&[Long, Long]),
         Op::Neg(number) | Op::Conv(number, _) => are(&[number.into()]),
         Op::AllocateArray(_) | Op::Narrow(_) | Op::CharacterIs(_) => are(&[Int]),
@@ -165,10 +146,7 @@ fn check_successors(graph: &Graph) -> Check {
     let next = graph.control_successors();
     let mut count = graph.table(0);
     for id in controls() {
-        graph
-            .predecessors(id)
-            .iter()
-            .for_each(|&before| count[before] += 1);
+        graph.predecessors(id).iter().for_each(|&before| count[before] += 1);
     }
     for id in controls() {
         let is_right = match (graph[id].op, next[id]) {
@@ -202,20 +180,15 @@ fn check_order(graph: &Graph) -> Check {
                     .inputs()
                     .all(|input| has_run[input] && cfg.dominates(block_of[input], block)),
             };
-            require(
-                is_available,
-                id,
-                "has an input that does not always run before it",
-            )?;
+            require(is_available, id, "has an input that does not always run before it")?;
             has_run[id] = true;
 
             if let Op::Load(_, slice) | Op::Store(_, slice) = node.op
                 && slice.is_written()
             {
                 let state = (node.operands[0], graph.memory_is_split.then_some(slice));
-                let is_stale = overwriter
-                    .get(&state)
-                    .is_some_and(|&store| cfg.dominates(store, block));
+                let is_stale =
+                    overwriter.get(&state).is_some_and(|&store| cfg.dominates(store, block));
                 require(!is_stale, id, "uses memory that a store has overwritten")?;
                 if let Op::Store(..) = node.op {
                     overwriter.insert(state, block);
@@ -224,10 +197,7 @@ fn check_order(graph: &Graph) -> Check {
             check_referent_use(graph, id)?;
         }
     }
-    let unplaced = graph
-        .nodes()
-        .iter()
-        .find(|&&id| !has_run[id] && id != Graph::ROOT);
+    let unplaced = graph.nodes().iter().find(|&&id| !has_run[id] && id != Graph::ROOT);
     unplaced.map_or(Ok(()), |&id| Err((id, "is unreachable or unused")))
 }
 
@@ -241,9 +211,5 @@ fn check_referent_use(graph: &Graph, id: NodeId) -> Check {
     }
     let is_adjacent = matches!(graph[load].op, Op::Load(_, Slice::Referent))
         && graph[load].control == graph[id].control;
-    require(
-        is_adjacent,
-        id,
-        "has come apart from the load of its referent",
-    )
+    require(is_adjacent, id, "has come apart from the load of its referent")
 }

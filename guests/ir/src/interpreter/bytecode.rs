@@ -88,15 +88,10 @@ impl Code {
             match statement {
                 Statement::Evaluate(expression) => {
                     self.expression(expression);
-                    self.instructions
-                        .extend(expression.value.map(|_| Instruction::Pop));
+                    self.instructions.extend(expression.value.map(|_| Instruction::Pop));
                 }
                 Statement::If(condition, then, otherwise) => {
-                    self.choose(
-                        condition,
-                        |c| c.statements(then),
-                        |c| c.statements(otherwise),
-                    );
+                    self.choose(condition, |c| c.statements(then), |c| c.statements(otherwise));
                 }
                 Statement::Loop(body) => {
                     let start = self.instructions.len();
@@ -124,8 +119,7 @@ impl Code {
     }
 
     fn forget(&mut self, locals: &[LocalId]) {
-        self.instructions
-            .extend(locals.iter().copied().map(Instruction::Forget));
+        self.instructions.extend(locals.iter().copied().map(Instruction::Forget));
     }
 
     fn expression(&mut self, expression: &Expression) {
@@ -144,11 +138,7 @@ impl Code {
             }
             ExpressionKind::Conditional(ref operands) => {
                 let [condition, then, otherwise] = &**operands;
-                return self.choose(
-                    condition,
-                    |c| c.expression(then),
-                    |c| c.expression(otherwise),
-                );
+                return self.choose(condition, |c| c.expression(then), |c| c.expression(otherwise));
             }
             ExpressionKind::Block(ref statements, ref value, ref temporaries) => {
                 self.statements(statements);

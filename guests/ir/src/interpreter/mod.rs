@@ -87,9 +87,7 @@ impl Machine<'_, '_> {
                     }
                 }
                 Instruction::Return => {
-                    let result = program.methods[frame.method]
-                        .result
-                        .map(|_| self.stack.top());
+                    let result = program.methods[frame.method].result.map(|_| self.stack.top());
                     self.stack.0.truncate(frame.base);
                     self.stack.0.extend(result);
                     match callers.pop() {
@@ -108,9 +106,7 @@ impl Machine<'_, '_> {
                     }
                     let call = RuntimeCall::Library(function);
                     let bits = self.runtime.call(call, arguments, &mut self.stack)?;
-                    self.stack
-                        .0
-                        .extend(result.map(|kind| Slot::from_bits(kind, bits)));
+                    self.stack.0.extend(result.map(|kind| Slot::from_bits(kind, bits)));
                 }
                 _ => {
                     let result = self.evaluate(instruction)?;
@@ -127,11 +123,7 @@ impl Machine<'_, '_> {
             self.stack.0[base].object()?;
         }
         self.stack.0.resize(base + method.locals.len(), Slot::NULL);
-        Ok(Frame {
-            method: id,
-            next: 0,
-            base,
-        })
+        Ok(Frame { method: id, next: 0, base })
     }
 
     /// Runs an instruction that gives one value.
@@ -161,10 +153,7 @@ impl Machine<'_, '_> {
                 let (value, element) = (self.stack.pop(), self.pop_element(ty)?);
                 let arguments = [element.object.address(), value.bits()];
                 if !ty.is_exact()
-                    && self
-                        .runtime
-                        .call(RuntimeCall::CanStore, arguments, &mut ())?
-                        == 0
+                    && self.runtime.call(RuntimeCall::CanStore, arguments, &mut ())? == 0
                 {
                     return Err(Exception::ArrayStore);
                 }

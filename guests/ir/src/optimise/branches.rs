@@ -14,12 +14,8 @@ type Users = Table<NodeId, Operands>;
 /// Says whether anything changed.
 pub fn straighten(context: Context, graph: &mut Graph) -> bool {
     for round in 0..MAX_ROUNDS {
-        let regions: Vec<_> = graph
-            .nodes()
-            .iter()
-            .copied()
-            .filter(|&id| graph[id].op == Op::Region)
-            .collect();
+        let regions: Vec<_> =
+            graph.nodes().iter().copied().filter(|&id| graph[id].op == Op::Region).collect();
         if regions.is_empty() {
             return round > 0;
         }
@@ -45,9 +41,7 @@ pub fn straighten(context: Context, graph: &mut Graph) -> bool {
 
 /// Where paths merge only to test a phi of constants, sends each straight to its outcome.
 fn thread_jumps(graph: &mut Graph, users: &Users, region: NodeId, edits: &mut Edits) -> Option<()> {
-    let branch = *users[region]
-        .iter()
-        .find(|&&user| graph[user].op == Op::If(IfKind::Plain))?;
+    let branch = *users[region].iter().find(|&&user| graph[user].op == Op::If(IfKind::Plain))?;
     let test = graph.test(branch);
     let bool = graph[branch].operands[0];
     let chain = [test.left, graph[bool].operands[0], bool];
@@ -60,17 +54,9 @@ fn thread_jumps(graph: &mut Graph, users: &Users, region: NodeId, edits: &mut Ed
     }
     let constant = graph.constant(test.right)?;
     let mut sides = [Operands::new(), Operands::new()];
-    for (&value, &before) in graph[test.left]
-        .operands
-        .iter()
-        .zip(&graph[region].operands)
-    {
-        let outcome = holds(
-            test.comparison,
-            test.condition,
-            graph.constant(value)?.bits(),
-            constant.bits(),
-        );
+    for (&value, &before) in graph[test.left].operands.iter().zip(&graph[region].operands) {
+        let outcome =
+            holds(test.comparison, test.condition, graph.constant(value)?.bits(), constant.bits());
         sides[usize::from(outcome)].push(before);
     }
     edits.kill(region);
@@ -78,10 +64,9 @@ fn thread_jumps(graph: &mut Graph, users: &Users, region: NodeId, edits: &mut Ed
         match &sides[usize::from(graph[projection].op == Op::IfTrue)][..] {
             [] => {}
             [only] => edits.replace(projection, *only),
-            several => edits.replace(
-                projection,
-                graph.add(Op::Region, None, several, graph[region].line),
-            ),
+            several => {
+                edits.replace(projection, graph.add(Op::Region, None, several, graph[region].line))
+            }
         }
     }
     Some(())
@@ -89,11 +74,8 @@ fn thread_jumps(graph: &mut Graph, users: &Users, region: NodeId, edits: &mut Ed
 
 /// Where both sides of an `If` lead straight to the region, picks the phis' values with `CMove`.
 fn convert_diamonds(graph: &mut Graph, users: &Users, region: NodeId, edits: &mut Edits) -> bool {
-    let phis: Operands = users[region]
-        .iter()
-        .copied()
-        .filter(|&user| graph[user].op.is_phi())
-        .collect();
+    let phis: Operands =
+        users[region].iter().copied().filter(|&user| graph[user].op.is_phi()).collect();
     let mut other_side = FxHashMap::default();
     let mut changed = false;
     for edge in 0..graph[region].operands.len() {
@@ -107,17 +89,10 @@ fn convert_diamonds(graph: &mut Graph, users: &Users, region: NodeId, edits: &mu
         let Some(other) = other_side.insert(branch, edge) else {
             continue;
         };
-        let edges = if graph[projection].op == Op::IfTrue {
-            [other, edge]
-        } else {
-            [edge, other]
-        };
+        let edges = if graph[projection].op == Op::IfTrue { [other, edge] } else { [edge, other] };
         let values = |phi: NodeId| edges.map(|edge| graph[phi].operands[edge]);
-        let moves: Vec<_> = phis
-            .iter()
-            .map(|&phi| (phi, values(phi)))
-            .filter(|(_, [a, b])| a != b)
-            .collect();
+        let moves: Vec<_> =
+            phis.iter().map(|&phi| (phi, values(phi))).filter(|(_, [a, b])| a != b).collect();
         // A test of references stays in its place, so that it keeps no object alive for longer.
         let can_move = |&(phi, values): &(NodeId, [NodeId; 2])| {
             graph[phi].op.kind().number().is_some()
@@ -147,10 +122,5 @@ fn is_cheap(graph: &Graph, users: &Users, value: NodeId) -> bool {
         Op::Binary(op, _) => !op.is_division(),
         op => matches!(op, Op::Neg(_)),
     };
-    is_free(value)
-        || (is_simple
-            && graph[value]
-                .operands
-                .iter()
-                .all(|&operand| is_free(operand)))
+    is_free(value) || (is_simple && graph[value].operands.iter().all(|&operand| is_free(operand)))
 }

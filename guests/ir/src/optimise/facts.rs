@@ -26,21 +26,11 @@ impl Facts {
     /// Notes the outcome that leads to a projection of an `If`.
     pub fn learn(&mut self, graph: &Graph, cfg: &Cfg, projection: NodeId) {
         let (pair, if_true) = relations(graph, graph.test(graph.control(projection)));
-        let now = if graph[projection].op == Op::IfTrue {
-            if_true
-        } else {
-            !if_true
-        };
+        let now = if graph[projection].op == Op::IfTrue { if_true } else { !if_true };
         let all = LESS | EQUAL | GREATER | if pair.0.is_floating() { UNORDERED } else { 0 };
-        let before = self
-            .above(cfg, pair, projection)
-            .last()
-            .map_or(all, |fact| fact.1);
+        let before = self.above(cfg, pair, projection).last().map_or(all, |fact| fact.1);
         if before & now != before {
-            self.known
-                .entry(pair)
-                .or_default()
-                .push((projection, before & now));
+            self.known.entry(pair).or_default().push((projection, before & now));
         }
     }
 
@@ -63,10 +53,7 @@ impl Facts {
         let Some(facts) = self.known.get_mut(&pair) else {
             return &[];
         };
-        while facts
-            .last()
-            .is_some_and(|fact| !cfg.control_dominates(fact.0, control))
-        {
+        while facts.last().is_some_and(|fact| !cfg.control_dominates(fact.0, control)) {
             facts.pop();
         }
         facts
@@ -76,11 +63,7 @@ impl Facts {
 /// The test's operands in a fixed order, and the relations in which it holds.
 fn relations(graph: &Graph, test: Test) -> (Pair, Relations) {
     let (left, right) = (graph.uncast(test.left), graph.uncast(test.right));
-    let holds = match if left <= right {
-        test.condition
-    } else {
-        test.condition.swapped()
-    } {
+    let holds = match if left <= right { test.condition } else { test.condition.swapped() } {
         Condition::Eq => EQUAL,
         Condition::Ne => LESS | GREATER | UNORDERED,
         Condition::Lt => LESS,
@@ -94,16 +77,12 @@ fn relations(graph: &Graph, test: Test) -> (Pair, Relations) {
 /// The node that made `value`, if that is a new object.
 pub fn allocation(graph: &Graph, value: NodeId) -> Option<NodeId> {
     let value = &graph[graph.uncast(value)];
-    let maker = value
-        .control
-        .filter(|_| matches!(value.op, Op::ResultProj(_)))?;
+    let maker = value.control.filter(|_| matches!(value.op, Op::ResultProj(_)))?;
     matches!(
         graph[maker].op,
         Op::Allocate(_)
             | Op::AllocateArray(_)
-            | Op::CallRuntime(RuntimeCall::Library(
-                Library::NewReference(_) | Library::NewQueue
-            ))
+            | Op::CallRuntime(RuntimeCall::Library(Library::NewReference(_) | Library::NewQueue))
     )
     .then_some(maker)
 }

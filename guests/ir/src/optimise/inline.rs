@@ -45,9 +45,7 @@ pub fn inline(context: Context, graph: &mut Graph) -> Vec<MethodId> {
             || outer.iter().filter(|&&caller| caller == callee).count() > 1
             || method.name == "<clinit>"
             || graph.method == context.program.entry
-            || ["DontInline", "Test"]
-                .iter()
-                .any(|name| method.has_annotation(name))
+            || ["DontInline", "Test"].iter().any(|name| method.has_annotation(name))
         {
             continue;
         }
@@ -72,9 +70,7 @@ pub fn inline(context: Context, graph: &mut Graph) -> Vec<MethodId> {
             Some(after) => {
                 edits.replace(call, after.control);
                 for projection in projections.remove(&call).unwrap_or_default() {
-                    let value = after
-                        .value
-                        .filter(|_| graph[projection].op != Op::MemoryProj);
+                    let value = after.value.filter(|_| graph[projection].op != Op::MemoryProj);
                     edits.replace(projection, value.unwrap_or(after.memory));
                 }
             }

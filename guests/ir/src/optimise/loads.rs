@@ -78,10 +78,7 @@ impl Loads {
 /// The address of a load or store, with the same base whichever checks it has passed.
 pub fn place(graph: &Graph, access: NodeId) -> Address {
     let address = graph.address(access);
-    Address {
-        base: graph.uncast(address.base),
-        ..address
-    }
+    Address { base: graph.uncast(address.base), ..address }
 }
 
 /// Whether the node that made a memory state wrote to a place.

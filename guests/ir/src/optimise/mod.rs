@@ -49,11 +49,7 @@ pub fn optimise_until(
     last: Phase,
     mut dump: Option<&mut MethodDump>,
 ) -> Graph {
-    let context = Context {
-        program,
-        layout,
-        flags,
-    };
+    let context = Context { program, layout, flags };
     crate::stack::with_room_for(program.nesting, || {
         let mut graph = crate::build::build(context, method);
         for &phase in Phase::ALL {
@@ -65,14 +61,8 @@ pub fn optimise_until(
                 && flags.verify_graph
                 && let Err(error) = verify(program, &graph)
             {
-                let text = Content::Graph(GraphDump::of(program, &graph, None))
-                    .text()
-                    .into_owned();
-                panic!(
-                    "{} after {}: {error}\n{text}",
-                    program.method_name(method),
-                    phase.name()
-                );
+                let text = Content::Graph(GraphDump::of(program, &graph, None)).text().into_owned();
+                panic!("{} after {}: {error}\n{text}", program.method_name(method), phase.name());
             }
             if let Some(dump) = &mut dump {
                 let schedule =
@@ -97,10 +87,8 @@ fn run(context: Context, phase: Phase, graph: &mut Graph, dump: Option<&mut Meth
         Phase::Inline if flags.inline => {
             let inlined = inline::inline(context, graph);
             if let Some(dump) = dump {
-                dump.inlined = inlined
-                    .iter()
-                    .map(|&method| context.program.method_name(method))
-                    .collect();
+                dump.inlined =
+                    inlined.iter().map(|&method| context.program.method_name(method)).collect();
             }
             (!inlined.is_empty(), Stage::Values)
         }

@@ -100,9 +100,8 @@ impl Sweep<'_> {
             }
             Op::ReachabilityFence => {
                 let objects = graph[id].operands.iter().map(|&value| graph.uncast(value));
-                let mut objects: Operands = objects
-                    .filter(|&value| graph.constant(value).is_none())
-                    .collect();
+                let mut objects: Operands =
+                    objects.filter(|&value| graph.constant(value).is_none()).collect();
                 objects.sort_unstable();
                 objects.dedup();
                 if objects.is_empty() {
@@ -124,11 +123,7 @@ impl Sweep<'_> {
     fn outcome(&mut self, branch: NodeId) -> Option<bool> {
         let (context, graph) = (self.values.context, &*self.values.graph);
         let test = graph.test(branch);
-        let folded = context
-            .flags
-            .fold_constants
-            .then(|| decide(graph, test))
-            .flatten();
+        let folded = context.flags.fold_constants.then(|| decide(graph, test)).flatten();
         if folded.is_some() || !self.removes_redundancy() {
             return folded;
         }
@@ -142,11 +137,7 @@ impl Sweep<'_> {
         } else if !context.flags.eliminate_dominated_tests {
             return None;
         }
-        Some(
-            self.facts
-                .outcome(graph, &self.cfg, test, graph.control(branch))?
-                .0,
-        )
+        Some(self.facts.outcome(graph, &self.cfg, test, graph.control(branch))?.0)
     }
 
     fn visit_phi(&self, phi: NodeId) -> Option<NodeId> {
@@ -197,8 +188,7 @@ impl Sweep<'_> {
             };
             let graph = &mut *self.values.graph;
             if let Some((true, shown_at)) =
-                self.facts
-                    .outcome(graph, &self.cfg, test, graph.control(cast))
+                self.facts.outcome(graph, &self.cfg, test, graph.control(cast))
                 && graph.test(graph.control(shown_at)).left == value
             {
                 graph[cast].control = Some(shown_at);
@@ -211,9 +201,9 @@ impl Sweep<'_> {
     fn visit_guarded(&mut self, id: NodeId) -> Option<NodeId> {
         let graph = &mut *self.values.graph;
         let is_harmless = match graph[id].op {
-            Op::Binary(..) => graph
-                .integer(graph[id].operands[1])
-                .is_some_and(|divisor| divisor != 0),
+            Op::Binary(..) => {
+                graph.integer(graph[id].operands[1]).is_some_and(|divisor| divisor != 0)
+            }
             _ => {
                 let range = range(graph, graph[id].operands[0]);
                 range.low >= 0 && range.high <= 0xFF
@@ -231,14 +221,8 @@ impl Sweep<'_> {
         if !self.values.context.flags.value_numbering {
             return None;
         }
-        let latest = self
-            .pinned
-            .entry(key(graph[id].op, &graph[id].operands))
-            .or_insert(id);
-        if !self
-            .cfg
-            .control_dominates(graph.control(*latest), graph.control(id))
-        {
+        let latest = self.pinned.entry(key(graph[id].op, &graph[id].operands)).or_insert(id);
+        if !self.cfg.control_dominates(graph.control(*latest), graph.control(id)) {
             *latest = id;
         }
         Some(*latest)

@@ -19,9 +19,7 @@ struct Memory {
 impl Memory {
     /// The state of a numbered slice, or of the rest.
     fn of(&self, slice: Option<usize>) -> NodeId {
-        slice
-            .and_then(|slice| self.slices.get(slice))
-            .unwrap_or(self.rest)
+        slice.and_then(|slice| self.slices.get(slice)).unwrap_or(self.rest)
     }
 
     fn set(&mut self, slice: Option<usize>, state: NodeId) {
@@ -54,15 +52,9 @@ pub fn split(graph: &mut Graph) {
     }
 
     let none = Variables::new(slices.len());
-    let fresh = |rest| Memory {
-        rest,
-        slices: none.clone(),
-    };
-    let own_states = |memory: &Memory| {
-        none.differences([&memory.slices].into_iter())
-            .into_iter()
-            .map(Some)
-    };
+    let fresh = |rest| Memory { rest, slices: none.clone() };
+    let own_states =
+        |memory: &Memory| none.differences([&memory.slices].into_iter()).into_iter().map(Some);
     // What each node of the old chain stands for.
     let mut states = FxHashMap::from_iter([(Graph::START, fresh(Graph::START))]);
     let mut back_edges = Vec::new();
@@ -98,12 +90,8 @@ pub fn split(graph: &mut Graph) {
                 let phi = |slice: Option<usize>| Op::MemoryPhi(slice.map(|slice| slices[slice]));
                 if graph[graph.control(id)].op == Op::Region {
                     let others = incoming[1..].iter().map(|old| &states[old].slices);
-                    for slice in memory
-                        .slices
-                        .differences(others)
-                        .into_iter()
-                        .map(Some)
-                        .chain([None])
+                    for slice in
+                        memory.slices.differences(others).into_iter().map(Some).chain([None])
                     {
                         let operands: Operands =
                             incoming.iter().map(|old| states[old].of(slice)).collect();

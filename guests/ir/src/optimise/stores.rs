@@ -19,10 +19,7 @@ pub fn eliminate(context: Context, graph: &mut Graph) {
         let chain = std::iter::successors(Some(graph[store].operands[0]), |&earlier| {
             graph[earlier].operands.first().copied()
         });
-        for earlier in chain
-            .take(MAX_STORES_SKIPPED)
-            .take_while(|&earlier| uses[earlier] == 1)
-        {
+        for earlier in chain.take(MAX_STORES_SKIPPED).take_while(|&earlier| uses[earlier] == 1) {
             if !matches!(graph[earlier].op, Op::Store(..)) {
                 break;
             }

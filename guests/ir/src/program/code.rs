@@ -148,10 +148,7 @@ impl Arithmetic {
     }
 
     pub fn is_commutative(self) -> bool {
-        matches!(
-            self,
-            Self::Add | Self::Mul | Self::And | Self::Or | Self::Xor
-        )
+        matches!(self, Self::Add | Self::Mul | Self::And | Self::Or | Self::Xor)
     }
 }
 

@@ -119,8 +119,7 @@ impl Type {
     }
 
     pub fn kind(self) -> ValueKind {
-        self.primitive()
-            .map_or(ValueKind::Reference, Primitive::kind)
+        self.primitive().map_or(ValueKind::Reference, Primitive::kind)
     }
 
     pub fn dimensions(self) -> u8 {
@@ -211,11 +210,7 @@ impl Value {
     pub fn nearest_float(long: i64) -> Self {
         const LOST: i64 = 0x7FF;
         let is_exact = long.unsigned_abs() >> f64::MANTISSA_DIGITS == 0 || long & LOST == 0;
-        Self::Float(if is_exact {
-            long
-        } else {
-            long & !LOST | (LOST + 1)
-        } as f32)
+        Self::Float(if is_exact { long } else { long & !LOST | (LOST + 1) } as f32)
     }
 
     /// The value of an `int` or a `long`.

@@ -4,12 +4,7 @@ use crate::program::CharacterClass;
 use unicode_general_category::{GeneralCategory, get_general_category};
 
 impl CharacterClass {
-    pub const ALL: [Self; 4] = [
-        Self::Digit,
-        Self::LowerCase,
-        Self::UpperCase,
-        Self::Whitespace,
-    ];
+    pub const ALL: [Self; 4] = [Self::Digit, Self::LowerCase, Self::UpperCase, Self::Whitespace];
 
     pub fn contains(self, code_point: i32) -> bool {
         use GeneralCategory::*;

@@ -34,9 +34,8 @@ impl Layout {
         }
         let mut field_offsets = Table::filled(program.fields.len(), 0);
         let mut define = |fields: &Vec<FieldId>| {
-            let kinds: Vec<_> = (fields.iter())
-                .map(|&field| heap_kind(program.fields[field].ty))
-                .collect();
+            let kinds: Vec<_> =
+                (fields.iter()).map(|&field| heap_kind(program.fields[field].ty)).collect();
             let (class, offsets) = classes.define_instance(&kinds);
             for (&field, offset) in fields.iter().zip(offsets) {
                 field_offsets[field] = offset;
@@ -57,16 +56,8 @@ impl Layout {
                 (None, _) => classes.define_instance(&[]).0,
             })
             .collect();
-        let type_of = (class_of.values().copied())
-            .zip(program.shapes.values().copied())
-            .collect();
-        Self {
-            classes,
-            field_offsets,
-            class_of,
-            statics,
-            type_of,
-        }
+        let type_of = (class_of.values().copied()).zip(program.shapes.values().copied()).collect();
+        Self { classes, field_offsets, class_of, statics, type_of }
     }
 
     /// How a field or element of this type is stored.

@@ -51,14 +51,7 @@ impl<'a> Runtime<'a> {
         };
         let mut heap = Heap::new(config, layout.classes.clone())?;
         let statics = heap.new_statics(layout.statics).map_err(io::Error::other)?;
-        Ok(Self {
-            program,
-            layout,
-            heap,
-            statics,
-            output,
-            output_error: None,
-        })
+        Ok(Self { program, layout, heap, statics, output, output_error: None })
     }
 
     /// Takes what running `Program::entry` gave, and returns the exception that the user sees.

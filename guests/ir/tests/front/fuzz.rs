@@ -19,9 +19,8 @@ const ODD_PIECES: &str = "\\ \\u \" ' /* */ é \u{0} \u{FEFF} 0x 0x1p 1e 0b 1_ .
 /// Words, and single characters of anything else but white space, which stays with what it follows.
 fn pieces(source: &str) -> Vec<&str> {
     let is_word = |byte: u8| byte.is_ascii_alphanumeric() || !byte.is_ascii();
-    let groups = source
-        .as_bytes()
-        .chunk_by(|&a, &b| b.is_ascii_whitespace() || (is_word(a) && is_word(b)));
+    let groups =
+        source.as_bytes().chunk_by(|&a, &b| b.is_ascii_whitespace() || (is_word(a) && is_word(b)));
     groups.map(|group| str::from_utf8(group).unwrap()).collect()
 }
 
@@ -41,10 +40,8 @@ fn damage(rng: &mut Rng) -> String {
             4 => parts.swap(at, other),
             // A word for a word nearby usually parses, and so tries the checker.
             _ => {
-                let words: Vec<_> = (at..parts.len())
-                    .filter(|&index| is_word(parts[index]))
-                    .take(30)
-                    .collect();
+                let words: Vec<_> =
+                    (at..parts.len()).filter(|&index| is_word(parts[index])).take(30).collect();
                 if let Some(&first) = words.first() {
                     parts[first] = parts[words[below(words.len())]];
                 }
@@ -56,17 +53,10 @@ fn damage(rng: &mut Rng) -> String {
 
 #[test]
 fn damaged_programs_are_refused_or_compile() {
-    let quick = if cfg!(any(target_arch = "s390x", target_arch = "powerpc64")) {
-        15
-    } else {
-        1000
-    };
+    let quick = if cfg!(any(target_arch = "s390x", target_arch = "powerpc64")) { 15 } else { 1000 };
     let count =
         std::env::var("MINIJIT_FUZZ_PROGRAMS").map_or(quick, |count| count.parse().unwrap());
-    let flags = Flags {
-        verify_graph: true,
-        ..Flags::default()
-    };
+    let flags = Flags { verify_graph: true, ..Flags::default() };
     let mut refused = 0;
     for seed in 0..count {
         let source = damage(&mut Rng::with_seed(seed));
@@ -88,8 +78,5 @@ fn damaged_programs_are_refused_or_compile() {
             std::panic::catch_unwind(attempt).unwrap_or_else(|_| panic!("seed {seed}:\n{source}"));
     }
     println!("{refused} of {count} were refused");
-    assert!(
-        0 < refused && refused < count,
-        "the damage should reach both outcomes"
-    );
+    assert!(0 < refused && refused < count, "the damage should reach both outcomes");
 }

@@ -26,38 +26,19 @@ fn nested(depth: usize) -> impl Iterator<Item = String> {
         move |[before, core, after]: [&str; 3]| before.repeat(depth) + core + &after.repeat(depth);
     let expressions = EXPRESSIONS.map(|parts| format!("x = {};", nest(parts)));
     (STATEMENTS.map(nest).into_iter().chain(expressions)).map(|statement| {
-        in_main(&format!(
-            "int x = args.length; {statement} System.out.println(x);"
-        ))
+        in_main(&format!("int x = args.length; {statement} System.out.println(x);"))
     })
 }
 
 #[test]
 fn nesting_within_the_limit_runs_and_compiles() {
-    let flags = Flags {
-        verify_graph: false,
-        ..Flags::default()
-    };
+    let flags = Flags { verify_graph: false, ..Flags::default() };
     // Under emulation the point is the size of the frames, which one statement and one expression show.
-    let step = if cfg!(any(target_arch = "s390x", target_arch = "powerpc64")) {
-        6
-    } else {
-        1
-    };
-    for source in nested(MAX_NESTING as usize - 10)
-        .skip(2)
-        .step_by(step)
-        .chain(nested(9))
-    {
+    let step = if cfg!(any(target_arch = "s390x", target_arch = "powerpc64")) { 6 } else { 1 };
+    for source in nested(MAX_NESTING as usize - 10).skip(2).step_by(step).chain(nested(9)) {
         assert_eq!(output_of(&source), "1\n");
         let program = parse(&source).unwrap();
-        optimise(
-            &program,
-            &Layout::new(&program, &flags),
-            &flags,
-            program.main.unwrap(),
-            None,
-        );
+        optimise(&program, &Layout::new(&program, &flags), &flags, program.main.unwrap(), None);
     }
 }
 
@@ -70,9 +51,7 @@ fn nesting_beyond_the_limit_is_refused() {
         format!("class A {{ @B({}", "{".repeat(depth)),
         format!(
             "class A {{ {} }}",
-            (0..1100)
-                .map(|n| format!("static final int c{n} = c{};", n + 1))
-                .collect::<String>()
+            (0..1100).map(|n| format!("static final int c{n} = c{};", n + 1)).collect::<String>()
         ),
     ];
     for source in nested(depth).chain(others) {
@@ -84,10 +63,7 @@ fn nesting_beyond_the_limit_is_refused() {
 #[test]
 fn other_limits_are_named() {
     let message = |source: String| parse(&source).unwrap_err().message;
-    assert_eq!(
-        message(" ".repeat(MAX_SOURCE_BYTES + 1)),
-        "the file is larger than 8 MiB"
-    );
+    assert_eq!(message(" ".repeat(MAX_SOURCE_BYTES + 1)), "the file is larger than 8 MiB");
     assert_eq!(
         message(in_main(&format!("int{} a;", "[]".repeat(256)))),
         "an array has at most 255 dimensions"

@@ -18,25 +18,15 @@ fn main() {
         let mut code = compile(&program, &flags, variant).unwrap();
         let mut output = Vec::new();
         let mut runtime = Runtime::new(&program, &flags, &mut output).unwrap();
-        region(&format!("{name}/jit"), || code.run(&mut runtime))
-            .unwrap()
-            .unwrap();
+        region(&format!("{name}/jit"), || code.run(&mut runtime)).unwrap().unwrap();
         drop(runtime);
         let expected = region(&format!("{name}/rust"), in_rust);
-        assert_eq!(
-            String::from_utf8(output).unwrap(),
-            format!("{expected}\n"),
-            "{name}"
-        );
+        assert_eq!(String::from_utf8(output).unwrap(), format!("{expected}\n"), "{name}");
     };
     compare("sieve", include_str!("Sieve.java"), rust::sieve);
     compare("matrix", include_str!("Matrix.java"), rust::matrix);
     compare("sort", include_str!("Sort.java"), rust::sort);
     compare("hash", include_str!("Hash.java"), rust::hash);
     compare("recursion", include_str!("Recursion.java"), rust::recursion);
-    compare(
-        "allocation",
-        include_str!("Allocation.java"),
-        rust::allocation,
-    );
+    compare("allocation", include_str!("Allocation.java"), rust::allocation);
 }

@@ -70,28 +70,18 @@ pub fn sort() -> i64 {
     }
     let last = a.len() as isize - 1;
     quicksort(&mut a, 0, last);
-    a.iter().fold(0_i64, |hash, &it| {
-        hash.wrapping_mul(31).wrapping_add(it.into())
-    })
+    a.iter().fold(0_i64, |hash, &it| hash.wrapping_mul(31).wrapping_add(it.into()))
 }
 
 pub fn hash() -> i64 {
-    let data: Vec<u8> = (0..black_box(65536))
-        .map(|i: usize| (i * 7) as u8)
-        .collect();
+    let data: Vec<u8> = (0..black_box(65536)).map(|i: usize| (i * 7) as u8).collect();
     let step = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3);
-    (0..64).fold(0xCBF2_9CE4_8422_2325, |hash, _| {
-        data.iter().fold(hash, step)
-    }) as i64
+    (0..64).fold(0xCBF2_9CE4_8422_2325, |hash, _| data.iter().fold(hash, step)) as i64
 }
 
 pub fn recursion() -> i64 {
     fn fibonacci(n: i32) -> i32 {
-        if n < 2 {
-            n
-        } else {
-            fibonacci(n - 1) + fibonacci(n - 2)
-        }
+        if n < 2 { n } else { fibonacci(n - 1) + fibonacci(n - 2) }
     }
     fibonacci(black_box(29)).into()
 }
@@ -102,9 +92,7 @@ pub fn allocation() -> i64 {
         Tree((depth != 0).then(|| Box::new([build(depth - 1), build(depth - 1)])))
     }
     fn count(tree: &Tree) -> i64 {
-        tree.0
-            .as_deref()
-            .map_or(0, |[left, right]| 1 + count(left) + count(right))
+        tree.0.as_deref().map_or(0, |[left, right]| 1 + count(left) + count(right))
     }
     (0..100).map(|_| count(&build(black_box(12)))).sum()
 }

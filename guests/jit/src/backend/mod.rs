@@ -141,18 +141,12 @@ impl Registers {
 
 impl Abi {
     fn registers(&self, class: RegClass) -> &Registers {
-        if class == RegClass::Int {
-            &self.gprs
-        } else {
-            &self.fprs
-        }
+        if class == RegClass::Int { &self.gprs } else { &self.fprs }
     }
 
     fn set(&self, class: RegClass) -> PRegSet {
         let registers = self.registers(class).allocatable();
-        registers.fold(PRegSet::empty(), |set, number| {
-            set.with(PReg::new(number.into(), class))
-        })
+        registers.fold(PRegSet::empty(), |set, number| set.with(PReg::new(number.into(), class)))
     }
 
     pub fn allocatable(&self) -> PRegSet {

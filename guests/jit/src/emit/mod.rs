@@ -47,10 +47,7 @@ impl<B: Backend> Assembly<B> {
             allocation.num_spillslots > 0 || function.insts.iter().any(|it| it.op.calls());
         let size = (spills + WORD * allocation.num_spillslots as u32).next_multiple_of(16);
         if size > MAX_FRAME_SIZE {
-            return Err(Error::FrameTooLarge {
-                method: program.method_name(graph.method),
-                size,
-            });
+            return Err(Error::FrameTooLarge { method: program.method_name(graph.method), size });
         }
         let emitter = Emitter {
             labels: function.blocks.iter().map(|_| self.code.label()).collect(),
@@ -102,49 +99,29 @@ impl<B: Backend> Emitter<'_, B> {
         code.comment(self.program.signature(self.graph.method));
         self.backend.prologue(code, self.frame_size)?;
         // A leaf fits in the stack's reserve.
-        if self
-            .function
-            .insts
-            .iter()
-            .any(|it| matches!(it.op, Op::Call(_)))
-        {
+        if self.function.insts.iter().any(|it| matches!(it.op, Op::Call(_))) {
             let when = self.backend.test_stack(code, &self.assembly.links)?;
             self.throw_if(when, Exception::StackOverflow);
         }
         for position in 0..self.layout.order.len() {
-            self.block(
-                self.layout.order[position],
-                self.layout.order.get(position + 1).copied(),
-            )?;
+            self.block(self.layout.order[position], self.layout.order.get(position + 1).copied())?;
         }
         for (start, path, resume) in std::mem::take(&mut self.slow_paths) {
             self.code().bind(start);
             match path {
                 SlowPath::Runtime(index, request) => {
                     self.code().comment("slow path");
-                    self.call(
-                        index,
-                        Callee::Label(self.assembly.runtime_stub),
-                        Some(request),
-                    );
+                    self.call(index, Callee::Label(self.assembly.runtime_stub), Some(request));
                 }
                 SlowPath::Plain(op, registers) => self.lower(op, &registers)?,
             }
             self.code().jump(resume);
         }
         for (exception, start) in std::mem::take(&mut self.throws) {
-            let Assembly {
-                code,
-                sites,
-                runtime_stub,
-                ..
-            } = self.assembly;
+            let Assembly { code, sites, runtime_stub, .. } = self.assembly;
             code.bind(start);
             code.comment(format!("throw {exception}"));
-            let site = Site {
-                request: Some(Request::Throw(exception)),
-                ..Site::default()
-            };
+            let site = Site { request: Some(Request::Throw(exception)), ..Site::default() };
             sites.push((code.call(Callee::Label(*runtime_stub)), site));
         }
         Ok(())
@@ -161,10 +138,7 @@ impl<B: Backend> Emitter<'_, B> {
     fn block(&mut self, index: usize, next: Option<usize>) -> Emitted {
         self.assembly.code.bind(self.labels[index]);
         self.code().comment(format!("B{index}"));
-        for step in self
-            .allocation
-            .block_insts_and_edits(self.function, Block::new(index))
-        {
+        for step in self.allocation.block_insts_and_edits(self.function, Block::new(index)) {
             match step {
                 InstOrEdit::Edit(&Edit::Move { from, to }) => match (from.as_reg(), to.as_reg()) {
                     (Some(from), Some(to)) => self.lower(Plain::Move, &[to, from])?,
@@ -193,31 +167,22 @@ impl<B: Backend> Emitter<'_, B> {
         register: PReg,
         offset: u32,
     ) -> Emitted {
-        let whole = if register.class() == RegClass::Int {
-            Primitive::Long
-        } else {
-            Primitive::Double
-        };
+        let whole =
+            if register.class() == RegClass::Int { Primitive::Long } else { Primitive::Double };
         let stack = PReg::new(B::ABI.stack_pointer.into(), RegClass::Int);
-        self.lower(
-            op(Access::Primitive(whole), Address::at(offset)),
-            &[register, stack],
-        )
+        self.lower(op(Access::Primitive(whole), Address::at(offset)), &[register, stack])
     }
 
     fn inst(&mut self, index: usize, block: usize, next: Option<usize>) -> Emitted {
         let (backend, inst) = (self.backend, &self.function.insts[index]);
         let places = self.allocation.inst_allocs(regalloc2::Inst::new(index));
-        let registers: &[PReg] = &places
-            .iter()
-            .filter_map(|it| it.as_reg())
-            .collect::<SmallVec<[_; 4]>>();
+        let registers: &[PReg] =
+            &places.iter().filter_map(|it| it.as_reg()).collect::<SmallVec<[_; 4]>>();
         let argument = |slot| B::ABI.frame_header + WORD * slot;
         let compression = |op| Plain::Binary(op, Number::Long, Some(COMPRESSED_SHIFT.into()));
         if inst.op.calls() {
             let detail = NodeDump::of(self.program, self.graph, inst.origin).detail;
-            self.code()
-                .comment(format!("{} {detail}", inst.op.name()).trim_end());
+            self.code().comment(format!("{} {detail}", inst.op.name()).trim_end());
         }
         match inst.op {
             Op::Plain(op) => self.lower(op, registers)?,
@@ -241,12 +206,7 @@ impl<B: Backend> Emitter<'_, B> {
                 };
                 self.code().comment("divisor -1?");
                 let when = backend.test(self.code(), test, true, &registers[2..])?;
-                self.either(
-                    when,
-                    by_minus_one,
-                    Plain::Binary(op, number, None),
-                    registers,
-                )?;
+                self.either(when, by_minus_one, Plain::Binary(op, number, None), registers)?;
             }
             Op::Truncate(from, to) => {
                 let test = Test {
@@ -267,10 +227,8 @@ impl<B: Backend> Emitter<'_, B> {
                 backend.select(self.code(), when, registers)?;
             }
             Op::Select(_, test) => {
-                let (when, done) = (
-                    backend.test(self.code(), test, false, &registers[3..])?,
-                    self.code().label(),
-                );
+                let (when, done) =
+                    (backend.test(self.code(), test, false, &registers[3..])?, self.code().label());
                 self.code().branch(when, done);
                 self.lower(Plain::Move, &[registers[0], registers[2]])?;
                 self.code().bind(done);
@@ -285,11 +243,9 @@ impl<B: Backend> Emitter<'_, B> {
             Op::Call(method) => {
                 self.call(index, Callee::Label(self.assembly.methods[method]), None)
             }
-            Op::Runtime(request) => self.call(
-                index,
-                Callee::Label(self.assembly.runtime_stub),
-                Some(request),
-            ),
+            Op::Runtime(request) => {
+                self.call(index, Callee::Label(self.assembly.runtime_stub), Some(request))
+            }
             Op::RuntimeIf(flag, request) => {
                 let offset = match flag {
                     HeapFlag::Poll => MutatorState::POLL,
@@ -317,11 +273,8 @@ impl<B: Backend> Emitter<'_, B> {
                 // is the way round a loop.
                 let outcome =
                     next == Some(if_false) || (next != Some(if_true) && if_true < if_false);
-                let (taken, otherwise) = if outcome {
-                    (if_true, if_false)
-                } else {
-                    (if_false, if_true)
-                };
+                let (taken, otherwise) =
+                    if outcome { (if_true, if_false) } else { (if_false, if_true) };
                 let when = backend.test(self.code(), test, outcome, registers)?;
                 self.assembly.code.branch(when, self.labels[taken]);
                 self.go_to(otherwise, next);
@@ -374,11 +327,8 @@ impl<B: Backend> Emitter<'_, B> {
     }
 
     fn thrower(&mut self, exception: Exception) -> Label {
-        let known = self
-            .throws
-            .iter()
-            .find(|(each, _)| *each == exception)
-            .map(|&(_, label)| label);
+        let known =
+            self.throws.iter().find(|(each, _)| *each == exception).map(|&(_, label)| label);
         known.unwrap_or_else(|| {
             let label = self.code().label();
             self.throws.push((exception, label));

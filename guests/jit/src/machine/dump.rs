@@ -20,16 +20,10 @@ pub(crate) struct Dumper<'a> {
 impl Dumper<'_> {
     pub fn record(&self, dump: &mut MethodDump, allocation: &Output) {
         let scheduled = self.scheduled();
-        let unscheduled = GraphDump {
-            nodes: scheduled.nodes.clone(),
-            blocks: Vec::new(),
-        };
+        let unscheduled = GraphDump { nodes: scheduled.nodes.clone(), blocks: Vec::new() };
         dump.record(Phase::Matching, Content::Graph(unscheduled));
         dump.record(Phase::GlobalCodeMotion, Content::Graph(scheduled.clone()));
-        dump.record(
-            Phase::FinalCode,
-            Content::Graph(self.with_registers(scheduled, allocation)),
-        );
+        dump.record(Phase::FinalCode, Content::Graph(self.with_registers(scheduled, allocation)));
     }
 
     fn head(&self, block: usize) -> u32 {
@@ -37,16 +31,10 @@ impl Dumper<'_> {
     }
 
     fn scheduled(&self) -> GraphDump {
-        let Function {
-            blocks,
-            insts,
-            kinds,
-            ..
-        } = self.function;
+        let Function { blocks, insts, kinds, .. } = self.function;
         let mut defined_by = vec![None; kinds.len()];
         for (id, inst) in (0..).zip(insts) {
-            inst.outputs()
-                .for_each(|output| defined_by[output.vreg()] = Some(id));
+            inst.outputs().for_each(|output| defined_by[output.vreg()] = Some(id));
         }
         let phis = blocks.iter().flat_map(|block| &block.parameters);
         for (id, phi) in (self.head(blocks.len())..).zip(phis) {
@@ -90,11 +78,7 @@ impl Dumper<'_> {
             }
             dump.blocks.push(BlockDump {
                 id: index as u32,
-                successors: block
-                    .successors
-                    .iter()
-                    .map(|it| it.index() as u32)
-                    .collect(),
+                successors: block.successors.iter().map(|it| it.index() as u32).collect(),
                 nodes: dump.nodes[first..].iter().map(|node| node.id).collect(),
             });
         }
@@ -103,10 +87,7 @@ impl Dumper<'_> {
 
     fn node(&self, inst: &Inst) -> NodeDump {
         let ideal = NodeDump::of(self.program, self.graph, inst.origin);
-        let result = inst
-            .outputs()
-            .next()
-            .map(|it| self.function.kinds[it.vreg()]);
+        let result = inst.outputs().next().map(|it| self.function.kinds[it.vreg()]);
         let (category, otherwise) = match inst.op {
             Op::Plain(Plain::Store(..) | Plain::StoreImmediate(..)) => {
                 (Category::Memory, Kind::Memory)
@@ -135,9 +116,7 @@ impl Dumper<'_> {
         for node in dump.nodes.iter_mut().filter(|node| node.id < self.head(0)) {
             let places = allocation.inst_allocs(regalloc2::Inst(node.id));
             let places: Vec<_> = places.iter().map(|&it| place(it)).collect();
-            node.detail = format!("{} [{}]", node.detail, places.join(", "))
-                .trim_start()
-                .into();
+            node.detail = format!("{} [{}]", node.detail, places.join(", ")).trim_start().into();
         }
         for (index, block) in dump.blocks.iter_mut().enumerate() {
             block.nodes.retain(|&id| id >= self.head(0));

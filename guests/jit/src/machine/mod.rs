@@ -73,10 +73,7 @@ impl Inst {
     }
 
     fn of_kind(&self, kind: ra::OperandKind) -> impl Iterator<Item = VReg> {
-        self.operands
-            .iter()
-            .filter(move |it| it.kind() == kind)
-            .map(|it| it.vreg())
+        self.operands.iter().filter(move |it| it.kind() == kind).map(|it| it.vreg())
     }
 }
 

@@ -28,13 +28,7 @@ impl Op {
             Self::StoreArgument(_) => "storeArgument".into(),
             Self::Call(_) => "CallStaticJavaDirect".into(),
             Self::Runtime(request) | Self::RuntimeIf(_, request) => request.name().into(),
-            Self::Allocate(
-                _,
-                Allocation {
-                    size: Size::Instance(_),
-                    ..
-                },
-            ) => "allocate".into(),
+            Self::Allocate(_, Allocation { size: Size::Instance(_), .. }) => "allocate".into(),
             Self::Allocate(..) => "allocateArray".into(),
             Self::Check(..) => "check".into(),
             Self::Branch(_) => "branchCon".into(),
@@ -116,11 +110,7 @@ fn every_op<B: Backend>(backend: B) -> Vec<Op> {
     const NUMBERS: [Number; 4] = [Int, Long, Float, Double];
     const IMMEDIATES: [i64; 2] = [1, 0xFFFF];
 
-    let test = |comparison, immediate| Test {
-        comparison,
-        condition: Condition::Eq,
-        immediate,
-    };
+    let test = |comparison, immediate| Test { comparison, condition: Condition::Eq, immediate };
     let any_test = test(Comparison::Unsigned, None);
     let allocate = |size| Op::Allocate(ShapeId(0), Allocation { class: 0, size });
     let mut ops = vec![
@@ -158,27 +148,17 @@ fn every_op<B: Backend>(backend: B) -> Vec<Op> {
     for number in NUMBERS {
         plain.extend([Plain::Constant(number.into(), 0), Plain::Neg(number)]);
         ops.push(Op::Select(number, any_test));
-        for to in NUMBERS
-            .into_iter()
-            .filter(|&to| to != number && (number, to) != (Long, Int))
-        {
+        for to in NUMBERS.into_iter().filter(|&to| to != number && (number, to) != (Long, Int)) {
             plain.push(Plain::Convert(number, to));
         }
-        let all = [
-            Add, Sub, Mul, Div, Mod, And, Or, Xor, LShift, RShift, URShift,
-        ];
-        for &op in if number.is_integer() {
-            &all[..]
-        } else {
-            &all[..4]
-        } {
+        let all = [Add, Sub, Mul, Div, Mod, And, Or, Xor, LShift, RShift, URShift];
+        for &op in if number.is_integer() { &all[..] } else { &all[..4] } {
             plain.push(Plain::Binary(op, number, None));
             if op.is_shift() {
                 plain.push(Plain::Binary(op, number, Some(1)));
             } else if number.is_integer() {
-                let accepted = IMMEDIATES
-                    .into_iter()
-                    .filter(|&it| backend.takes_immediate(op, number, it));
+                let accepted =
+                    IMMEDIATES.into_iter().filter(|&it| backend.takes_immediate(op, number, it));
                 plain.extend(accepted.map(|value| Plain::Binary(op, number, Some(value))));
             }
             if op.is_division() && number.is_integer() && backend.division_overflows(number) {
@@ -186,11 +166,7 @@ fn every_op<B: Backend>(backend: B) -> Vec<Op> {
             }
         }
     }
-    for comparison in NUMBERS
-        .map(Comparison::Number)
-        .into_iter()
-        .chain([Comparison::Unsigned])
-    {
+    for comparison in NUMBERS.map(Comparison::Number).into_iter().chain([Comparison::Unsigned]) {
         ops.push(Op::Branch(test(comparison, None)));
         for value in IMMEDIATES {
             if !comparison.is_floating() && backend.compares_with(comparison, value) {
@@ -201,16 +177,11 @@ fn every_op<B: Backend>(backend: B) -> Vec<Op> {
     for comparison in [Comparison::Reference, Comparison::Narrow] {
         ops.extend([None, Some(0)].map(|null| Op::Branch(test(comparison, null))));
     }
-    for access in Primitive::ALL
-        .map(Access::Primitive)
-        .into_iter()
-        .chain([Access::Reference, Access::Narrow])
+    for access in
+        Primitive::ALL.map(Access::Primitive).into_iter().chain([Access::Reference, Access::Narrow])
     {
         for is_indexed in [false, true] {
-            let address = Address {
-                is_indexed,
-                displacement: 0,
-            };
+            let address = Address { is_indexed, displacement: 0 };
             plain.extend([Plain::Load(access, address), Plain::Store(access, address)]);
         }
         if backend.stores_immediates_at(0) {

@@ -94,10 +94,7 @@ pub(crate) struct Address {
 
 impl Address {
     pub fn at(displacement: impl Into<i64>) -> Self {
-        Self {
-            is_indexed: false,
-            displacement: displacement.into(),
-        }
+        Self { is_indexed: false, displacement: displacement.into() }
     }
 }
 
@@ -146,9 +143,6 @@ impl Op {
 
     /// Whether it calls something that returns, and so overwrites the return address.
     pub fn calls(self) -> bool {
-        matches!(
-            self,
-            Self::Call(_) | Self::Runtime(_) | Self::RuntimeIf(..) | Self::Allocate(..)
-        )
+        matches!(self, Self::Call(_) | Self::Runtime(_) | Self::RuntimeIf(..) | Self::Allocate(..))
     }
 }

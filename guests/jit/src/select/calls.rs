@@ -51,9 +51,7 @@ impl<B: Backend> Selector<'_, B> {
     }
 
     pub(super) fn call(&mut self, method: MethodId, arguments: &[NodeId]) {
-        let result = self
-            .result()
-            .map(|it| Operand::reg_fixed_def(it, B::ABI.result(it.class())));
+        let result = self.result().map(|it| Operand::reg_fixed_def(it, B::ABI.result(it.class())));
         let mut operands = Vec::from_iter(result);
         for (&argument, place) in arguments.iter().zip(self.argument_places(method)) {
             let value = self.disposable(argument);
@@ -72,11 +70,7 @@ impl<B: Backend> Selector<'_, B> {
 
     pub(super) fn call_runtime(&mut self, call: RuntimeCall, arguments: &[NodeId]) {
         let mut operands = Vec::from_iter(self.result().map(Operand::reg_def));
-        operands.extend(
-            arguments
-                .iter()
-                .map(|&it| Operand::any_use(self.disposable(it))),
-        );
+        operands.extend(arguments.iter().map(|&it| Operand::any_use(self.disposable(it))));
         self.push(Op::Runtime(Request::Service(call)), operands);
     }
 
@@ -90,13 +84,7 @@ impl<B: Backend> Selector<'_, B> {
         // The result is written before the slow path is chosen, which needs the length intact.
         let result = self.result().unwrap_or_else(|| self.fresh(Kind::Reference));
         let length = length.map(|it| Operand::reg_use(self.value(it)));
-        let op = Op::Allocate(
-            shape,
-            Allocation {
-                class: class.raw(),
-                size,
-            },
-        );
+        let op = Op::Allocate(shape, Allocation { class: class.raw(), size });
         self.push(op, std::iter::once(Operand::reg_temp(result)).chain(length));
     }
 }

@@ -16,10 +16,8 @@ pub(super) fn is_extended(graph: &Graph, node: NodeId) -> bool {
 
 /// Whether the node loads a `byte` only for `& 255`, which an unsigned load does at no cost.
 pub(super) fn is_unsigned_byte(graph: &Graph, node: NodeId, users: &Operands) -> bool {
-    matches!(
-        graph[node].op,
-        Op::Load(Access::Primitive(Primitive::Byte), _)
-    ) && (users.iter()).all(|&user| mask(graph, user) == Some(255))
+    matches!(graph[node].op, Op::Load(Access::Primitive(Primitive::Byte), _))
+        && (users.iter()).all(|&user| mask(graph, user) == Some(255))
 }
 
 fn mask(graph: &Graph, node: NodeId) -> Option<i64> {

@@ -24,36 +24,25 @@ pub(super) struct Accesses {
 
 impl Accesses {
     pub fn new(graph: &Graph, schedule: &Schedule) -> Self {
-        let mut accesses = Self {
-            sharing: FxHashMap::default(),
-            not_negative: FxHashMap::default(),
-        };
+        let mut accesses =
+            Self { sharing: FxHashMap::default(), not_negative: FxHashMap::default() };
         for (block, nodes) in schedule.nodes.iter() {
             for &node in nodes {
                 if let graph::Op::Load(..) | graph::Op::Store(..) = graph[node].op
-                    && let graph::Address {
-                        base,
-                        index: Some(index),
-                        displacement,
-                    } = graph.address(node)
+                    && let graph::Address { base, index: Some(index), displacement } =
+                        graph.address(node)
                 {
                     *accesses.sharing.entry((base, index)).or_default() += 1;
                     // An access is within bounds. Only a larger displacement can make up for a
                     // negative index.
                     let proves = displacement <= ELEMENTS_OFFSET.into();
-                    let proof = accesses
-                        .not_negative
-                        .entry(index)
-                        .or_insert(proves.then_some(block));
+                    let proof =
+                        accesses.not_negative.entry(index).or_insert(proves.then_some(block));
                     *proof = proof.filter(|&first| proves || schedule.cfg.dominates(first, block));
                 }
             }
         }
-        for &node in graph
-            .nodes()
-            .iter()
-            .filter(|&&it| graph[it].op != graph::Op::AddP)
-        {
+        for &node in graph.nodes().iter().filter(|&&it| graph[it].op != graph::Op::AddP) {
             for operand in &graph[node].operands {
                 accesses.not_negative.remove(operand);
             }
@@ -69,9 +58,7 @@ impl Accesses {
         else {
             return None;
         };
-        let count = graph
-            .integer(count)
-            .filter(|count| (0..=3).contains(count))?;
+        let count = graph.integer(count).filter(|count| (0..=3).contains(count))?;
         let is_widened = graph[wide].op == graph::Op::Conv(Number::Int, Number::Long);
         is_widened.then(|| (graph[wide].operands[0], count as u8))
     }
@@ -108,16 +95,10 @@ impl<B: Backend> Selector<'_, B> {
     /// The snapshot-at-the-beginning barrier. The statics need none: they are roots, which the
     /// marker reads in its first pause.
     fn log_overwritten(&mut self) {
-        let graph::Address {
-            base,
-            index,
-            displacement,
-        } = self.graph.address(self.node);
+        let graph::Address { base, index, displacement } = self.graph.address(self.node);
         if self.graph[base].op != graph::Op::Statics {
-            let inputs: Vec<_> = std::iter::once(base)
-                .chain(index)
-                .map(|it| self.value(it))
-                .collect();
+            let inputs: Vec<_> =
+                std::iter::once(base).chain(index).map(|it| self.value(it)).collect();
             let op = Op::RuntimeIf(HeapFlag::Marking, Request::LogOverwritten(displacement));
             self.push(op, inputs.into_iter().map(Operand::any_use));
         }
@@ -136,13 +117,7 @@ impl<B: Backend> Selector<'_, B> {
         };
         let index = self.value(index_node);
         if B::INDEXES_WITH_DISPLACEMENT || displacement == 0 {
-            return (
-                Address {
-                    is_indexed: true,
-                    displacement,
-                },
-                vec![base, index],
-            );
+            return (Address { is_indexed: true, displacement }, vec![base, index]);
         }
         // One addition is needed. It can leave the loop if the base stays put all through it, and
         // should unless several accesses share the other sum.
@@ -152,32 +127,15 @@ impl<B: Backend> Selector<'_, B> {
                 && self.values[ideal.base].is_some()
                 && !cfg.loop_contains(id, self.schedule.block_of[ideal.base])
                 && self.accesses.sharing[&(ideal.base, index_node)] <= 2
-                && self
-                    .unit
-                    .backend
-                    .takes_immediate(Arithmetic::Add, Number::Long, displacement)
+                && self.unit.backend.takes_immediate(Arithmetic::Add, Number::Long, displacement)
         });
         if steady.is_none() {
             return (Address::at(displacement), vec![self.base_plus(base, index)]);
         }
-        let add = Op::Plain(Plain::Binary(
-            Arithmetic::Add,
-            Number::Long,
-            Some(displacement),
-        ));
+        let add = Op::Plain(Plain::Binary(Arithmetic::Add, Number::Long, Some(displacement)));
         let make = |this: &mut Self| this.compute(Kind::Address, add, &[base]);
-        let first = self.derive(
-            Derived::BasePlusDisplacement(base, displacement),
-            steady,
-            make,
-        );
-        (
-            Address {
-                is_indexed: true,
-                displacement: 0,
-            },
-            vec![first, index],
-        )
+        let first = self.derive(Derived::BasePlusDisplacement(base, displacement), steady, make);
+        (Address { is_indexed: true, displacement: 0 }, vec![first, index])
     }
 
     fn base_plus(&mut self, base: VReg, index: VReg) -> VReg {

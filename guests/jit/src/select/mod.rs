@@ -130,10 +130,7 @@ impl<B: Backend> Selector<'_, B> {
             self.jump(successor);
         }
         let machine = |blocks: &[BlockId]| {
-            blocks
-                .iter()
-                .map(|&it| ra::Block::new(self.order.chain_of[it]))
-                .collect()
+            blocks.iter().map(|&it| ra::Block::new(self.order.chain_of[it])).collect()
         };
         let block = &mut self.blocks[self.order.chain_of[self.block]];
         block.predecessors = machine(&cfg.blocks[chain[0]].predecessors);
@@ -143,16 +140,12 @@ impl<B: Backend> Selector<'_, B> {
 
     fn jump(&mut self, successor: BlockId) {
         let predecessors = &self.schedule.cfg.blocks[successor].predecessors;
-        let edge = predecessors
-            .iter()
-            .position(|&it| it == self.block)
-            .expect("edges go both ways");
+        let edge =
+            predecessors.iter().position(|&it| it == self.block).expect("edges go both ways");
         for &phi in &self.schedule.nodes[successor] {
             if let graph::Op::Phi(_) = self.graph[phi].op {
                 let argument = self.disposable(self.graph[phi].operands[edge]);
-                self.blocks[self.order.chain_of[self.block]]
-                    .arguments
-                    .push(argument);
+                self.blocks[self.order.chain_of[self.block]].arguments.push(argument);
             }
         }
         self.push(Op::Jump, []);
@@ -165,9 +158,7 @@ impl<B: Backend> Selector<'_, B> {
             Start => self.arguments(),
             Phi(_) => {
                 let parameter = self.value(self.node);
-                self.blocks[self.order.chain_of[self.block]]
-                    .parameters
-                    .push(parameter);
+                self.blocks[self.order.chain_of[self.block]].parameters.push(parameter);
             }
             If(kind) => {
                 let (test, operands) = self.test();
@@ -182,16 +173,11 @@ impl<B: Backend> Selector<'_, B> {
             SafePoint => self.push(Op::RuntimeIf(HeapFlag::Poll, Request::Safepoint), []),
             KeepAliveBarrier => {
                 let referent = Operand::any_use(self.value(operands[0]));
-                self.push(
-                    Op::RuntimeIf(HeapFlag::Marking, Request::KeepAlive),
-                    [referent],
-                );
+                self.push(Op::RuntimeIf(HeapFlag::Marking, Request::KeepAlive), [referent]);
             }
             ReachabilityFence => {
-                let held: Vec<_> = operands
-                    .iter()
-                    .map(|&it| Operand::any_use(self.value(it)))
-                    .collect();
+                let held: Vec<_> =
+                    operands.iter().map(|&it| Operand::any_use(self.value(it))).collect();
                 self.push(Op::Fence, held);
             }
             CallStaticJava(method) => self.call(method, &operands[1..]),
@@ -221,11 +207,7 @@ impl<B: Backend> Selector<'_, B> {
     }
 
     fn push(&mut self, op: Op, operands: impl IntoIterator<Item = Operand>) {
-        let inst = Inst {
-            op,
-            operands: Operands::from_iter(operands),
-            origin: self.node,
-        };
+        let inst = Inst { op, operands: Operands::from_iter(operands), origin: self.node };
         self.insts[self.order.chain_of[self.block]].push(inst);
     }
 
@@ -234,9 +216,7 @@ impl<B: Backend> Selector<'_, B> {
     fn hoisting_loop(&self) -> Option<LoopId> {
         let block = &self.schedule.cfg.blocks[self.block];
         let is_worthwhile = self.unit.flags.hoist_invariants && !block.is_cold;
-        block
-            .innermost_loop
-            .filter(|&id| is_worthwhile && !self.loops[id].has_call)
+        block.innermost_loop.filter(|&id| is_worthwhile && !self.loops[id].has_call)
     }
 
     /// The register holding `value`, which `make` computes if it is not at hand: ahead of the
@@ -247,10 +227,8 @@ impl<B: Backend> Selector<'_, B> {
         ahead_of: Option<LoopId>,
         make: impl FnOnce(&mut Self) -> VReg,
     ) -> VReg {
-        let known = ahead_of.map_or_else(
-            || self.local.get(&value),
-            |id| self.hoisted.get(&(id, value)),
-        );
+        let known =
+            ahead_of.map_or_else(|| self.local.get(&value), |id| self.hoisted.get(&(id, value)));
         if let Some(&register) = known {
             return register;
         }
@@ -278,17 +256,10 @@ impl<B: Backend> Selector<'_, B> {
         for block in self.insts.into_iter().rev() {
             let is_needed = |inst: &Inst| {
                 let is_needed = !inst.op.is_pure() || inst.outputs().any(|it| is_used[it.vreg()]);
-                inst.inputs()
-                    .for_each(|input| is_used[input.vreg()] |= is_needed);
+                inst.inputs().for_each(|input| is_used[input.vreg()] |= is_needed);
                 is_needed
             };
-            kept.push(
-                block
-                    .into_iter()
-                    .rev()
-                    .filter(is_needed)
-                    .collect::<Vec<_>>(),
-            );
+            kept.push(block.into_iter().rev().filter(is_needed).collect::<Vec<_>>());
         }
         let mut insts = Vec::new();
         for (block, reversed) in self.blocks.iter_mut().zip(kept.into_iter().rev()) {

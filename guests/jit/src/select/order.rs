@@ -14,10 +14,7 @@ impl Order {
     pub fn new(graph: &Graph, cfg: &Cfg) -> Self {
         let ends_in_check =
             |block: BlockId| matches!(graph[cfg.blocks[block].last()].op, Op::If(IfKind::Check(_)));
-        let mut order = Self {
-            chains: Vec::new(),
-            chain_of: Table::filled(cfg.blocks.len(), 0),
-        };
+        let mut order = Self { chains: Vec::new(), chain_of: Table::filled(cfg.blocks.len(), 0) };
         for head in loops_together(cfg) {
             if matches!(cfg.blocks[head].predecessors[..], [before] if ends_in_check(before)) {
                 continue;
@@ -25,9 +22,7 @@ impl Order {
             let next =
                 |&block: &BlockId| ends_in_check(block).then(|| cfg.blocks[block].successors[0]);
             let chain: Vec<_> = std::iter::successors(Some(head), next).collect();
-            chain
-                .iter()
-                .for_each(|&block| order.chain_of[block] = order.chains.len());
+            chain.iter().for_each(|&block| order.chain_of[block] = order.chains.len());
             order.chains.push(chain);
         }
         order
@@ -38,17 +33,12 @@ impl Order {
 fn loops_together(cfg: &Cfg) -> Vec<BlockId> {
     let mut inner = Table::<LoopId, Vec<BlockId>>::filled(cfg.loops.len(), Vec::new());
     let mut outermost = Vec::new();
-    let headed_loop = |block| {
-        cfg.blocks[block]
-            .innermost_loop
-            .filter(|&id| cfg.loops[id].header == block)
-    };
+    let headed_loop =
+        |block| cfg.blocks[block].innermost_loop.filter(|&id| cfg.loops[id].header == block);
     for block in cfg.blocks.keys().rev() {
         let parent =
             headed_loop(block).map_or(cfg.blocks[block].innermost_loop, |id| cfg.loops[id].parent);
-        parent
-            .map_or(&mut outermost, |id| &mut inner[id])
-            .push(block);
+        parent.map_or(&mut outermost, |id| &mut inner[id]).push(block);
     }
     let (mut pending, mut order) = (outermost, Vec::new());
     while let Some(block) = pending.pop() {

@@ -58,10 +58,7 @@ impl<B: Backend> Selector<'_, B> {
             true => Operand::reg_reuse_def(result, 1),
             false => Operand::reg_def(result),
         };
-        self.push(
-            op,
-            std::iter::once(output).chain(inputs.iter().copied().map(Operand::reg_use)),
-        );
+        self.push(op, std::iter::once(output).chain(inputs.iter().copied().map(Operand::reg_use)));
         result
     }
 
@@ -150,21 +147,14 @@ impl<B: Backend> Selector<'_, B> {
         let [left, right] =
             inputs.map(|it| Operand::any_use(convert(self, it, number, Number::Double)));
         let result = self.fresh(Kind::Double);
-        self.push(
-            Op::Runtime(Request::Remainder),
-            [Operand::reg_def(result), left, right],
-        );
+        self.push(Op::Runtime(Request::Remainder), [Operand::reg_def(result), left, right]);
         self.values[self.node] = Some(convert(self, result, Number::Double, number));
     }
 
     /// The condition of the current node, an `If` or a `CMove`.
     pub(super) fn test(&mut self) -> (Test, Operands) {
-        let graph::Test {
-            comparison,
-            mut condition,
-            mut left,
-            mut right,
-        } = self.graph.test(self.node);
+        let graph::Test { comparison, mut condition, mut left, mut right } =
+            self.graph.test(self.node);
         if self.bits(left).is_some() {
             (condition, left, right) = (condition.swapped(), right, left);
         }
@@ -172,17 +162,8 @@ impl<B: Backend> Selector<'_, B> {
             !comparison.is_floating() && self.unit.backend.compares_with(comparison, value)
         });
         let inputs = std::iter::once(left).chain(immediate.is_none().then_some(right));
-        let operands = inputs
-            .map(|input| Operand::reg_use(self.value(input)))
-            .collect();
-        (
-            Test {
-                comparison,
-                condition,
-                immediate,
-            },
-            operands,
-        )
+        let operands = inputs.map(|input| Operand::reg_use(self.value(input))).collect();
+        (Test { comparison, condition, immediate }, operands)
     }
 
     pub(super) fn conditional_move(&mut self, number: Number, if_false: NodeId, if_true: NodeId) {
@@ -205,10 +186,8 @@ impl<B: Backend> Selector<'_, B> {
             CharacterClass::Whitespace => Predicate::Whitespace,
         };
         let sequence = Sequence::new(predicate, self.unit.backend.variant());
-        let mut operands = vec![
-            Operand::reg_temp(self.value(self.node)),
-            Operand::reg_use(self.value(character)),
-        ];
+        let mut operands =
+            vec![Operand::reg_temp(self.value(self.node)), Operand::reg_use(self.value(character))];
         for &bits in sequence.constants() {
             operands.push(Operand::reg_use(self.constant(Kind::Long, bits)));
         }

@@ -23,11 +23,7 @@ fn minijit(arguments: &str, source: impl AsRef<[u8]>) -> Ran {
         .output()
         .unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    Ran {
-        code: output.status.code().unwrap(),
-        text,
-        folder,
-    }
+    Ran { code: output.status.code().unwrap(), text, folder }
 }
 
 impl Ran {

@@ -7,31 +7,19 @@ const DIVIDES: &str = "class Main { public static void main(String[] args) {\n\
 
 #[test]
 fn an_exception_ends_the_program_with_its_name_and_exit_code_1() {
-    for engine in [
-        "",
-        " --interpret",
-        " --after iter_gvn1",
-        " --flag inline=False",
-    ] {
+    for engine in ["", " --interpret", " --after iter_gvn1", " --flag inline=False"] {
         let ran = minijit(&format!("run Main.java{engine}"), DIVIDES).expect(1, "");
-        assert_eq!(
-            ran.text,
-            "42\nException in thread \"main\" java.lang.ArithmeticException\n"
-        );
+        assert_eq!(ran.text, "42\nException in thread \"main\" java.lang.ArithmeticException\n");
     }
 }
 
 #[test]
 fn errors_name_the_file_the_place_and_the_cause() {
     let unsupported = "class Main {\r\n  void f() {\r\n    switch (1) {} } }";
-    minijit("run Main.java", unsupported).expect(
-        2,
-        "Main.java:3:5: error: `switch` is outside the Java subset",
-    );
-    minijit("run Main.java", "class Main {}").expect(
-        2,
-        "Main.java: error: the first class has no `public static void main",
-    );
+    minijit("run Main.java", unsupported)
+        .expect(2, "Main.java:3:5: error: `switch` is outside the Java subset");
+    minijit("run Main.java", "class Main {}")
+        .expect(2, "Main.java: error: the first class has no `public static void main");
     minijit("run Main.java", b"\xFF\xFEc\0").expect(2, "Main.java: error: save the file as UTF-8");
     minijit("run Absent.java", "").expect(2, "Absent.java: error: cannot read the file");
     minijit("run /dev/zero", "").expect(2, "larger than 8 MiB");

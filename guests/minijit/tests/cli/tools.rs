@@ -14,11 +14,7 @@ fn a_failed_rule_exits_1_and_names_its_graph() {
     let ran = minijit("check --target s390x Main.java", WORKED_EXAMPLE)
         .expect(1, "Failed IR Rules (3) of Methods (2)");
     assert_eq!(ran.text.matches("* Constraint").count(), 5);
-    let graphs: Vec<_> = ran
-        .text
-        .lines()
-        .filter_map(|line| line.strip_prefix("Graph: "))
-        .collect();
+    let graphs: Vec<_> = ran.text.lines().filter_map(|line| line.strip_prefix("Graph: ")).collect();
     assert!(ran.file(graphs[0]).contains("WorkedExample.test2()"));
     assert_eq!(reader::read(&ran.file(graphs[1])).len(), 2);
 }
@@ -57,9 +53,7 @@ fn a_run_exports_every_phase_of_every_method() {
     let ran = minijit("run --igv g.xml Main.java", source).expect(0, "7\n");
     let groups = reader::read(&ran.file("g.xml"));
     assert!(
-        ["<init>", "main"]
-            .iter()
-            .all(|name| groups.iter().any(|group| group.short_name == *name))
+        ["<init>", "main"].iter().all(|name| groups.iter().any(|group| group.short_name == *name))
     );
     for group in groups {
         assert!(

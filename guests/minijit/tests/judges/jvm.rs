@@ -49,14 +49,8 @@ fn test_files() -> Result<(), Failed> {
     let mut cases = Vec::new();
     for (name, path) in java_files() {
         let source = minijit::read_source(&path)?;
-        let TestFile {
-            no_jvm, expected, ..
-        } = TestFile::parse(&source)?;
-        cases.extend(no_jvm.is_none().then_some(Case {
-            name,
-            source,
-            expected,
-        }));
+        let TestFile { no_jvm, expected, .. } = TestFile::parse(&source)?;
+        cases.extend(no_jvm.is_none().then_some(Case { name, source, expected }));
     }
     judge(&cases)
 }
@@ -66,11 +60,7 @@ fn random_programs() -> Result<(), Failed> {
     let case = |seed| {
         let source = generator::program(seed);
         let expected = Engine::Interpreter.outcome(&front::parse(&source)?, &Flags::default())?;
-        Ok(Case {
-            name: generator::class_name(seed),
-            source,
-            expected,
-        })
+        Ok(Case { name: generator::class_name(seed), source, expected })
     };
     judge(&(0..count).map(case).collect::<Result<Vec<_>, Failed>>()?)
 }
@@ -90,12 +80,7 @@ fn exit_code() -> Result<(), Failed> {
         )
     };
     let theirs = seen(Command::new("java").args(JVM_OPTIONS).arg(&file).output()?);
-    let ours = seen(
-        Command::new(env!("CARGO_BIN_EXE_minijit"))
-            .arg("run")
-            .arg(&file)
-            .output()?,
-    );
+    let ours = seen(Command::new(env!("CARGO_BIN_EXE_minijit")).arg("run").arg(&file).output()?);
     assert_eq!(ours, theirs);
     assert_eq!(ours.0, Some(1));
     Ok(())
@@ -140,12 +125,7 @@ fn judge(cases: &[Case]) -> Result<(), Failed> {
     if !ran.status.success() {
         return Err(String::from_utf8_lossy(&ran.stderr).into());
     }
-    for Case {
-        name,
-        source,
-        expected,
-    } in cases
-    {
+    for Case { name, source, expected } in cases {
         let read = |file| std::fs::read_to_string(folder.path().join(name).join(file));
         let jvm = Outcome {
             output: read("output")?,

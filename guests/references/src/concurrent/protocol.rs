@@ -55,11 +55,7 @@ pub struct Protocol<M: Marking> {
 impl<M: Marking> Protocol<M> {
     pub fn new() -> Self {
         Self {
-            state: Mutex::new(State {
-                phase: Phase::Idle,
-                stop_at: None,
-                logged: Vec::new(),
-            }),
+            state: Mutex::new(State { phase: Phase::Idle, stop_at: None, logged: Vec::new() }),
             changed: Condvar::new(),
         }
     }
@@ -120,18 +116,13 @@ impl<M: Marking> Protocol<M> {
 
     fn lock(&self) -> MutexGuard<'_, State<M>> {
         // No update is left half done by a panic, and `close` must work during one.
-        self.state
-            .lock()
-            .unwrap_or_else(|poisoned| poisoned.into_inner())
+        self.state.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
     fn wait(&self, ready: impl Fn(&Phase<M>) -> bool) -> MutexGuard<'_, State<M>> {
         let mut state = self.lock();
         while !ready(&state.phase) {
-            state = self
-                .changed
-                .wait(state)
-                .unwrap_or_else(|poisoned| poisoned.into_inner());
+            state = self.changed.wait(state).unwrap_or_else(|poisoned| poisoned.into_inner());
         }
         state
     }

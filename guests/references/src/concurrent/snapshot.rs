@@ -26,9 +26,7 @@ impl Snapshot {
     pub fn take(arena: &mut Arena, roots: &mut dyn Roots) -> Self {
         arena.retire_window();
         let mut marks = Marks::new(arena.space.start, arena.free.used(&arena.space));
-        arena.visit_roots(roots, &mut |root| {
-            root.iter().for_each(|&obj| marks.mark(obj))
-        });
+        arena.visit_roots(roots, &mut |root| root.iter().for_each(|&obj| marks.mark(obj)));
         Self {
             objects: arena.objects.clone(),
             state: arena.state.clone(),

@@ -48,13 +48,9 @@ fn an_object_bumped_by_hand_as_compiled_code_does_is_a_real_one() {
             *((top + w.tag) as *mut u32) = 7;
             top
         };
-        w.heap
-            .store_ref(w.obj(holder), w.links[0], Obj::from_address(address));
+        w.heap.store_ref(w.obj(holder), w.links[0], Obj::from_address(address));
         w.collect();
-        assert_eq!(
-            w.tag_of(w.heap.load_ref(w.obj(holder), w.links[0]).unwrap()),
-            7
-        );
+        assert_eq!(w.tag_of(w.heap.load_ref(w.obj(holder), w.links[0]).unwrap()), 7);
     }
 }
 
@@ -117,18 +113,10 @@ fn a_hundred_heaps_of_garbage_pass_through_and_come_out_zeroed() {
 fn a_fragmented_heap_still_holds_a_large_array() {
     for mut w in worlds(|_| {}) {
         let arrays: Vec<_> = (0..60).map(|_| w.new_bytes(1024).unwrap()).collect();
-        arrays
-            .into_iter()
-            .step_by(2)
-            .for_each(|array| w.drop_root(array));
+        arrays.into_iter().step_by(2).for_each(|array| w.drop_root(array));
         w.collect();
         assert!(w.new_bytes(30 << 10).is_ok());
-        assert_eq!(
-            w.new_bytes(u32::MAX),
-            Err(OutOfMemory {
-                size: (1 << 32) + 8
-            })
-        );
+        assert_eq!(w.new_bytes(u32::MAX), Err(OutOfMemory { size: (1 << 32) + 8 }));
     }
 }
 
@@ -148,39 +136,19 @@ fn stress_collects_at_every_allocation_and_poll() {
 
 #[test]
 fn a_heap_beyond_the_reach_of_compressed_references_is_refused() {
-    let config = Config {
-        max_bytes: 16 << 30,
-        ..Config::default()
-    };
-    let error = Heap::new(config, Classes::new(RefWidth::Full))
-        .err()
-        .unwrap();
-    assert!(
-        error.to_string().contains("choose a smaller one"),
-        "{error}"
-    );
+    let config = Config { max_bytes: 16 << 30, ..Config::default() };
+    let error = Heap::new(config, Classes::new(RefWidth::Full)).err().unwrap();
+    assert!(error.to_string().contains("choose a smaller one"), "{error}");
 }
 
 #[test]
 fn the_verifier_names_each_kind_of_damage() {
     type Damage = fn(&mut World, Obj, Obj);
     let cases: [(Damage, &str); 4] = [
-        (
-            |w, node, _| w.heap.store(node, 0, Kind::I32, 999),
-            "has no valid class",
-        ),
-        (
-            |w, node, _| w.heap.store(node, 4, Kind::I32, 1),
-            "has a length but is no array",
-        ),
-        (
-            |w, _, array| w.heap.store(array, 4, Kind::I32, 16),
-            "overlaps the object before it",
-        ),
-        (
-            |w, _, array| w.heap.store(array, 4, Kind::I32, 999),
-            "extends into free memory",
-        ),
+        (|w, node, _| w.heap.store(node, 0, Kind::I32, 999), "has no valid class"),
+        (|w, node, _| w.heap.store(node, 4, Kind::I32, 1), "has a length but is no array"),
+        (|w, _, array| w.heap.store(array, 4, Kind::I32, 16), "overlaps the object before it"),
+        (|w, _, array| w.heap.store(array, 4, Kind::I32, 999), "extends into free memory"),
     ];
     for (damage, expected) in cases {
         let mut w = World::new(config(CollectorKind::Copying), RefWidth::Compressed);

@@ -62,11 +62,7 @@ type Id = usize;
 #[derive(Debug)]
 enum Object {
     Node([Option<Id>; 2]),
-    Reference {
-        kind: ReferenceKind,
-        referent: Option<Id>,
-        was_queued: bool,
-    },
+    Reference { kind: ReferenceKind, referent: Option<Id>, was_queued: bool },
 }
 
 #[derive(Debug, Default)]
@@ -80,13 +76,8 @@ struct Model {
 impl Model {
     /// Time stands still, so soft referents are always kept.
     fn strongly_reachable(&self) -> BTreeSet<Id> {
-        let mut pending: Vec<Id> = self
-            .variables
-            .iter()
-            .flatten()
-            .chain(&self.queue)
-            .copied()
-            .collect();
+        let mut pending: Vec<Id> =
+            self.variables.iter().flatten().chain(&self.queue).copied().collect();
         let mut reached = BTreeSet::new();
         while let Some(id) = pending.pop() {
             match &self.objects[id] {
@@ -150,16 +141,7 @@ impl Run {
         }
 
         let queue = self.queue();
-        let (
-            World {
-                heap,
-                roots,
-                links,
-                tag,
-                ..
-            },
-            model,
-        ) = (&mut self.w, &mut self.model);
+        let (World { heap, roots, links, tag, .. }, model) = (&mut self.w, &mut self.model);
         let subject = model.variables[a].map(|id| (roots[a].unwrap(), id, &mut model.objects[id]));
         match (op, subject) {
             (Op::NewNode, _) => {
@@ -170,14 +152,7 @@ impl Run {
             }
             (&Op::NewReference(kind), _) => {
                 let referent = model.variables[a];
-                let id = model.add(
-                    b,
-                    Object::Reference {
-                        kind,
-                        referent,
-                        was_queued: false,
-                    },
-                );
+                let id = model.add(b, Object::Reference { kind, referent, was_queued: false });
                 heap.init_reference(new.unwrap(), roots[a], Some(queue));
                 roots[b] = new;
                 self.ids.insert(new.unwrap(), id);
@@ -192,10 +167,7 @@ impl Run {
             }
             (Op::Drop, _) => (model.variables[a], roots[a]) = (None, None),
             (Op::Get, Some((obj, _, Object::Reference { kind, referent, .. }))) => {
-                assert_eq!(
-                    heap.refers_to(obj, roots[b]),
-                    *referent == model.variables[b]
-                );
+                assert_eq!(heap.refers_to(obj, roots[b]), *referent == model.variables[b]);
                 model.variables[b] = referent.filter(|_| *kind != ReferenceKind::Phantom);
                 roots[b] = heap.get(obj);
             }
@@ -203,18 +175,7 @@ impl Run {
                 *referent = None;
                 heap.clear(obj);
             }
-            (
-                Op::Enqueue,
-                Some((
-                    obj,
-                    id,
-                    Object::Reference {
-                        referent,
-                        was_queued,
-                        ..
-                    },
-                )),
-            ) => {
+            (Op::Enqueue, Some((obj, id, Object::Reference { referent, was_queued, .. }))) => {
                 assert_eq!(heap.enqueue(obj), !*was_queued);
                 model.queue.extend((!*was_queued).then_some(id));
                 (*referent, *was_queued) = (None, true);
@@ -238,10 +199,7 @@ impl Run {
         queued.reverse();
         assert!(queued.len() >= self.model.queue.len());
         let variables = self.w.roots.iter().copied().zip(self.model.variables);
-        let entries = queued
-            .iter()
-            .zip(&self.model.queue)
-            .map(|(&obj, &id)| (Some(obj), Some(id)));
+        let entries = queued.iter().zip(&self.model.queue).map(|(&obj, &id)| (Some(obj), Some(id)));
         let mut pending: Vec<(Ref, Option<Id>)> = variables.chain(entries).collect();
 
         self.ids.clear();
@@ -259,22 +217,11 @@ impl Run {
                 Object::Node(fields) => {
                     assert_eq!(self.w.tag_of(obj) as Id, id);
                     pending.extend(
-                        self.w
-                            .links
-                            .map(|link| heap.load_ref(obj, link))
-                            .into_iter()
-                            .zip(*fields),
+                        self.w.links.map(|link| heap.load_ref(obj, link)).into_iter().zip(*fields),
                     );
                 }
-                Object::Reference {
-                    kind,
-                    referent,
-                    was_queued,
-                } => {
-                    assert_eq!(
-                        heap.classes().reference_kind(heap.class_of(obj)),
-                        Some(*kind)
-                    );
+                Object::Reference { kind, referent, was_queued } => {
+                    assert_eq!(heap.classes().reference_kind(heap.class_of(obj)), Some(*kind));
                     let actual = heap.load_ref(obj, REFERENT_OFFSET.into());
                     let may_clear = referent.is_some_and(|target| !reachable.contains(&target));
                     if may_clear && actual.is_none() {
@@ -285,10 +232,7 @@ impl Run {
                         !(is_full_collection && may_clear && actual.is_some()),
                         "{id} was not cleared"
                     );
-                    assert_eq!(
-                        heap.load_ref(obj, QUEUE_OFFSET.into()).is_none(),
-                        *was_queued
-                    );
+                    assert_eq!(heap.load_ref(obj, QUEUE_OFFSET.into()).is_none(), *was_queued);
                     pending.push((actual, *referent));
                 }
             }
@@ -303,12 +247,8 @@ impl Run {
             // A reference that died during the cycle may be queued all the same. The model cannot
             // tell which it was, and need not: cleared references of one kind behave alike.
             let id = *self.ids.entry(entry).or_insert_with(|| {
-                let kind = self
-                    .w
-                    .heap
-                    .classes()
-                    .reference_kind(self.w.heap.class_of(entry))
-                    .unwrap();
+                let kind =
+                    self.w.heap.classes().reference_kind(self.w.heap.class_of(entry)).unwrap();
                 self.model.objects.push(Object::Reference {
                     kind,
                     referent: None,
@@ -325,11 +265,7 @@ fn check(config: Config, width: RefWidth, program: &[(Op, usize, usize)]) {
     let mut w = World::new(config, width);
     w.roots = vec![None; VARIABLES];
     w.new_queue();
-    let mut run = Run {
-        w,
-        model: Model::default(),
-        ids: BTreeMap::new(),
-    };
+    let mut run = Run { w, model: Model::default(), ids: BTreeMap::new() };
     for (op, a, b) in program {
         run.step(op, *a, *b);
     }

@@ -142,21 +142,12 @@ fn an_unreachable_reference_is_not_queued() {
 #[test]
 fn misused_breakpoints_are_errors() {
     let mut w = World::new(config(CollectorKind::Copying), RefWidth::Compressed);
-    assert_eq!(
-        w.control(Command::Acquire),
-        Err(ControlError::NoBreakpoints)
-    );
+    assert_eq!(w.control(Command::Acquire), Err(ControlError::NoBreakpoints));
 
     let mut w = World::new(config(CollectorKind::Concurrent), RefWidth::Compressed);
-    assert_eq!(
-        w.control(Command::RunToIdle),
-        Err(ControlError::NotAcquired)
-    );
+    assert_eq!(w.control(Command::RunToIdle), Err(ControlError::NotAcquired));
     w.control(Command::Acquire).unwrap();
-    assert_eq!(
-        w.control(Command::Acquire),
-        Err(ControlError::AlreadyAcquired)
-    );
+    assert_eq!(w.control(Command::Acquire), Err(ControlError::AlreadyAcquired));
     w.run_to(BeforeMarkingCompleted);
     assert_eq!(
         w.control(Command::RunTo(AfterMarkingStarted)),

@@ -39,11 +39,8 @@ pub fn worlds(adjust: impl Fn(&mut Config)) -> impl Iterator<Item = World> {
         adjust(&mut config);
         config
     });
-    let both_widths = |config: Config| {
-        WIDTHS
-            .into_iter()
-            .map(move |w| World::new(config.clone(), w))
-    };
+    let both_widths =
+        |config: Config| WIDTHS.into_iter().map(move |w| World::new(config.clone(), w));
     configs.into_iter().flat_map(both_widths)
 }
 
@@ -97,10 +94,7 @@ impl World {
     }
 
     pub fn new_queue(&mut self) -> Root {
-        let queue = self
-            .heap
-            .new_instance(ClassId::QUEUE, &mut self.roots)
-            .unwrap();
+        let queue = self.heap.new_instance(ClassId::QUEUE, &mut self.roots).unwrap();
         self.root(Some(queue))
     }
 
@@ -111,9 +105,7 @@ impl World {
         queue: Option<Root>,
     ) -> Root {
         let (referent, queue) = (Some(self.obj(referent)), queue.map(|queue| self.obj(queue)));
-        let reference = self
-            .heap
-            .new_reference(kind, referent, queue, &mut self.roots);
+        let reference = self.heap.new_reference(kind, referent, queue, &mut self.roots);
         self.root(Some(reference.unwrap()))
     }
 
@@ -139,8 +131,7 @@ impl World {
     }
 
     pub fn refers_to(&self, reference: Root, candidate: Root) -> bool {
-        self.heap
-            .refers_to(self.obj(reference), Some(self.obj(candidate)))
+        self.heap.refers_to(self.obj(reference), Some(self.obj(candidate)))
     }
 
     pub fn is_cleared(&self, reference: Root) -> bool {

@@ -31,20 +31,12 @@ impl Machine for S390x {
 
     fn enter(buffer: &mut CodeBuffer<Self>) {
         let saved = z::Based20::new(z::R15, 104).unwrap();
-        buffer.extend([
-            z::stmg(z::R13, z::R15, saved),
-            z::aghi(z::R15, -160),
-            z::lghi(z::R13, 0),
-        ]);
+        buffer.extend([z::stmg(z::R13, z::R15, saved), z::aghi(z::R15, -160), z::lghi(z::R13, 0)]);
     }
 
     fn return_sum(buffer: &mut CodeBuffer<Self>) {
         let saved = z::Based20::new(z::R15, 160 + 104).unwrap();
-        buffer.extend([
-            z::lgr(z::R2, z::R13),
-            z::lmg(z::R13, z::R15, saved),
-            z::br(z::R14),
-        ]);
+        buffer.extend([z::lgr(z::R2, z::R13), z::lmg(z::R13, z::R15, saved), z::br(z::R14)]);
     }
 
     fn fold_result(buffer: &mut CodeBuffer<Self>) {
@@ -100,10 +92,7 @@ impl Machine for Ppc64le {
     }
 
     fn fold_result(buffer: &mut CodeBuffer<Self>) {
-        buffer.extend([
-            ppc::mulli(ppc::R31, ppc::R31, 31),
-            ppc::add(ppc::R31, ppc::R31, ppc::R3),
-        ]);
+        buffer.extend([ppc::mulli(ppc::R31, ppc::R31, 31), ppc::add(ppc::R31, ppc::R31, ppc::R3)]);
     }
 
     fn load_result(buffer: &mut CodeBuffer<Self>, slot: Slot) {

@@ -124,29 +124,14 @@ impl Subject {
         buffer.jump(end);
         buffer.bind(insider);
         buffer.extend(Native::returning(50));
-        let options = Options {
-            shorten_branches: false,
-            ..Options::default()
-        };
+        let options = Options { shorten_branches: false, ..Options::default() };
         let blob = buffer.install_within(region(0), options).unwrap();
-        Self {
-            blob,
-            calls,
-            steps: steps.into(),
-            region: 0,
-            options,
-            entry,
-            insider,
-        }
+        Self { blob, calls, steps: steps.into(), region: 0, options, entry, insider }
     }
 
     pub fn function(&self) -> extern "C" fn() -> u64 {
         // SAFETY: the program follows the C ABI, and the tests are done with it before it moves.
-        unsafe {
-            self.blob
-                .memory()
-                .function(self.blob.label_offset(self.entry).unwrap())
-        }
+        unsafe { self.blob.memory().function(self.blob.label_offset(self.entry).unwrap()) }
     }
 
     /// Runs the program and compares it with the model.
@@ -166,15 +151,11 @@ impl Subject {
     }
 
     pub fn forms(&self) -> Vec<CallForm> {
-        self.calls
-            .iter()
-            .map(|&(call, _)| self.blob.call_form(call))
-            .collect()
+        self.calls.iter().map(|&(call, _)| self.blob.call_form(call)).collect()
     }
 
     pub fn retarget(&mut self, index: usize, function: Function) -> Result<(), Error> {
-        self.blob
-            .retarget(self.calls[index].0, callee(function, self.insider))?;
+        self.blob.retarget(self.calls[index].0, callee(function, self.insider))?;
         self.calls[index].1 = function;
         Ok(())
     }
@@ -189,26 +170,18 @@ impl Subject {
             Event::Relink(options) => self.options = options,
             Event::Retarget(index, function) => {
                 let outcome = self.retarget(index % self.calls.len(), function);
-                assert!(
-                    matches!(outcome, Ok(()) | Err(Error::NeedsOtherForm(_))),
-                    "{outcome:?}"
-                );
+                assert!(matches!(outcome, Ok(()) | Err(Error::NeedsOtherForm(_))), "{outcome:?}");
             }
             Event::Rebind(index, function) => {
                 let index = index % self.calls.len();
                 let callee = callee(function, self.insider);
-                self.blob = self
-                    .blob
-                    .rebind(self.calls[index].0, callee, self.options)
-                    .unwrap();
+                self.blob = self.blob.rebind(self.calls[index].0, callee, self.options).unwrap();
                 self.calls[index].1 = function;
             }
         }
         if !matches!(event, Event::Retarget(..) | Event::Rebind(..)) {
             // This unmaps the old copy, so a field that still points there faults.
-            self.blob = buffer
-                .install_within(region(self.region), self.options)
-                .unwrap();
+            self.blob = buffer.install_within(region(self.region), self.options).unwrap();
         }
         self.check();
         self

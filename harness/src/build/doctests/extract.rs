@@ -81,9 +81,7 @@ impl Doctest {
 
     /// Whether compiling it reads files or variables, whose changes we would not see.
     pub(super) fn reads_other_inputs(&self) -> bool {
-        ["include", "env!", "#[path"]
-            .iter()
-            .any(|word| self.original_code.contains(word))
+        ["include", "env!", "#[path"].iter().any(|word| self.original_code.contains(word))
     }
 
     /// The whole crate, and how many lines rustdoc has put before the author's.
@@ -92,14 +90,10 @@ impl Doctest {
             return (self.original_code.clone(), 0);
         };
         let source = format!("{}{}", code.crate_level, code.body());
-        let closing = code
-            .wrapper
-            .as_ref()
-            .map_or(0, |wrapper| wrapper.after.matches('\n').count());
-        let added = source
-            .lines()
-            .count()
-            .saturating_sub(self.original_code.lines().count() + closing);
+        let closing =
+            code.wrapper.as_ref().map_or(0, |wrapper| wrapper.after.matches('\n').count());
+        let added =
+            source.lines().count().saturating_sub(self.original_code.lines().count() + closing);
         (source, added)
     }
 }
@@ -111,20 +105,12 @@ pub(super) fn extract(library: &Library, cancel: &Cancel) -> anyhow::Result<Vec<
         doctests: Vec<Doctest>,
     }
 
-    let mut rustdoc = library
-        .rustdoc
-        .with_args(["-Zunstable-options", "--output-format=doctest"]);
+    let mut rustdoc = library.rustdoc.with_args(["-Zunstable-options", "--output-format=doctest"]);
     rustdoc.args.retain(|argument| argument != "--test");
-    if let Some(at) = rustdoc
-        .args
-        .iter()
-        .position(|argument| argument == "--error-format")
-    {
+    if let Some(at) = rustdoc.args.iter().position(|argument| argument == "--error-format") {
         rustdoc.args[at + 1] = "human".into();
     }
-    rustdoc
-        .args
-        .retain(|argument| !argument.as_encoded_bytes().starts_with(b"--json="));
+    rustdoc.args.retain(|argument| !argument.as_encoded_bytes().starts_with(b"--json="));
     // This only reads the library. The doctests themselves are compiled without it.
     let users_choice = rustdoc.env.insert("RUSTC_BOOTSTRAP".into(), "1".into());
     if users_choice.is_none() && !library.toolchain.is_nightly {
@@ -133,26 +119,15 @@ pub(super) fn extract(library: &Library, cancel: &Cancel) -> anyhow::Result<Vec<
     let output = compile(&rustdoc, cancel)?;
     let package = &library.id.package;
     if !output.succeeded() {
-        let message = format!(
-            "rustdoc cannot read the doctests of {package}:\n{}",
-            output.stderr.trim_end()
-        );
-        return Err(Refusal {
-            stage: Stage::Build,
-            message,
-        }
-        .into());
+        let message =
+            format!("rustdoc cannot read the doctests of {package}:\n{}", output.stderr.trim_end());
+        return Err(Refusal { stage: Stage::Build, message }.into());
     }
     // A proc macro may have printed before it.
-    let json = output
-        .stdout
-        .find(r#"{"format_version""#)
-        .map_or("", |start| &output.stdout[start..]);
+    let json =
+        output.stdout.find(r#"{"format_version""#).map_or("", |start| &output.stdout[start..]);
     match serde_json::from_str(json) {
-        Ok(Extracted {
-            format_version: FORMAT,
-            mut doctests,
-        }) => {
+        Ok(Extracted { format_version: FORMAT, mut doctests }) => {
             doctests.sort_by(|a, b| a.name.cmp(&b.name));
             Ok(doctests)
         }

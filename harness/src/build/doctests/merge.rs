@@ -87,13 +87,7 @@ pub fn module_file(index: usize) -> String {
 /// The doctest that an error in rustc's short format points at.
 pub fn blamed_by(line: &str) -> Option<usize> {
     let (place, _) = line.split_once(": error")?;
-    place
-        .rsplit_once("/doctest_")?
-        .1
-        .split_once(".rs:")?
-        .0
-        .parse()
-        .ok()
+    place.rsplit_once("/doctest_")?.1.split_once(".rs:")?.0.parse().ok()
 }
 
 pub fn module(test: &Doctest) -> String {
@@ -109,10 +103,7 @@ pub fn module(test: &Doctest) -> String {
 
 pub fn program(tests: &[Doctest], members: &[usize], edition: &str) -> String {
     let mut source = String::new();
-    for line in crate_root(&tests[members[0]], edition)
-        .into_iter()
-        .flatten()
-    {
+    for line in crate_root(&tests[members[0]], edition).into_iter().flatten() {
         source += &format!("#[allow(unused)] {line}\n");
     }
     let mut entries = String::new();

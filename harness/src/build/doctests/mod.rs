@@ -107,18 +107,10 @@ impl Doctests {
         };
         let dependencies: Vec<_> = values_of(rustdoc, "--extern").map(stamp).collect();
         let bootstrap = rustdoc.env.get(&OsString::from("RUSTC_BOOTSTRAP"));
-        let inputs = digest(&(
-            &tests,
-            dependencies,
-            bootstrap,
-            &library.toolchain.version,
-            merge::SERVER,
-        ));
-        let versions = library.folder.join(format!(
-            "{}-{:016x}",
-            library.id.name,
-            digest(&rustdoc.args)
-        ));
+        let inputs =
+            digest(&(&tests, dependencies, bootstrap, &library.toolchain.version, merge::SERVER));
+        let versions =
+            library.folder.join(format!("{}-{:016x}", library.id.name, digest(&rustdoc.args)));
         let folder = versions.join(format!("{inputs:016x}"));
 
         fs::create_dir_all(&versions).with_context(|| format!("cannot create {versions}"))?;
@@ -130,12 +122,7 @@ impl Doctests {
         }
         in_use.lock_shared()?;
         fs::create_dir_all(&folder)?;
-        Ok(Doctests {
-            tests,
-            library,
-            folder,
-            _in_use: in_use,
-        })
+        Ok(Doctests { tests, library, folder, _in_use: in_use })
     }
 
     pub fn is_ignored(&self, index: usize) -> bool {
@@ -143,10 +130,7 @@ impl Doctests {
     }
 
     fn edition<'a>(&'a self, test: &'a Doctest) -> &'a str {
-        test.attributes
-            .edition
-            .as_deref()
-            .unwrap_or(&self.library.edition)
+        test.attributes.edition.as_deref().unwrap_or(&self.library.edition)
     }
 
     fn rustc(&self, edition: &str) -> Process {
@@ -157,24 +141,14 @@ impl Doctests {
             "--crate-type=bin".into(),
         ];
         for option in SHARED_OPTIONS {
-            let name = if option == "--library-path" {
-                "-L"
-            } else {
-                option
-            };
+            let name = if option == "--library-path" { "-L" } else { option };
             args.extend(
-                values_of(rustdoc, option)
-                    .flat_map(|value| [name, value])
-                    .map(str::to_owned),
+                values_of(rustdoc, option).flat_map(|value| [name, value]).map(str::to_owned),
             );
         }
         args.extend(values_of(rustdoc, "--doctest-build-arg").map(str::to_owned));
-        Process {
-            program: self.library.rustc.clone(),
-            args: Vec::new(),
-            ..rustdoc.clone()
-        }
-        .with_args(args)
+        Process { program: self.library.rustc.clone(), args: Vec::new(), ..rustdoc.clone() }
+            .with_args(args)
     }
 
     fn runnable(&self, program: Utf8PathBuf) -> Process {
@@ -231,28 +205,16 @@ impl Doctests {
             program.as_str(),
             "-",
         ]);
-        rustc
-            .args
-            .extend(attributes.test_harness.then(|| "--test".into()));
+        rustc.args.extend(attributes.test_harness.then(|| "--test".into()));
         rustc.args.extend(
             (attributes.no_run && !attributes.compile_fail).then(|| "--emit=metadata".into()),
         );
         // With these and the source on its input, rustc takes the text to lie in the documented
         // file: messages point there, and `include!` starts from there.
         let first_line = test.line as isize - lines_before as isize;
-        rustc.env.insert(
-            "UNSTABLE_RUSTDOC_TEST_PATH".into(),
-            test.file.clone().into(),
-        );
-        rustc.env.insert(
-            "UNSTABLE_RUSTDOC_TEST_LINE".into(),
-            first_line.to_string().into(),
-        );
-        let shell = Process {
-            program: "/bin/sh".into(),
-            args: Vec::new(),
-            ..rustc.clone()
-        };
+        rustc.env.insert("UNSTABLE_RUSTDOC_TEST_PATH".into(), test.file.clone().into());
+        rustc.env.insert("UNSTABLE_RUSTDOC_TEST_LINE".into(), first_line.to_string().into());
+        let shell = Process { program: "/bin/sh".into(), args: Vec::new(), ..rustc.clone() };
         let fed = shell
             .with_args(["-c", r#"exec "$@" < "$0""#, file.as_str()])
             .with_args([rustc.program])
@@ -278,16 +240,11 @@ impl Doctests {
     /// that a filter causes no rebuild.
     pub fn mergeable(&self) -> Vec<Vec<usize>> {
         let mut sets: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-        for (index, test) in self
-            .tests
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| !self.is_ignored(*index))
+        for (index, test) in
+            self.tests.iter().enumerate().filter(|(index, _)| !self.is_ignored(*index))
         {
             if let Some(root) = merge::crate_root(test, self.edition(test)) {
-                sets.entry((self.edition(test), root))
-                    .or_default()
-                    .push(index);
+                sets.entry((self.edition(test), root)).or_default().push(index);
             }
         }
         sets.into_values().filter(|set| set.len() > 1).collect()
@@ -302,18 +259,14 @@ impl Doctests {
     ) -> anyhow::Result<(Process, Vec<usize>)> {
         let (folder, _lock) = self.claim(&format!("merged-{}", set[0]))?;
         let (program, record) = (folder.join("rust_out"), folder.join("members.json"));
-        if let Some(members) = fs::read(&record)
-            .ok()
-            .and_then(|json| serde_json::from_slice(&json).ok())
+        if let Some(members) =
+            fs::read(&record).ok().and_then(|json| serde_json::from_slice(&json).ok())
         {
             return Ok((self.runnable(program), members));
         }
         let edition = self.edition(&self.tests[set[0]]);
         for &index in set {
-            fs::write(
-                folder.join(merge::module_file(index)),
-                merge::module(&self.tests[index]),
-            )?;
+            fs::write(folder.join(merge::module_file(index)), merge::module(&self.tests[index]))?;
         }
         let root = folder.join("main.rs");
         let rustc = self.rustc(edition).with_args([

@@ -19,10 +19,7 @@ pub fn serve(variable: &str, results: i32) -> usize {
         File::from_raw_fd(results)
     };
     let mut report = |line: String| results.write_all(line.as_bytes()).unwrap();
-    for index in selection
-        .split(',')
-        .filter_map(|number| number.parse::<usize>().ok())
-    {
+    for index in selection.split(',').filter_map(|number| number.parse::<usize>().ok()) {
         report(::std::format!("started {}\n", index));
         let mut status = 0;
         // SAFETY: with one thread the child may run any code, and `status` is a live integer.

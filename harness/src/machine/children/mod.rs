@@ -48,11 +48,7 @@ impl Emulator {
     /// QEMU's arguments up to and including the program.
     fn arguments(&self, program: &OsStr, argv0: &OsStr) -> Vec<OsString> {
         let own = [OsStr::new("-0"), argv0, OsStr::new("--"), program];
-        self.options
-            .iter()
-            .cloned()
-            .chain(own.map(OsStr::to_owned))
-            .collect()
+        self.options.iter().cloned().chain(own.map(OsStr::to_owned)).collect()
     }
 
     pub(super) fn command(&self, program: &OsStr, argv0: &OsStr) -> Command {
@@ -68,11 +64,8 @@ impl Emulator {
             false => (1, self.elf_machine.to_le_bytes()),
         };
         let (mut magic, mut mask) = (ElfIdentity::default(), ElfIdentity::default());
-        let fields: [(usize, &[u8]); 3] = [
-            (0, b"\x7fELF"),
-            (ELF_BYTE_ORDER, &[byte_order]),
-            (ELF_MACHINE, &machine),
-        ];
+        let fields: [(usize, &[u8]); 3] =
+            [(0, b"\x7fELF"), (ELF_BYTE_ORDER, &[byte_order]), (ELF_MACHINE, &machine)];
         for (offset, bytes) in fields {
             magic[offset..][..bytes.len()].copy_from_slice(bytes);
             mask[offset..][..bytes.len()].fill(0xff);
@@ -85,9 +78,7 @@ impl Emulator {
         let (magic, mask) = self.magic_and_mask();
         let mut header = ElfIdentity::default();
         program.is_file()
-            && File::open(program)
-                .and_then(|mut file| file.read_exact(&mut header))
-                .is_ok()
+            && File::open(program).and_then(|mut file| file.read_exact(&mut header)).is_ok()
             && (0..header.len()).all(|at| header[at] & mask[at] == magic[at])
     }
 }
@@ -133,15 +124,9 @@ pub(super) fn arrange(emulator: &Emulator, traced: bool) -> Route {
 /// The route that works on this host.
 pub fn available_route() -> anyhow::Result<Route> {
     let scratch = tempfile::tempdir()?;
-    let status = Command::new("/proc/self/exe")
-        .arg(PROBE_ROLE)
-        .arg(scratch.path())
-        .status()?;
+    let status = Command::new("/proc/self/exe").arg(PROBE_ROLE).arg(scratch.path()).status()?;
     let works = |route: &Route| status.code() == Some(*route as i32);
-    Ok([Route::Trace, Route::Namespace]
-        .into_iter()
-        .find(works)
-        .unwrap_or(Route::Unavailable))
+    Ok([Route::Trace, Route::Namespace].into_iter().find(works).unwrap_or(Route::Unavailable))
 }
 
 pub fn probe_main(scratch: PathBuf) -> ExitCode {

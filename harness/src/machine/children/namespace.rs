@@ -32,14 +32,8 @@ pub fn enter(emulator: &Emulator) -> anyhow::Result<()> {
 fn become_user(also: CloneFlags, inside: (u32, u32), outside: (u32, u32)) -> anyhow::Result<()> {
     unshare(CloneFlags::CLONE_NEWUSER | also)?;
     fs::write("/proc/self/setgroups", "deny")?;
-    fs::write(
-        "/proc/self/uid_map",
-        format!("{} {} 1", inside.0, outside.0),
-    )?;
-    fs::write(
-        "/proc/self/gid_map",
-        format!("{} {} 1", inside.1, outside.1),
-    )?;
+    fs::write("/proc/self/uid_map", format!("{} {} 1", inside.0, outside.0))?;
+    fs::write("/proc/self/gid_map", format!("{} {} 1", inside.1, outside.1))?;
     Ok(())
 }
 
@@ -53,26 +47,14 @@ fn register(emulator: &Emulator, scratch: &Path) -> anyhow::Result<()> {
     fs::create_dir(&registry)?;
     mount_new("binfmt_misc", &registry)?;
 
-    let escaped = |bytes: &[u8]| {
-        bytes
-            .iter()
-            .map(|byte| format!("\\x{byte:02x}"))
-            .collect::<String>()
-    };
+    let escaped =
+        |bytes: &[u8]| bytes.iter().map(|byte| format!("\\x{byte:02x}")).collect::<String>();
     let (magic, mask) = emulator.magic_and_mask();
     let (magic, mask) = (escaped(&magic), escaped(&mask));
     let interpreter = interpreter.as_os_str().as_bytes();
     // The first byte is the separator; a path may hold the usual colon. `P` keeps `argv[0]`.
-    let fields: [&[u8]; 8] = [
-        b"",
-        b"xarch",
-        b"M",
-        b"",
-        magic.as_bytes(),
-        mask.as_bytes(),
-        interpreter,
-        b"P",
-    ];
+    let fields: [&[u8]; 8] =
+        [b"", b"xarch", b"M", b"", magic.as_bytes(), mask.as_bytes(), interpreter, b"P"];
     Ok(fs::write(registry.join("register"), fields.join(&1))?)
 }
 

@@ -27,27 +27,14 @@ const MOST_ARGUMENTS: usize = 1 << 20;
 pub fn attach(child: Pid) -> nix::Result<()> {
     let descendants =
         Options::PTRACE_O_TRACEFORK | Options::PTRACE_O_TRACEVFORK | Options::PTRACE_O_TRACECLONE;
-    ptrace::seize(
-        child,
-        descendants | Options::PTRACE_O_TRACESECCOMP | Options::PTRACE_O_EXITKILL,
-    )
+    ptrace::seize(child, descendants | Options::PTRACE_O_TRACESECCOMP | Options::PTRACE_O_EXITKILL)
 }
 
 pub fn stop_at_every_exec() -> nix::Result<()> {
-    let step = |code: u32, k: u32, jt, jf| libc::sock_filter {
-        code: code as u16,
-        jt,
-        jf,
-        k,
-    };
+    let step = |code: u32, k: u32, jt, jf| libc::sock_filter { code: code as u16, jt, jf, k };
     let load = |offset| step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset, 0, 0);
     let skip = |value, if_equal, otherwise| {
-        step(
-            libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K,
-            value,
-            if_equal,
-            otherwise,
-        )
+        step(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, value, if_equal, otherwise)
     };
     let answer = |action| step(libc::BPF_RET | libc::BPF_K, action, 0, 0);
     let mut steps = [
@@ -59,22 +46,13 @@ pub fn stop_at_every_exec() -> nix::Result<()> {
         answer(libc::SECCOMP_RET_ALLOW),
         answer(libc::SECCOMP_RET_TRACE),
     ];
-    let filter = libc::sock_fprog {
-        len: steps.len() as u16,
-        filter: steps.as_mut_ptr(),
-    };
+    let filter = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
     prctl::set_no_new_privs()?;
     // Without the flag, some kernels turn on costly speculation barriers for a filtered process.
     let flags = libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
     // SAFETY: `filter` and the steps that it points to outlive the call, which copies them.
-    let result = unsafe {
-        libc::syscall(
-            libc::SYS_seccomp,
-            libc::SECCOMP_SET_MODE_FILTER,
-            flags,
-            &filter,
-        )
-    };
+    let result =
+        unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &filter) };
     Errno::result(result).map(drop)
 }
 
@@ -98,12 +76,7 @@ pub fn resume(pid: Pid, status: i32, emulator: &Emulator) {
 fn redirect(pid: Pid, emulator: &Emulator) -> anyhow::Result<()> {
     let mut call = Call::read(pid)?;
     let process = PathBuf::from(format!("/proc/{pid}"));
-    let memory = Memory(
-        File::options()
-            .read(true)
-            .write(true)
-            .open(process.join("mem"))?,
-    );
+    let memory = Memory(File::options().read(true).write(true).open(process.join("mem"))?);
     // `execveat` takes a folder first, and then the same arguments.
     let path_slot = usize::from(call.number() == libc::SYS_execveat);
     let folder = match *call.argument(0) as i32 {
@@ -117,10 +90,7 @@ fn redirect(pid: Pid, emulator: &Emulator) -> anyhow::Result<()> {
     }
 
     let given = memory.pointers(*call.argument(path_slot + 1))?;
-    let argv0 = given
-        .first()
-        .map(|address| memory.string(*address))
-        .transpose()?;
+    let argv0 = given.first().map(|address| memory.string(*address)).transpose()?;
     let mut added = vec![emulator.qemu.clone().into_os_string()];
     added.extend(emulator.arguments(program.as_os_str(), &argv0.unwrap_or_default()));
     let kept = given.get(1..).unwrap_or_default();
@@ -135,14 +105,8 @@ fn redirect(pid: Pid, emulator: &Emulator) -> anyhow::Result<()> {
         vector.push(strings_address + strings.len() as u64);
         strings.extend(text.as_bytes().iter().chain(&[0]));
     }
-    let words = vector
-        .iter()
-        .chain(kept)
-        .chain(&[0])
-        .flat_map(|word| word.to_ne_bytes());
-    memory
-        .0
-        .write_all_at(&words.chain(strings).collect::<Vec<u8>>(), vector_address)?;
+    let words = vector.iter().chain(kept).chain(&[0]).flat_map(|word| word.to_ne_bytes());
+    memory.0.write_all_at(&words.chain(strings).collect::<Vec<u8>>(), vector_address)?;
     *call.argument(path_slot) = strings_address;
     *call.argument(path_slot + 1) = vector_address;
     Ok(call.write(pid)?)
@@ -184,19 +148,12 @@ impl Memory {
     }
 
     fn string(&self, address: u64) -> io::Result<OsString> {
-        self.terminated(address, 1, LONGEST_STRING)
-            .map(OsString::from_vec)
+        self.terminated(address, 1, LONGEST_STRING).map(OsString::from_vec)
     }
 
     fn pointers(&self, address: u64) -> io::Result<Vec<u64>> {
         let bytes = self.terminated(address, WORD, MOST_ARGUMENTS)?;
-        Ok(bytes
-            .as_chunks()
-            .0
-            .iter()
-            .copied()
-            .map(u64::from_ne_bytes)
-            .collect())
+        Ok(bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect())
     }
 }
 
@@ -208,11 +165,8 @@ mod registers {
 
     /// A 64-bit little-endian machine, as seccomp names it.
     pub const AUDIT_ARCH: u32 = 0xC000_0000 | ELF_MACHINE as u32;
-    const ELF_MACHINE: u16 = if cfg!(target_arch = "x86_64") {
-        libc::EM_X86_64
-    } else {
-        libc::EM_AARCH64
-    };
+    const ELF_MACHINE: u16 =
+        if cfg!(target_arch = "x86_64") { libc::EM_X86_64 } else { libc::EM_AARCH64 };
 
     pub struct Call(libc::user_regs_struct);
 

@@ -41,18 +41,9 @@ pub fn build(session: &Session, arch: &Arch) -> anyhow::Result<Entry> {
             harness_exe: std::env::current_exe()?,
             target_cpu: None,
         };
-        let cross = provisioner
-            .without_packages()
-            .cross_build(arch, &toolchain, &options)?;
+        let cross = provisioner.without_packages().cross_build(arch, &toolchain, &options)?;
         let mut cargo = Command::new(&toolchain.cargo);
-        cargo.args([
-            "build",
-            "--quiet",
-            "--release",
-            "--locked",
-            "--target",
-            &arch.triple,
-        ]);
+        cargo.args(["build", "--quiet", "--release", "--locked", "--target", &arch.triple]);
         cargo.args(provisioner.settings().offline.then_some("--offline"));
         xarch_images::isolate_cargo(
             &mut cargo,
@@ -60,11 +51,7 @@ pub fn build(session: &Session, arch: &Arch) -> anyhow::Result<Entry> {
             &["-Ctarget-feature=+crt-static"],
         );
         xarch_images::output_lines(cargo.current_dir(&work).envs(cross.env))?;
-        let built = work
-            .join("target")
-            .join(&arch.triple)
-            .join("release")
-            .join(PROGRAM);
+        let built = work.join("target").join(&arch.triple).join("release").join(PROGRAM);
         fs::rename(built, dir.join(PROGRAM)).context("cargo left no program")?;
         fs::remove_dir_all(&work)?;
         Ok(Facts::new())

@@ -33,24 +33,15 @@ impl Ends {
         extern "C" fn note(signal: i32) {
             PENDING_SIGNAL.store(signal, Ordering::SeqCst);
         }
-        let action = SigAction::new(
-            SigHandler::Handler(note),
-            SaFlags::SA_RESTART,
-            SigSet::empty(),
-        );
+        let action =
+            SigAction::new(SigHandler::Handler(note), SaFlags::SA_RESTART, SigSet::empty());
         for signal in [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM] {
             // SAFETY: the handler only stores to an atomic.
             unsafe { sigaction(signal, &action) }?;
         }
-        let (input, output) = (
-            io::stdin().as_fd().try_clone_to_owned()?,
-            io::stdout().as_fd().try_clone_to_owned()?,
-        );
-        let mut ends = Ends {
-            input: input.into(),
-            output: output.into(),
-            terminal: None,
-        };
+        let (input, output) =
+            (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);
+        let mut ends = Ends { input: input.into(), output: output.into(), terminal: None };
         if ends.input.is_terminal() && ends.output.is_terminal() {
             let mut raw = ends.terminal.insert(tcgetattr(&ends.input)?).clone();
             cfmakeraw(&mut raw);
@@ -61,11 +52,7 @@ impl Ends {
 
     fn socket(socket: UnixStream) -> io::Result<Ends> {
         let input = File::from(OwnedFd::from(socket));
-        Ok(Ends {
-            output: input.try_clone()?,
-            input,
-            terminal: None,
-        })
+        Ok(Ends { output: input.try_clone()?, input, terminal: None })
     }
 
     pub fn input_kind(&self) -> Input {
@@ -138,11 +125,7 @@ impl Relay {
 
 pub fn relay(process: GuestProcess, ends: Ends) -> anyhow::Result<Ending> {
     let mut window = ends.window();
-    let mut relay = Relay {
-        process,
-        ends: Some(ends),
-        wants_input: true,
-    };
+    let mut relay = Relay { process, ends: Some(ends), wants_input: true };
     loop {
         if let signal @ 1.. = PENDING_SIGNAL.swap(0, Ordering::SeqCst) {
             relay.process.send(&Request::Signal(signal), &[]);
@@ -170,25 +153,15 @@ impl Debugged {
     pub fn new(process: GuestProcess, socket: &Path) -> io::Result<Debugged> {
         let listener = UnixListener::bind(socket)?;
         listener.set_nonblocking(true)?;
-        Ok(Debugged {
-            relay: Relay {
-                process,
-                ends: None,
-                wants_input: true,
-            },
-            listener,
-        })
+        Ok(Debugged { relay: Relay { process, ends: None, wants_input: true }, listener })
     }
 }
 
 impl Running for Debugged {
     fn next(&mut self, _: Duration) -> Option<Activity> {
         if self.relay.ends.is_none() {
-            self.relay.ends = self
-                .listener
-                .accept()
-                .and_then(|(socket, _)| Ends::socket(socket))
-                .ok();
+            self.relay.ends =
+                self.listener.accept().and_then(|(socket, _)| Ends::socket(socket)).ok();
         }
         self.relay.turn()
     }

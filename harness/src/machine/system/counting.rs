@@ -42,9 +42,7 @@ pub fn prepare(
     let image = Image::provision(
         session,
         machine,
-        Purpose::Count {
-            mailbox_mebibytes: LEAST_MAILBOX_MEBIBYTES,
-        },
+        Purpose::Count { mailbox_mebibytes: LEAST_MAILBOX_MEBIBYTES },
     )?;
     image.describe(info);
     image.mailbox().map(drop)
@@ -65,18 +63,13 @@ pub fn run(
         program_stamp: String::new(),
         ..surroundings.job(process)
     });
-    let batch = Batch {
-        setup: surroundings.fixed_setup(),
-        files: luggage.files,
-        jobs: jobs.collect(),
-    };
+    let batch =
+        Batch { setup: surroundings.fixed_setup(), files: luggage.files, jobs: jobs.collect() };
     let frame = wire::encode(&batch, &luggage.content)?;
     drop(luggage.content);
 
-    let mailbox_mebibytes = (frame.len() as u64)
-        .div_ceil(1 << 20)
-        .next_power_of_two()
-        .max(LEAST_MAILBOX_MEBIBYTES);
+    let mailbox_mebibytes =
+        (frame.len() as u64).div_ceil(1 << 20).next_power_of_two().max(LEAST_MAILBOX_MEBIBYTES);
     let image = Image::provision(session, machine, Purpose::Count { mailbox_mebibytes })?;
     let (mut tick, mut outcomes) = (None, Vec::new());
     image.restore(&[], |guest| {
@@ -92,9 +85,7 @@ pub fn run(
         }
         Ok(())
     })?;
-    Ok(tick
-        .filter(|_| outcomes.len() == processes.len())
-        .map(|tick| (tick, outcomes)))
+    Ok(tick.filter(|_| outcomes.len() == processes.len()).map(|tick| (tick, outcomes)))
 }
 
 #[derive(Default)]
@@ -111,33 +102,21 @@ impl Luggage {
         let named = |start: &'static str| {
             let matching = variables()
                 .filter(move |(name, _)| name.as_encoded_bytes().starts_with(start.as_bytes()));
-            matching
-                .map(|(_, value)| PathBuf::from(value))
-                .collect::<BTreeSet<_>>()
+            matching.map(|(_, value)| PathBuf::from(value)).collect::<BTreeSet<_>>()
         };
-        let packages: BTreeSet<_> = processes
-            .iter()
-            .map(|process| process.cwd.clone())
-            .collect();
-        let configured = session
-            .config
-            .system
-            .read
-            .iter()
-            .chain(session.config.system.write.iter());
+        let packages: BTreeSet<_> = processes.iter().map(|process| process.cwd.clone()).collect();
+        let configured =
+            session.config.system.read.iter().chain(session.config.system.write.iter());
         let mut data: Vec<PathBuf> = packages.into_iter().chain(named("OUT_DIR")).collect();
         data.extend(configured.map(|path| session.root.join(path).into()));
         data.push(session.root.clone().into());
         for dir in data {
             self.add_data(&dir, project.target_dir.as_std_path());
         }
-        for program in processes
-            .iter()
-            .map(|process| process.program.clone())
-            .chain(named("CARGO_BIN_EXE_"))
+        for program in
+            processes.iter().map(|process| process.program.clone()).chain(named("CARGO_BIN_EXE_"))
         {
-            self.add(&program)
-                .with_context(|| format!("cannot read {}", program.display()))?;
+            self.add(&program).with_context(|| format!("cannot read {}", program.display()))?;
             // Where `CARGO_TARGET_TMPDIR` points.
             if let Some(scratch) = program
                 .ancestors()
@@ -159,8 +138,7 @@ impl Luggage {
             if memchr::memmem::find(name, b".so").is_some()
                 && memchr::memmem::find(&self.content, name).is_some()
             {
-                self.add(&entry.path().canonicalize()?)
-                    .and_then(|()| self.add(entry.path()))?;
+                self.add(&entry.path().canonicalize()?).and_then(|()| self.add(entry.path()))?;
             }
         }
         ensure!(
@@ -184,9 +162,7 @@ impl Luggage {
             if self.files.len() >= MOST_FILES {
                 return;
             }
-            if entry
-                .metadata()
-                .is_ok_and(|it| self.content.len() + it.len() as usize <= MOST_DATA)
+            if entry.metadata().is_ok_and(|it| self.content.len() + it.len() as usize <= MOST_DATA)
             {
                 match entry.depth() {
                     // The folder itself may be a link.
@@ -206,10 +182,7 @@ impl Luggage {
             kind if kind.is_file() && path.to_str().is_some() => {
                 let bytes = fs::read(path)?;
                 self.content.extend_from_slice(&bytes);
-                FileKind::Regular {
-                    length: bytes.len(),
-                    mode: metadata.permissions().mode(),
-                }
+                FileKind::Regular { length: bytes.len(), mode: metadata.permissions().mode() }
             }
             _ => return Ok(()),
         };

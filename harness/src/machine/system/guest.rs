@@ -54,10 +54,7 @@ impl Guest {
         line.map(shape, &memory.file);
         line.connect(shape, &their_port, &their_monitor, &log);
         let mut command = line.finish();
-        command
-            .stdin(Stdio::null())
-            .stdout(log.try_clone()?)
-            .stderr(log.try_clone()?);
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
         let qemu = Supervised::spawn(&mut command)
             .with_context(|| format!("cannot start {}", command.get_program().display()))?;
         Ok(Guest {
@@ -73,9 +70,7 @@ impl Guest {
     }
 
     pub fn resume(&mut self) -> anyhow::Result<()> {
-        self.monitor
-            .execute("cont", serde_json::json!({}))
-            .map(drop)
+        self.monitor.execute("cont", serde_json::json!({})).map(drop)
     }
 
     pub fn send(&self, request: &Request, payload: &[u8]) -> anyhow::Result<()> {
@@ -86,9 +81,7 @@ impl Guest {
     pub fn is_idle(&self) -> bool {
         let mut polled = [PollFd::new(self.port.as_fd(), PollFlags::POLLIN)];
         poll(&mut polled, PollTimeout::ZERO).is_ok()
-            && !polled[0]
-                .revents()
-                .is_some_and(|it| it.contains(PollFlags::POLLHUP))
+            && !polled[0].revents().is_some_and(|it| it.contains(PollFlags::POLLHUP))
     }
 
     /// The agent's next message while it runs a process, unless none comes within `patience`.
@@ -110,12 +103,7 @@ impl Guest {
             .flatten();
         let waits = threads.filter_map(|thread| {
             let statistics = fs::read_to_string(thread.path().join("schedstat")).ok()?;
-            statistics
-                .split(' ')
-                .nth(1)?
-                .parse()
-                .ok()
-                .map(Duration::from_nanos)
+            statistics.split(' ').nth(1)?.parse().ok().map(Duration::from_nanos)
         });
         let starved = waits.max().unwrap_or_default();
         self.silence
@@ -124,8 +112,7 @@ impl Guest {
 
     /// The agent's next message while it starts.
     pub fn expect(&mut self) -> anyhow::Result<Reply> {
-        self.expect_within(LONGEST_WAIT)?
-            .with_context(|| hung(LONGEST_WAIT))
+        self.expect_within(LONGEST_WAIT)?.with_context(|| hung(LONGEST_WAIT))
     }
 
     pub fn expect_within(&mut self, limit: Duration) -> anyhow::Result<Option<Reply>> {
@@ -165,14 +152,9 @@ impl Guest {
             }
         };
         let mut bytes = Vec::new();
-        let _ = self
-            .log
-            .rewind()
-            .and_then(|()| self.log.read_to_end(&mut bytes));
+        let _ = self.log.rewind().and_then(|()| self.log.read_to_end(&mut bytes));
         let log = String::from_utf8_lossy(&bytes);
-        let panic = log
-            .lines()
-            .find_map(|line| line.split_once("Kernel panic - not syncing: "));
+        let panic = log.lines().find_map(|line| line.split_once("Kernel panic - not syncing: "));
         let cause = match (panic, status) {
             (Some((_, reason)), _) => format!("its kernel panicked: {}", reason.trim()),
             (None, Some(status)) if status.success() => "it was shut down from inside".to_owned(),
@@ -182,15 +164,11 @@ impl Guest {
                     .filter(|line| line.starts_with("qemu"))
                     .take(LINES_QUOTED)
                     .collect();
-                format!("QEMU ended with {status}\n{}", complaints.join("\n"))
-                    .trim_end()
-                    .to_owned()
+                format!("QEMU ended with {status}\n{}", complaints.join("\n")).trim_end().to_owned()
             }
             (None, None) => noticed.to_owned(),
         };
-        let path = self
-            .log_stem
-            .with_added_extension(format!("{}.log", self.qemu.child.id()));
+        let path = self.log_stem.with_added_extension(format!("{}.log", self.qemu.child.id()));
         let kept = fs::create_dir_all(path.parent().unwrap_or(&path))
             .and_then(|()| fs::write(&path, &bytes));
         match kept {
@@ -227,11 +205,7 @@ mod tests {
             for byte in 0..=u8::MAX {
                 let mut mangled = frame.clone();
                 mangled[at] = byte;
-                assert!(
-                    read(&mangled)
-                        .ok()
-                        .is_none_or(|(_, payload)| payload.len() < frame.len())
-                );
+                assert!(read(&mangled).ok().is_none_or(|(_, payload)| payload.len() < frame.len()));
             }
         }
     }

@@ -53,12 +53,7 @@ impl Parts {
             _ => arch.require_system()?.default_page_size,
         };
         let ((emulator, kernel), (sysroot, busybox)) = both(
-            || {
-                both(
-                    || provisioner.system_emulator(arch),
-                    || provisioner.kernel(arch, page_size),
-                )
-            },
+            || both(|| provisioner.system_emulator(arch), || provisioner.kernel(arch, page_size)),
             || {
                 both(
                     || provisioner.sysroot(arch),
@@ -66,13 +61,7 @@ impl Parts {
                 )
             },
         )?;
-        Ok(Parts {
-            page_size,
-            emulator,
-            kernel,
-            sysroot,
-            busybox,
-        })
+        Ok(Parts { page_size, emulator, kernel, sysroot, busybox })
     }
 }
 
@@ -100,10 +89,8 @@ impl Image {
     ) -> anyhow::Result<Image> {
         let (provisioner, arch) = (&session.provisioner, &machine.arch);
         let system = arch.require_system()?;
-        let (parts, agent) = both(
-            || Parts::fetch(provisioner, machine),
-            || agent::build(session, arch),
-        )?;
+        let (parts, agent) =
+            both(|| Parts::fetch(provisioner, machine), || agent::build(session, arch))?;
         let options = &session.config.system;
         let (system, cpu) = (system.clone(), machine.cpu.qemu.clone());
         let mut kernel_options = format!("{KERNEL_OPTIONS} {}", system.kernel_options);
@@ -122,9 +109,8 @@ impl Image {
             Purpose::Count { mailbox_mebibytes } => {
                 kernel_options +=
                     &format!(" {COUNTING_OPTIONS} {MAILBOX_VARIABLE}={mailbox_mebibytes}");
-                let own = options
-                    .chosen_memory()
-                    .map_or(COUNTING_MEBIBYTES, |memory| memory.mebibytes);
+                let own =
+                    options.chosen_memory().map_or(COUNTING_MEBIBYTES, |memory| memory.mebibytes);
                 // The files are held twice: in the mailbox, and unpacked.
                 Shape {
                     system,
@@ -140,11 +126,7 @@ impl Image {
             Ok(project) => project.target_dir.join("xarch/logs").into(),
             Err(_) => provisioner.logs_dir(),
         };
-        let purpose = if shape.writable.is_some() {
-            ""
-        } else {
-            " for counting"
-        };
+        let purpose = if shape.writable.is_some() { "" } else { " for counting" };
         Ok(Image {
             provisioner: provisioner.clone(),
             arch: arch.clone(),
@@ -165,8 +147,7 @@ impl Image {
     pub fn describe(&self, info: &mut MachineInfo) {
         info.page_size = self.parts.page_size.bytes();
         info.qemu = Some(self.parts.emulator.version.clone());
-        info.parts
-            .insert("kernel".to_owned(), self.parts.kernel.version.clone());
+        info.parts.insert("kernel".to_owned(), self.parts.kernel.version.clone());
     }
 
     /// A paused machine, which `wake` gets going.
@@ -179,16 +160,9 @@ impl Image {
         let snapshot = self.snapshot()?;
         let mut guest = self.load(&snapshot, writable).or_else(|error| {
             anyhow::ensure!(!cancel::interrupted(), Cancelled);
-            self.provisioner.notice(format!(
-                "{} did not load, and is being replaced: {error:#}",
-                self.title
-            ));
-            if self
-                .snapshot
-                .lock()
-                .unwrap()
-                .take_if(|current| current.id == snapshot.id)
-                .is_some()
+            self.provisioner
+                .notice(format!("{} did not load, and is being replaced: {error:#}", self.title));
+            if self.snapshot.lock().unwrap().take_if(|current| current.id == snapshot.id).is_some()
             {
                 self.provisioner.discard(&snapshot)?;
             }
@@ -200,9 +174,7 @@ impl Image {
 
     /// Where a counting machine's mailbox lies in its memory.
     pub fn mailbox(&self) -> anyhow::Result<Vec<Extent>> {
-        Ok(serde_json::from_slice(&std::fs::read(
-            self.snapshot()?.dir.join(MAILBOX_FILE),
-        )?)?)
+        Ok(serde_json::from_slice(&std::fs::read(self.snapshot()?.dir.join(MAILBOX_FILE))?)?)
     }
 
     fn snapshot(&self) -> anyhow::Result<Entry> {
@@ -217,14 +189,10 @@ impl Image {
             &self.agent.id,
         ];
         let busybox = std::fs::metadata(&self.parts.busybox)?.len();
-        let key = format!(
-            "{:?} {} {parts:?} {busybox} {}",
-            self.shape, self.kernel_options, RECIPE
-        );
+        let key =
+            format!("{:?} {} {parts:?} {busybox} {}", self.shape, self.kernel_options, RECIPE);
         let name = format!("snapshot-{}", self.arch.name);
-        let entry = self
-            .provisioner
-            .derive(&name, &key, &self.title, |dir| self.boot(dir))?;
+        let entry = self.provisioner.derive(&name, &key, &self.title, |dir| self.boot(dir))?;
         Ok(known.insert(entry).clone())
     }
 
@@ -249,13 +217,9 @@ impl Image {
             kernel: &self.parts.kernel,
             sysroot: &self.parts.sysroot,
         };
-        contents
-            .write(&archive)
-            .context("cannot write the initramfs")?;
-        let (kernel, state) = (
-            File::open(&self.parts.kernel.image)?,
-            File::create(dir.join(STATE_FILE))?,
-        );
+        contents.write(&archive).context("cannot write the initramfs")?;
+        let (kernel, state) =
+            (File::open(&self.parts.kernel.image)?, File::create(dir.join(STATE_FILE))?);
         let mut destination = String::new();
         let mut guest = self.start(&[], |line| {
             let (kernel, archive) = (line.pass(&kernel), line.pass(&archive));
@@ -271,16 +235,11 @@ impl Image {
             };
             std::fs::write(dir.join(MAILBOX_FILE), serde_json::to_vec(&mailbox)?)?;
             guest.monitor.execute("stop", json!({}))?;
-            guest
-                .monitor
-                .execute("migrate", json!({ "uri": destination }))?;
+            guest.monitor.execute("migrate", json!({ "uri": destination }))?;
             guest.monitor.await_migration()
         })
         .context("the virtual machine did not boot")?;
-        guest
-            .memory
-            .save(dir)
-            .context("cannot save the machine's memory")?;
+        guest.memory.save(dir).context("cannot save the machine's memory")?;
         Ok(Facts::new())
     }
 
@@ -293,9 +252,7 @@ impl Image {
         attend(&mut guest, |guest| {
             guest.monitor.greet()?;
             guest.memory.load(&snapshot.dir)?;
-            guest
-                .monitor
-                .execute("migrate-incoming", json!({ "uri": source }))?;
+            guest.monitor.execute("migrate-incoming", json!({ "uri": source }))?;
             guest.monitor.await_migration()
         })?;
         Ok(guest)

@@ -24,10 +24,7 @@ pub struct Contents<'a> {
 
 impl Contents<'_> {
     pub fn write(&self, to: &fs::File) -> anyhow::Result<()> {
-        let mut archive = Archive {
-            out: BufWriter::new(to),
-            written: BTreeSet::new(),
-        };
+        let mut archive = Archive { out: BufWriter::new(to), written: BTreeSet::new() };
         for dir in ["bin", "sbin", "lib", "lib64"] {
             archive.folder(&Path::new("usr").join(dir))?;
             archive.add(
@@ -90,10 +87,7 @@ impl Contents<'_> {
     /// The user's own sysroot may be a whole distribution.
     fn add_libraries(&self, archive: &mut Archive<impl Write>) -> anyhow::Result<()> {
         let loader = self.arch.loader.strip_prefix("/")?;
-        archive.copy(
-            &self.sysroot.root.join(loader),
-            &Path::new("usr").join(loader),
-        )?;
+        archive.copy(&self.sysroot.root.join(loader), &Path::new("usr").join(loader))?;
         for dir in &self.sysroot.library_dirs {
             // The loader searches the folders of the layout that it was built for.
             let inside = dir.strip_prefix(&self.sysroot.root)?;
@@ -123,11 +117,8 @@ impl<W: Write> Archive<W> {
     fn copy(&mut self, from: &Path, name: &Path) -> anyhow::Result<()> {
         let content = fs::read(from).with_context(|| format!("cannot read {}", from.display()))?;
         // The host's umask must not keep the guest's user out.
-        let mode = if fs::metadata(from)?.permissions().mode() & 0o100 == 0 {
-            0o644
-        } else {
-            0o755
-        };
+        let mode =
+            if fs::metadata(from)?.permissions().mode() & 0o100 == 0 { 0o644 } else { 0o755 };
         Ok(self.add(name, ModeFileType::Regular, mode, &content)?)
     }
 
@@ -138,17 +129,12 @@ impl<W: Write> Archive<W> {
         mode: u32,
         content: &[u8],
     ) -> io::Result<()> {
-        let Some(parent) = name
-            .parent()
-            .filter(|_| self.written.insert(name.to_owned()))
-        else {
+        let Some(parent) = name.parent().filter(|_| self.written.insert(name.to_owned())) else {
             return Ok(());
         };
         self.folder(parent)?;
         let length = u32::try_from(content.len()).map_err(io::Error::other)?;
-        let header = Builder::new(&name.to_string_lossy())
-            .mode(mode)
-            .set_mode_file_type(kind);
+        let header = Builder::new(&name.to_string_lossy()).mode(mode).set_mode_file_type(kind);
         let mut entry = header.write(&mut self.out, length);
         entry.write_all(content)?;
         entry.finish().map(drop)

@@ -54,9 +54,7 @@ impl Memory {
 
     /// Replaces all, including what QEMU wrote when it reset the machine.
     pub fn load(&self, dir: &Path) -> io::Result<()> {
-        self.file
-            .set_len(0)
-            .and_then(|()| self.file.set_len(self.length))?;
+        self.file.set_len(0).and_then(|()| self.file.set_len(self.length))?;
         let extents: Vec<Extent> = serde_json::from_slice(&fs::read(dir.join(EXTENTS_FILE))?)?;
         self.fill(&extents, File::open(dir.join(CONTENT_FILE))?)
     }

@@ -48,15 +48,9 @@ impl VirtualMachines {
     /// Provisions the image, and has one machine waiting.
     pub fn bring_up(session: &Session, machine: &Emulated) -> anyhow::Result<VirtualMachines> {
         let surroundings = Surroundings::of(session)?;
-        let purpose = Purpose::Serve {
-            writable: surroundings.writable().len(),
-        };
+        let purpose = Purpose::Serve { writable: surroundings.writable().len() };
         let image = Image::provision(session, machine, purpose)?;
-        let pool = Pool {
-            image,
-            surroundings,
-            idle: Mutex::default(),
-        };
+        let pool = Pool { image, surroundings, idle: Mutex::default() };
         let first = pool.restore()?;
         pool.idle.lock().unwrap().push(first);
         Ok(VirtualMachines(Arc::new(pool)))
@@ -72,11 +66,7 @@ impl VirtualMachines {
         let guest = waiting.map_or_else(|| pool.restore(), Ok)?;
         // If this fails the machine is gone, which reading from it will show.
         let _ = guest.send(&Request::Start(job, input), &[]);
-        Ok(GuestProcess {
-            pool: pool.clone(),
-            guest: Some(guest),
-            ending: None,
-        })
+        Ok(GuestProcess { pool: pool.clone(), guest: Some(guest), ending: None })
     }
 }
 
@@ -95,9 +85,7 @@ impl Pool {
 
 impl Launcher for VirtualMachines {
     fn start(&self, process: &Process) -> anyhow::Result<Box<dyn Running>> {
-        Ok(Box::new(
-            self.begin(self.0.surroundings.job(process), Input::Empty)?,
-        ))
+        Ok(Box::new(self.begin(self.0.surroundings.job(process), Input::Empty)?))
     }
 
     fn start_for_debugger(
@@ -106,28 +94,18 @@ impl Launcher for VirtualMachines {
         socket: &Path,
     ) -> anyhow::Result<Box<dyn Running>> {
         let server = self.0.image.gdb_server()?;
-        let wrapped = Process {
-            program: server,
-            args: Vec::new(),
-            ..process.clone()
-        };
+        let wrapped = Process { program: server, args: Vec::new(), ..process.clone() };
         let wrapped = wrapped
             .with_args(["--once", "--no-startup-with-shell", "-"])
             .with_args([&process.program]);
         let mut job = self.0.surroundings.job(&wrapped.with_args(&process.args));
         job.needs.extend(self.0.surroundings.job(process).needs);
-        Ok(Box::new(Debugged::new(
-            self.begin(job, Input::Pipe)?,
-            socket,
-        )?))
+        Ok(Box::new(Debugged::new(self.begin(job, Input::Pipe)?, socket)?))
     }
 
     fn attach(&self, process: &Process) -> anyhow::Result<Ending> {
         let ends = Ends::ours().context("cannot take over the terminal")?;
-        attach::relay(
-            self.begin(self.0.surroundings.job(process), ends.input_kind())?,
-            ends,
-        )
+        attach::relay(self.begin(self.0.surroundings.job(process), ends.input_kind())?, ends)
     }
 }
 
@@ -146,10 +124,7 @@ enum News {
 impl GuestProcess {
     fn send(&self, request: &Request, payload: &[u8]) {
         // As in `begin`.
-        let _ = self
-            .guest
-            .as_ref()
-            .map(|guest| guest.send(request, payload));
+        let _ = self.guest.as_ref().map(|guest| guest.send(request, payload));
     }
 
     fn news(&mut self, patience: Duration) -> Option<News> {
@@ -169,10 +144,8 @@ impl GuestProcess {
             Err(cause) => Ending::MachineFault(guest.post_mortem(&format!("{cause:#}"))),
         };
         // Memory that ran out may be held by files in `/tmp`, so that machine is not reused.
-        let guest = self
-            .guest
-            .take()
-            .filter(|_| matches!(ending, Ending::Code(_) | Ending::Signal(_)));
+        let guest =
+            self.guest.take().filter(|_| matches!(ending, Ending::Code(_) | Ending::Signal(_)));
         self.pool.idle.lock().unwrap().extend(guest);
         self.ending = Some(ending.clone());
         Some(News::Activity(Activity::Ended(ending)))

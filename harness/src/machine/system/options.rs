@@ -41,8 +41,7 @@ impl Options {
     }
 
     pub(super) fn vcpus(&self) -> usize {
-        self.vcpus
-            .map_or(cores().min(8), |count| count.get().into())
+        self.vcpus.map_or(cores().min(8), |count| count.get().into())
     }
 
     pub(super) fn chosen_memory(&self) -> Option<Memory> {
@@ -53,9 +52,7 @@ impl Options {
     pub(super) fn memory(&self) -> Memory {
         self.chosen_memory().unwrap_or_else(|| {
             let total = nix::sys::sysinfo::sysinfo().map_or(0, |host| host.ram_total());
-            Memory {
-                mebibytes: 1 << ((total >> 20) / cores() as u64).clamp(1024, 4096).ilog2(),
-            }
+            Memory { mebibytes: 1 << ((total >> 20) / cores() as u64).clamp(1024, 4096).ilog2() }
         })
     }
 }
@@ -78,12 +75,10 @@ impl FromStr for Memory {
             _ => f64::NAN,
         };
         match number.trim().parse::<f64>().map(|number| number * scale) {
-            Ok(size) if (500.0..=1024.0 * 1024.0).contains(&size) => Ok(Memory {
-                mebibytes: (size as u64).next_multiple_of(BLOCK),
-            }),
-            _ => Err(format!(
-                "`{text}` is no size of memory: write one from 512M to 1024G"
-            )),
+            Ok(size) if (500.0..=1024.0 * 1024.0).contains(&size) => {
+                Ok(Memory { mebibytes: (size as u64).next_multiple_of(BLOCK) })
+            }
+            _ => Err(format!("`{text}` is no size of memory: write one from 512M to 1024G")),
         }
     }
 }
@@ -94,12 +89,8 @@ mod tests {
 
     #[test]
     fn sizes_as_people_write_them() {
-        for (text, mebibytes) in [
-            ("512M", 512),
-            ("2 GiB", 2048),
-            ("1.5g", 1536),
-            ("1000MB", 1024),
-        ] {
+        for (text, mebibytes) in [("512M", 512), ("2 GiB", 2048), ("1.5g", 1536), ("1000MB", 1024)]
+        {
             assert_eq!(text.parse(), Ok(Memory { mebibytes }), "{text}");
         }
         for text in ["", "2", "G", "16M", "-1G", "infG", "9999G"] {

@@ -55,16 +55,13 @@ impl CommandLine {
             "-nic",
             "none",
         ]);
-        line.option("-machine", &shape.system.machine)
-            .option("-cpu", &shape.cpu);
+        line.option("-machine", &shape.system.machine).option("-cpu", &shape.cpu);
         line.option("-m", &format!("{}M", shape.mebibytes))
             .option("-smp", &shape.vcpus.to_string());
         let Some(places) = shape.writable else {
             // One nanosecond of the guest's for each instruction, and none of the host's.
-            line.option("-accel", "tcg")
-                .option("-icount", "shift=0,sleep=off");
-            line.option("-rtc", "clock=vm,base=2025-01-01")
-                .option("-seed", "1");
+            line.option("-accel", "tcg").option("-icount", "shift=0,sleep=off");
+            line.option("-rtc", "clock=vm,base=2025-01-01").option("-seed", "1");
             return Ok(line);
         };
         line.option("-accel", "tcg,thread=multi");
@@ -93,10 +90,7 @@ impl CommandLine {
             "-fsdev",
             &format!("local,id={tag},security_model=none,multidevs=remap{more},path={path}"),
         );
-        self.option(
-            "-device",
-            &format!("virtio-9p-{},fsdev={tag},mount_tag={tag}", self.bus),
-        );
+        self.option("-device", &format!("virtio-9p-{},fsdev={tag},mount_tag={tag}", self.bus));
         Ok(())
     }
 
@@ -108,10 +102,7 @@ impl CommandLine {
 
     fn socket(&mut self, id: &str, socket: &UnixStream) {
         self.pass(socket);
-        self.option(
-            "-chardev",
-            &format!("socket,id={id},fd={}", socket.as_raw_fd()),
-        );
+        self.option("-chardev", &format!("socket,id={id},fd={}", socket.as_raw_fd()));
     }
 
     pub fn map(&mut self, shape: &Shape, memory: &std::fs::File) {
@@ -133,18 +124,12 @@ impl CommandLine {
         console: &std::fs::File,
     ) {
         self.socket("port", port);
-        self.option(
-            "-device",
-            &format!("virtio-serial-{},max_ports=2", self.bus),
-        );
+        self.option("-device", &format!("virtio-serial-{},max_ports=2", self.bus));
         self.option("-device", "virtserialport,chardev=port,name=xarch");
         self.socket("monitor", monitor);
         self.option("-mon", "chardev=monitor,mode=control");
         let console = self.pass(console);
-        self.option(
-            "-chardev",
-            &format!("file,id=console,append=on,path={console}"),
-        );
+        self.option("-chardev", &format!("file,id=console,append=on,path={console}"));
         self.command.args(&shape.system.console);
     }
 
@@ -155,11 +140,7 @@ impl CommandLine {
                 .inherited
                 .iter()
                 .all(|fd| unsafe { nix::libc::fcntl(*fd, nix::libc::F_SETFD, 0) } == 0);
-            if kept {
-                Ok(())
-            } else {
-                Err(std::io::Error::last_os_error())
-            }
+            if kept { Ok(()) } else { Err(std::io::Error::last_os_error()) }
         };
         // SAFETY: the hook only calls `fcntl`, which is async-signal-safe.
         unsafe { self.command.pre_exec(keep_open) };
@@ -179,18 +160,12 @@ impl Monitor {
         self.execute("qmp_capabilities", json!({}))?;
         // Its snapshots then hold the devices alone: the memory is ours to save and load.
         let capabilities = json!([{ "capability": "x-ignore-shared", "state": true }]);
-        self.execute(
-            "migrate-set-capabilities",
-            json!({ "capabilities": capabilities }),
-        )
-        .map(drop)
+        self.execute("migrate-set-capabilities", json!({ "capabilities": capabilities })).map(drop)
     }
 
     pub fn execute(&mut self, command: &str, arguments: Value) -> anyhow::Result<Value> {
         let request = json!({ "execute": command, "arguments": arguments });
-        self.0
-            .get_ref()
-            .write_all(format!("{request}\n").as_bytes())?;
+        self.0.get_ref().write_all(format!("{request}\n").as_bytes())?;
         for line in (&mut self.0).lines() {
             // Anything else is a greeting or an event.
             let mut message: Value = serde_json::from_str(&line?)?;
@@ -210,12 +185,9 @@ impl Monitor {
             let state = self.execute("query-migrate", json!({}))?;
             match state["status"].as_str() {
                 Some("completed") => return Ok(()),
-                Some("failed") => bail!(
-                    "{}",
-                    state["error-desc"]
-                        .as_str()
-                        .unwrap_or("QEMU gave no reason")
-                ),
+                Some("failed") => {
+                    bail!("{}", state["error-desc"].as_str().unwrap_or("QEMU gave no reason"))
+                }
                 _ => std::thread::sleep(Duration::from_millis(2)),
             }
         }

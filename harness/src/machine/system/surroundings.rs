@@ -16,9 +16,8 @@ use crate::machine::{Process, RESULTS_FD};
 use crate::session::Session;
 
 /// Folders that the guest needs its own of.
-const GUESTS_OWN: [&str; 9] = [
-    "/", "/bin", "/etc", "/lib", "/run", "/sbin", "/usr", "/usr/bin", "/usr/lib",
-];
+const GUESTS_OWN: [&str; 9] =
+    ["/", "/bin", "/etc", "/lib", "/run", "/sbin", "/usr", "/usr/bin", "/usr/lib"];
 const KERNELS_OWN: [&str; 2] = ["/proc", "/sys"];
 
 pub struct Surroundings {
@@ -114,14 +113,7 @@ impl Surroundings {
         /// The start of 2025.
         const FIXED_TIME: std::time::Duration = std::time::Duration::from_secs(1_735_689_600);
         let (user, files, scratch) = (self.user.clone(), self.files.clone(), self.scratch.clone());
-        Setup {
-            user,
-            files,
-            scratch,
-            now: FIXED_TIME,
-            entropy: [0; 32],
-            shares: Vec::new(),
-        }
+        Setup { user, files, scratch, now: FIXED_TIME, entropy: [0; 32], shares: Vec::new() }
     }
 
     pub fn setup(&self) -> anyhow::Result<Setup> {
@@ -182,13 +174,9 @@ fn share(path: &Path) -> Option<Share> {
 
 /// Orders the shares outer first, and gives a device to each writable one that lies in no other.
 fn arrange(write: &[PathBuf], read: &[PathBuf]) -> (Vec<PathBuf>, Vec<Share>) {
-    let wanted = write
-        .iter()
-        .map(|path| (path, true))
-        .chain(read.iter().map(|path| (path, false)));
-    let mut wanted: Vec<(Share, bool)> = wanted
-        .filter_map(|(path, writes)| Some((share(path)?, writes)))
-        .collect();
+    let wanted = write.iter().map(|path| (path, true)).chain(read.iter().map(|path| (path, false)));
+    let mut wanted: Vec<(Share, bool)> =
+        wanted.filter_map(|(path, writes)| Some((share(path)?, writes))).collect();
     wanted.sort_by(|(a, _), (b, _)| a.real_path.cmp(&b.real_path));
     let (mut writable, mut readable, mut shares) = (Vec::<PathBuf>::new(), Vec::new(), Vec::new());
     for (mut share, writes) in wanted {
@@ -211,11 +199,7 @@ fn arrange(write: &[PathBuf], read: &[PathBuf]) -> (Vec<PathBuf>, Vec<Share>) {
 /// The folders of the path dependencies, and of theirs in turn.
 fn path_dependencies(project: &crate::build::Project) -> BTreeSet<PathBuf> {
     let of = |package: &cargo_metadata::Package| -> Vec<_> {
-        package
-            .dependencies
-            .iter()
-            .filter_map(|it| it.path.clone())
-            .collect()
+        package.dependencies.iter().filter_map(|it| it.path.clone()).collect()
     };
     let mut waiting: Vec<_> = project.metadata.packages.iter().flat_map(of).collect();
     let mut found = BTreeSet::new();
@@ -242,10 +226,7 @@ fn user() -> anyhow::Result<User> {
     Ok(User {
         uid: unistd::geteuid().as_raw(),
         gid: unistd::getegid().as_raw(),
-        groups: unistd::getgroups()?
-            .iter()
-            .map(|group| group.as_raw())
-            .collect(),
+        groups: unistd::getgroups()?.iter().map(|group| group.as_raw()).collect(),
         umask: umask.unwrap_or(0o022),
         open_files: (soft.min(MOST_FILES), hard.min(MOST_FILES)),
         stack: getrlimit(Resource::RLIMIT_STACK)?,
@@ -254,27 +235,17 @@ fn user() -> anyhow::Result<User> {
 
 fn system_files(user: &User, home: Option<&Path>) -> Vec<(PathBuf, Vec<u8>)> {
     let User { uid, gid, .. } = *user;
-    let (mut passwd, mut groups) = (
-        "root:x:0:0:root:/root:/bin/sh\n".to_owned(),
-        "root:x:0:\n".to_owned(),
-    );
+    let (mut passwd, mut groups) =
+        ("root:x:0:0:root:/root:/bin/sh\n".to_owned(), "root:x:0:\n".to_owned());
     if uid != 0 {
         let name = unistd::User::from_uid(uid.into())
             .ok()
             .flatten()
             .map_or("user".to_owned(), |user| user.name);
-        passwd += &format!(
-            "{name}:x:{uid}:{gid}::{}:/bin/sh\n",
-            home.unwrap_or("/".as_ref()).display()
-        );
+        passwd +=
+            &format!("{name}:x:{uid}:{gid}::{}:/bin/sh\n", home.unwrap_or("/".as_ref()).display());
     }
-    for gid in user
-        .groups
-        .iter()
-        .chain([&gid])
-        .filter(|gid| **gid != 0)
-        .collect::<BTreeSet<_>>()
-    {
+    for gid in user.groups.iter().chain([&gid]).filter(|gid| **gid != 0).collect::<BTreeSet<_>>() {
         let name = Group::from_gid((*gid).into())
             .ok()
             .flatten()
@@ -312,25 +283,14 @@ mod tests {
         std::fs::create_dir_all(&target).unwrap();
         std::os::unix::fs::symlink(&target, &link).unwrap();
 
-        let write = [
-            link.clone(),
-            workspace.clone(),
-            "/".into(),
-            top.join("absent"),
-        ];
+        let write = [link.clone(), workspace.clone(), "/".into(), top.join("absent")];
         let (writable, shares) = arrange(&write, &[outer.clone(), target]);
         assert_eq!(writable, std::slice::from_ref(&workspace));
-        let summary: Vec<_> = shares
-            .into_iter()
-            .map(|it| (it.path, it.writable, it.is_covered))
-            .collect();
+        let summary: Vec<_> =
+            shares.into_iter().map(|it| (it.path, it.writable, it.is_covered)).collect();
         assert_eq!(
             summary,
-            [
-                (outer, None, false),
-                (workspace, Some(0), false),
-                (link, None, true)
-            ]
+            [(outer, None, false), (workspace, Some(0), false), (link, None, true)]
         );
     }
 }

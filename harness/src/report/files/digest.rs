@@ -101,15 +101,13 @@ impl<'a> Digest<'a> {
                 continue;
             };
             let test = TestId::of(result);
-            let change = match (
-                result.status.verdict(),
-                failing_since.get(&(&result.machine, test)),
-            ) {
-                (Verdict::Failed, Some(since)) => Some(Change::FailingSince(since)),
-                (Verdict::Failed, None) if !earlier.is_empty() => Some(Change::NewFailure),
-                (_, Some(_)) if result.status == Status::Passed => Some(Change::Fixed),
-                _ => None,
-            };
+            let change =
+                match (result.status.verdict(), failing_since.get(&(&result.machine, test))) {
+                    (Verdict::Failed, Some(since)) => Some(Change::FailingSince(since)),
+                    (Verdict::Failed, None) if !earlier.is_empty() => Some(Change::NewFailure),
+                    (_, Some(_)) if result.status == Status::Passed => Some(Change::Fixed),
+                    _ => None,
+                };
             let repeat = repeats.entry((column, test)).or_default();
             let blank = || vec![None; report.machines.len()];
             grid.entry((test, *repeat)).or_insert_with(blank)[column] =
@@ -124,11 +122,7 @@ impl<'a> Digest<'a> {
         };
         let mut rows: Vec<_> = grid.into_iter().map(row).collect();
         rows.sort_by_key(|row| row.standing);
-        Digest {
-            report,
-            earlier,
-            rows,
-        }
+        Digest { report, earlier, rows }
     }
 
     pub fn is_green(&self) -> bool {
@@ -180,12 +174,7 @@ impl<'a> Digest<'a> {
                 }
             }
         }
-        let drift = |((part, from, to), machines)| Drift {
-            part,
-            from,
-            to,
-            machines,
-        };
+        let drift = |((part, from, to), machines)| Drift { part, from, to, machines };
         changes.into_iter().map(drift).collect()
     }
 
@@ -248,10 +237,7 @@ pub fn description(run: &Run) -> String {
 /// Why a run is red even if no test failed. Every format must show these.
 pub fn problems(report: &Report) -> Vec<String> {
     match &report.run.error {
-        Some(error) => vec![format!(
-            "The run is incomplete ({}): {}",
-            error.stage, error.message
-        )],
+        Some(error) => vec![format!("The run is incomplete ({}): {}", error.stage, error.message)],
         None if report.exit_code() != Code::NoTests => Vec::new(),
         None if report.machines.is_empty() => vec!["No test ran.".into()],
         None => (report.idle_machines())

@@ -71,11 +71,7 @@ fn write_problems(xml: &mut Xml<'_>, problems: &[String]) -> io::Result<()> {
     if problems.is_empty() {
         return Ok(());
     }
-    let totals = Totals {
-        tests: problems.len(),
-        errors: problems.len(),
-        ..Totals::default()
-    };
+    let totals = Totals { tests: problems.len(), errors: problems.len(), ..Totals::default() };
     suite_element(xml, "xarch", &totals).write_inner_content(|xml| {
         for (number, problem) in (1..).zip(problems) {
             let name = format!("run problem {number}");
@@ -92,24 +88,19 @@ fn write_problems(xml: &mut Xml<'_>, problems: &[String]) -> io::Result<()> {
 }
 
 fn write_properties(xml: &mut Xml<'_>, parts: BTreeMap<&str, &str>) -> io::Result<()> {
-    xml.create_element("properties")
-        .write_inner_content(|xml| {
-            for (name, value) in parts {
-                element(xml, "property", [("name", name), ("value", value)]).write_empty()?;
-            }
-            Ok(())
-        })?;
+    xml.create_element("properties").write_inner_content(|xml| {
+        for (name, value) in parts {
+            element(xml, "property", [("name", name), ("value", value)]).write_empty()?;
+        }
+        Ok(())
+    })?;
     Ok(())
 }
 
 fn write_case(xml: &mut Xml<'_>, suite: &str, result: &TestResult) -> io::Result<()> {
     let time = format!("{:.3}", result.seconds);
     // The machine is in the class name, or CI systems would take its results for repeats.
-    let identity = [
-        ("name", &*result.name),
-        ("classname", suite),
-        ("time", &time),
-    ];
+    let identity = [("name", &*result.name), ("classname", suite), ("time", &time)];
     let case = element(xml, "testcase", identity);
     if result.status == Status::Passed && result.output.is_empty() {
         return case.write_empty().map(drop);

@@ -17,10 +17,8 @@ const MOST_RUNS: usize = 14;
 pub fn summary(digest: &Digest<'_>) -> String {
     let report = digest.report;
     let mark = if digest.is_green() { "✅" } else { "❌" };
-    let mut blocks = vec![
-        format!("## {mark} {}", digest.headline()),
-        prose(&digest::description(&report.run)),
-    ];
+    let mut blocks =
+        vec![format!("## {mark} {}", digest.headline()), prose(&digest::description(&report.run))];
     blocks.extend(digest::problems(report).iter().map(|text| fenced(text)));
     let drift = digest.drift().into_iter();
     blocks.extend(drift.map(|drift| format!("⚠️ {}", prose(&drift.to_string()))));
@@ -51,9 +49,8 @@ fn failures(digest: &Digest<'_>) -> Vec<String> {
         return Vec::new();
     }
     let failed = |row: &Row<'_>| entry(row, row.with(Verdict::Failed));
-    let detailed = within(DETAILED_FAILURES, rows, |row| {
-        format!("**{}**\n\n{}", failed(row), evidence(row))
-    });
+    let detailed =
+        within(DETAILED_FAILURES, rows, |row| format!("**{}**\n\n{}", failed(row), evidence(row)));
     let rest = list(BRIEF_FAILURES, &rows[detailed.len()..], failed);
     [vec!["### Failures".into()], detailed, rest].concat()
 }
@@ -78,9 +75,7 @@ fn notable(digest: &Digest<'_>) -> Vec<String> {
         .take_while(|row| row.standing <= Standing::Notable)
         .filter(|row| row.filled().any(|cell| remarkable(&cell)))
         .collect();
-    let mut blocks = list(NOTABLE, &rows, |row| {
-        entry(row, row.filled().filter(remarkable))
-    });
+    let mut blocks = list(NOTABLE, &rows, |row| entry(row, row.filled().filter(remarkable)));
     if !blocks.is_empty() {
         blocks.insert(0, "### Fixed, flaky and expected to fail".into());
     }

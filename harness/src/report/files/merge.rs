@@ -100,11 +100,7 @@ fn check_complete(groups: &[Vec<Part>], index: usize) -> anyhow::Result<()> {
             let mut times = HashMap::<u32, usize>::new();
             // A shard that stopped before it named a machine is present, and its error stands.
             let present = |a: &&Part| a.has(machine) || a.report.machines.is_empty();
-            for shard in group
-                .iter()
-                .filter(present)
-                .flat_map(|a| a.report.run.shard)
-            {
+            for shard in group.iter().filter(present).flat_map(|a| a.report.run.shard) {
                 *times.entry(shard.index).or_default() += 1;
             }
             let own = times[&shard.index];
@@ -116,10 +112,7 @@ fn check_complete(groups: &[Vec<Part>], index: usize) -> anyhow::Result<()> {
                 let copy = other.is_akin_to(part) && other.overlaps(part);
                 ensure!(!copy || std::ptr::eq(other, part), doubled(other, part));
             }
-            let missing = Shard {
-                index: missing,
-                ..shard
-            };
+            let missing = Shard { index: missing, ..shard };
             bail!(
                 "shard {missing} on {machine} is missing from the run of {}: name every shard's \
                  report, all from one commit, profile and set of features",

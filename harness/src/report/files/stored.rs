@@ -48,10 +48,7 @@ fn load(path: &Utf8Path) -> anyhow::Result<Report> {
     let machines: HashSet<_> = report.machines.iter().map(|machine| &machine.id).collect();
     let mut used = report.results.iter().map(|result| &result.machine);
     if let Some(stray) = used.find(|machine| !machines.contains(machine)) {
-        bail!(
-            "it has results on {:?}, which its `machines` lacks",
-            stray.0
-        );
+        bail!("it has results on {:?}, which its `machines` lacks", stray.0);
     }
     Ok(report)
 }

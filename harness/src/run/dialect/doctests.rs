@@ -19,14 +19,8 @@ impl Decoder<'_> {
             return Some(Signal::Started(index));
         }
         let status = ExitStatus::from_raw(words.next()?.parse().ok()?);
-        let ending = status
-            .code()
-            .map(Ending::Code)
-            .or(status.signal().map(Ending::Signal))?;
-        Some(Signal::Finished(
-            index,
-            judge_exit(&ending, test.should_panic),
-        ))
+        let ending = status.code().map(Ending::Code).or(status.signal().map(Ending::Signal))?;
+        Some(Signal::Finished(index, judge_exit(&ending, test.should_panic)))
     }
 }
 

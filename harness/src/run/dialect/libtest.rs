@@ -12,14 +12,8 @@ use crate::machine::{Ending, Stream};
 use crate::report::model::Status;
 use crate::run::Outcome;
 
-pub const JSON_OPTIONS: [&str; 6] = [
-    "-Z",
-    "unstable-options",
-    "--format",
-    "json",
-    "--report-time",
-    "--show-output",
-];
+pub const JSON_OPTIONS: [&str; 6] =
+    ["-Z", "unstable-options", "--format", "json", "--report-time", "--show-output"];
 
 const EVENT_START: &str = r#"{ "type": ""#;
 const LOG_WARNING: &str = "warning: `--logfile` is deprecated";
@@ -61,10 +55,7 @@ impl<'a> Decoder<'a> {
                 .chain(others)
                 .map(|index| (tests[index].name.as_str(), index))
                 .collect(),
-            pending: wanted
-                .iter()
-                .map(|index| (*index, Pending::default()))
-                .collect(),
+            pending: wanted.iter().map(|index| (*index, Pending::default())).collect(),
             open_record: None,
             has_json,
         }
@@ -72,15 +63,10 @@ impl<'a> Decoder<'a> {
 
     /// A record is `VERDICT[: MESSAGE] NAME[ <TIME>]`.
     fn log_line(&mut self, line: &str, out: &mut Vec<Signal>) {
-        let verdicts = [
-            ("ok ", Status::Passed),
-            ("failed", Status::Failed),
-            ("ignored", Status::Skipped),
-        ];
-        let opening = verdicts
-            .iter()
-            .find(|(word, _)| line.starts_with(word))
-            .map(|(_, status)| *status);
+        let verdicts =
+            [("ok ", Status::Passed), ("failed", Status::Failed), ("ignored", Status::Skipped)];
+        let opening =
+            verdicts.iter().find(|(word, _)| line.starts_with(word)).map(|(_, status)| *status);
         let Some(status) = self.open_record.take().or(opening) else {
             return;
         };
@@ -101,11 +87,7 @@ impl<'a> Decoder<'a> {
 
     /// Returns whether the event is one that libtest could have written.
     fn event(&mut self, event: JsonEvent, out: &mut Vec<Signal>) -> bool {
-        let Some(&index) = event
-            .name
-            .as_deref()
-            .and_then(|name| self.positions.get(name))
-        else {
+        let Some(&index) = event.name.as_deref().and_then(|name| self.positions.get(name)) else {
             return event.subject == "suite";
         };
         let Some(pending) = self.pending.get_mut(&index) else {
@@ -123,22 +105,15 @@ impl<'a> Decoder<'a> {
         };
         out.push(Signal::FellSilent(index));
         let output = event.stdout.unwrap_or_default();
-        pending.told = Some(Outcome {
-            status,
-            seconds: event.exec_time,
-            output,
-            reason: event.message,
-        });
+        pending.told =
+            Some(Outcome { status, seconds: event.exec_time, output, reason: event.message });
         self.finish_if_agreed(index, out);
         true
     }
 
     fn finish_if_agreed(&mut self, index: usize, out: &mut Vec<Signal>) {
         let Pending { verdict, told } = &self.pending[&index];
-        if told
-            .as_ref()
-            .is_some_and(|told| Some(told.status) == *verdict)
-        {
+        if told.as_ref().is_some_and(|told| Some(told.status) == *verdict) {
             out.extend(
                 self.pending
                     .remove(&index)
@@ -166,11 +141,7 @@ impl super::Decoder for Decoder<'_> {
                 match serde_json::from_str(&line[at..]) {
                     Ok(event) => {
                         out.extend((at > 0).then(|| Signal::Stray(line[..at].to_owned())));
-                        if self.event(event, out) {
-                            ""
-                        } else {
-                            &line[at..]
-                        }
+                        if self.event(event, out) { "" } else { &line[at..] }
                     }
                     Err(_) => &line,
                 }

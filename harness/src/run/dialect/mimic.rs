@@ -35,10 +35,7 @@ impl<'a> Decoder<'a> {
     pub fn new(tests: &'a [Listed], request: &Request<'a>) -> Self {
         let mut unfinished: HashMap<String, VecDeque<usize>> = HashMap::new();
         for &index in request.wanted {
-            unfinished
-                .entry(unpadded(&tests[index].name))
-                .or_default()
-                .push_back(index);
+            unfinished.entry(unpadded(&tests[index].name)).or_default().push_back(index);
         }
         let (unstarted, threads) = (request.wanted.iter(), request.threads);
         Decoder {
@@ -56,25 +53,14 @@ impl<'a> Decoder<'a> {
         let line = line.strip_prefix("test ")?;
         let (index, word) = line.match_indices(" ... ").find_map(|(at, dots)| {
             let word = Some(line[at + dots.len()..].trim_end()).filter(|word| !word.is_empty())?;
-            Some((
-                self.unfinished
-                    .get_mut(&unpadded(&line[..at]))?
-                    .pop_front()?,
-                word,
-            ))
+            Some((self.unfinished.get_mut(&unpadded(&line[..at]))?.pop_front()?, word))
         })?;
         out.extend([Signal::Stopped(index), Signal::FellSilent(index)]);
         if let Some(rest) = word.strip_prefix("ignored") {
             let reason = rest
                 .strip_prefix(" (")
                 .map(|reason| reason.strip_suffix(')').unwrap_or(reason).to_owned());
-            out.push(Signal::Finished(
-                index,
-                Outcome {
-                    reason,
-                    ..Outcome::new(Status::Skipped)
-                },
-            ));
+            out.push(Signal::Finished(index, Outcome { reason, ..Outcome::new(Status::Skipped) }));
         } else if word == "ok" {
             out.push(Signal::Finished(index, Outcome::new(Status::Passed)));
         } else {
@@ -85,10 +71,8 @@ impl<'a> Decoder<'a> {
     }
 
     fn message_line(&mut self, current: Option<usize>, line: &str) {
-        let heading = line
-            .trim_end()
-            .strip_prefix("---- ")
-            .and_then(|rest| rest.strip_suffix(" ----"));
+        let heading =
+            line.trim_end().strip_prefix("---- ").and_then(|rest| rest.strip_suffix(" ----"));
         let is_headed = |index: &usize| {
             let name = self.tests[*index].name.as_str();
             heading == Some(name)
@@ -106,13 +90,7 @@ impl<'a> Decoder<'a> {
 
 impl super::Decoder for Decoder<'_> {
     fn begin(&mut self, out: &mut Vec<Signal>) {
-        out.extend(
-            self.unstarted
-                .by_ref()
-                .take(self.threads)
-                .copied()
-                .map(Signal::Started),
-        );
+        out.extend(self.unstarted.by_ref().take(self.threads).copied().map(Signal::Started));
     }
 
     fn line(&mut self, stream: Stream, line: String, out: &mut Vec<Signal>) {
@@ -129,13 +107,7 @@ impl super::Decoder for Decoder<'_> {
     fn end(&mut self, _: Option<&Ending>, out: &mut Vec<Signal>) {
         for (index, mut message) in std::mem::take(&mut self.failed) {
             let output = format!("{}\n", message.take().trim_end());
-            out.push(Signal::Finished(
-                index,
-                Outcome {
-                    output,
-                    ..Outcome::new(Status::Failed)
-                },
-            ));
+            out.push(Signal::Finished(index, Outcome { output, ..Outcome::new(Status::Failed) }));
         }
     }
 }

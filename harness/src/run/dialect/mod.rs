@@ -85,29 +85,19 @@ fn results_path() -> String {
 
 impl Listed {
     pub fn named(name: impl Into<String>) -> Listed {
-        Listed {
-            name: name.into(),
-            ignored: None,
-            should_panic: false,
-        }
+        Listed { name: name.into(), ignored: None, should_panic: false }
     }
 }
 
 impl Dialect {
     /// Whether one process can run several tests.
     pub fn shares_process(self) -> bool {
-        matches!(
-            self,
-            Dialect::Libtest | Dialect::Mimic | Dialect::MergedDoctests
-        )
+        matches!(self, Dialect::Libtest | Dialect::Mimic | Dialect::MergedDoctests)
     }
 
     /// Whether the process's exit is the verdict, and so needs no agreeing with it.
     pub fn judges_by_exit(self) -> bool {
-        matches!(
-            self,
-            Dialect::ByName | Dialect::Opaque | Dialect::Doctest { .. }
-        )
+        matches!(self, Dialect::ByName | Dialect::Opaque | Dialect::Doctest { .. })
     }
 }
 
@@ -159,19 +149,13 @@ impl Program {
             (request.selection.ignored != Ignored::Skip).then(|| "--include-ignored".into()),
         );
         arguments.extend((!request.capture).then(|| "--nocapture".into()));
-        let names = request
-            .wanted
-            .iter()
-            .map(|index| self.tests[*index].name.clone());
+        let names = request.wanted.iter().map(|index| self.tests[*index].name.clone());
         let most_are_wanted =
             request.wanted.len() > 1 && request.wanted.len() * 2 > self.tests.len();
         let takes_one_name = self.dialect == Dialect::Mimic && request.wanted.len() > 1;
         let chosen: Vec<String> = match takes_one_name || most_are_wanted && self.skips_fit(request)
         {
-            true => self
-                .unwanted(request)
-                .map(|name| format!("--skip={name}"))
-                .collect(),
+            true => self.unwanted(request).map(|name| format!("--skip={name}")).collect(),
             false => names.collect(),
         };
         arguments.extend((!chosen.is_empty()).then(|| "--exact".into()));
@@ -182,12 +166,7 @@ impl Program {
 
     /// The process that runs one test on a terminal or under a debugger, with no protocol.
     pub fn plain_command(&self, index: usize, selection: &Selection) -> Process {
-        let request = Request {
-            wanted: &[index],
-            threads: 1,
-            capture: false,
-            selection,
-        };
+        let request = Request { wanted: &[index], threads: 1, capture: false, selection };
         match self.dialect {
             Dialect::Libtest | Dialect::PlainLibtest | Dialect::Mimic | Dialect::ByName => {
                 self.process.with_args(self.choice(&request))
@@ -204,43 +183,31 @@ impl Program {
                 "--test-threads".into(),
                 request.threads.to_string(),
             ];
-            self.process
-                .with_args(format)
-                .with_args(shared)
-                .with_args(self.choice(request))
+            self.process.with_args(format).with_args(shared).with_args(self.choice(request))
         };
         let first = request.wanted[0];
-        let by_exit = |should_panic| {
-            Box::new(ByExit {
-                index: first,
-                should_panic,
-            })
-        };
+        let by_exit = |should_panic| Box::new(ByExit { index: first, should_panic });
         match self.dialect {
             Dialect::Libtest => (
                 with_log(&libtest::JSON_OPTIONS),
                 Box::new(libtest::Decoder::new(&self.tests, request.wanted, true)),
             ),
-            Dialect::PlainLibtest => (
-                with_log(&[]),
-                Box::new(libtest::Decoder::new(&self.tests, request.wanted, false)),
-            ),
+            Dialect::PlainLibtest => {
+                (with_log(&[]), Box::new(libtest::Decoder::new(&self.tests, request.wanted, false)))
+            }
             Dialect::Mimic => (
                 with_log(&["--format", "pretty"]),
                 Box::new(mimic::Decoder::new(&self.tests, request)),
             ),
             Dialect::ByName => (self.plain_command(first, request.selection), by_exit(false)),
-            Dialect::Opaque => (
-                self.process.with_args(&request.selection.verbatim),
-                by_exit(false),
-            ),
+            Dialect::Opaque => {
+                (self.process.with_args(&request.selection.verbatim), by_exit(false))
+            }
             Dialect::Doctest { should_panic } => (self.process.clone(), by_exit(should_panic)),
             Dialect::MergedDoctests => {
                 let numbers: Vec<String> = request.wanted.iter().map(usize::to_string).collect();
                 let mut process = self.process.clone();
-                process
-                    .env
-                    .insert(SELECTION_VARIABLE.into(), numbers.join(",").into());
+                process.env.insert(SELECTION_VARIABLE.into(), numbers.join(",").into());
                 (process, Box::new(doctests::Decoder { tests: &self.tests }))
             }
         }
@@ -264,10 +231,7 @@ impl Decoder for ByExit {
 
     fn end(&mut self, ending: Option<&Ending>, out: &mut Vec<Signal>) {
         if let Some(ending @ (Ending::Code(_) | Ending::Signal(_))) = ending {
-            out.push(Signal::Finished(
-                self.index,
-                judge_exit(ending, self.should_panic),
-            ));
+            out.push(Signal::Finished(self.index, judge_exit(ending, self.should_panic)));
         }
     }
 }

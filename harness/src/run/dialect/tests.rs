@@ -47,11 +47,8 @@ fn decode(dialect: Dialect, output: &[(Stream, &str)]) -> Vec<Signal> {
         cwd: "/".into(),
         env: Default::default(),
     };
-    let program = Program {
-        process,
-        dialect,
-        tests: [Listed::named("a"), Listed::named("b")].into(),
-    };
+    let program =
+        Program { process, dialect, tests: [Listed::named("a"), Listed::named("b")].into() };
     let selection = Selection::default();
     let (_, mut decoder) = program.command(&Request {
         wanted: &[0, 1],
@@ -62,25 +59,15 @@ fn decode(dialect: Dialect, output: &[(Stream, &str)]) -> Vec<Signal> {
     let (mut lines, mut signals) = (Lines::new(200), Vec::new());
     decoder.begin(&mut signals);
     for (stream, text) in output {
-        lines.push(*stream, text.as_bytes(), |line| {
-            decoder.line(*stream, line, &mut signals)
-        });
+        lines.push(*stream, text.as_bytes(), |line| decoder.line(*stream, line, &mut signals));
     }
-    lines
-        .rest()
-        .for_each(|(stream, line)| decoder.line(stream, line, &mut signals));
+    lines.rest().for_each(|(stream, line)| decoder.line(stream, line, &mut signals));
     decoder.end(Some(&Ending::Code(0)), &mut signals);
     signals
 }
 
 fn output_on(streams: &'static [Stream]) -> impl Strategy<Value = Vec<(Stream, &'static str)>> {
-    prop::collection::vec(
-        (
-            prop::sample::select(streams),
-            prop::sample::select(&SCRAPS[..]),
-        ),
-        0..60,
-    )
+    prop::collection::vec((prop::sample::select(streams), prop::sample::select(&SCRAPS[..])), 0..60)
 }
 
 const SHARING: [Dialect; 3] = [Dialect::Libtest, Dialect::Mimic, Dialect::MergedDoctests];

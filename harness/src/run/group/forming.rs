@@ -62,39 +62,22 @@ impl Group {
                 skipped.push((name, "needs system mode".to_owned()));
                 continue;
             }
-            let ignored = ignored
-                .clone()
-                .filter(|_| plan.selection.ignored == Ignored::Skip);
+            let ignored = ignored.clone().filter(|_| plan.selection.ignored == Ignored::Skip);
             let lacks_system = host
                 .is_none()
                 .then(|| "needs system mode, which this architecture lacks".to_owned());
             match skip.or(ignored).or(lacks_system) {
                 Some(reason) => skipped.push((name, reason)),
                 None => {
-                    let members = groups
-                        .entry(Sharing {
-                            needs_system,
-                            isolate,
-                            serial,
-                            env,
-                        })
-                        .or_default();
-                    members.insert(
-                        index,
-                        Member {
-                            name: name.clone(),
-                            timeout,
-                            expected_failure,
-                        },
-                    );
+                    let members =
+                        groups.entry(Sharing { needs_system, isolate, serial, env }).or_default();
+                    members.insert(index, Member { name: name.clone(), timeout, expected_failure });
                 }
             }
         }
 
         if let Action::List = run.action {
-            skipped
-                .iter()
-                .for_each(|(name, _)| run.events.emit(placement.listed(name, true)));
+            skipped.iter().for_each(|(name, _)| run.events.emit(placement.listed(name, true)));
         }
         if let Action::Run = run.action {
             run.events.emit(Event::Expecting(
@@ -102,25 +85,13 @@ impl Group {
             ));
             for (name, reason) in skipped {
                 let reason = Some(reason).filter(|reason| !reason.is_empty());
-                run.report(
-                    placement,
-                    name,
-                    Outcome {
-                        reason,
-                        ..Outcome::new(Status::Skipped)
-                    },
-                );
+                run.report(placement, name, Outcome { reason, ..Outcome::new(Status::Skipped) });
             }
         }
         let mut formed = Vec::new();
         for (sharing, members) in groups {
-            let machine = placement
-                .host_of(sharing.needs_system)
-                .expect("checked for each member");
-            let placement = Placement {
-                machine,
-                ..placement.clone()
-            };
+            let machine = placement.host_of(sharing.needs_system).expect("checked for each member");
+            let placement = Placement { machine, ..placement.clone() };
             if let Action::List = run.action {
                 members
                     .values()
@@ -141,11 +112,7 @@ impl Group {
 
 impl Placement {
     fn listed(&self, name: &str, is_skipped: bool) -> Event {
-        Event::Listed(ListedTest {
-            machine: self.machine.id(),
-            id: self.test(name),
-            is_skipped,
-        })
+        Event::Listed(ListedTest { machine: self.machine.id(), id: self.test(name), is_skipped })
     }
 
     /// The machine that runs a test of this placement, if there is one.

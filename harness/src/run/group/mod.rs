@@ -52,22 +52,10 @@ impl Group {
 
     /// Moves those of `indices` that are members to a group of their own.
     pub fn split_off(&mut self, indices: &[usize]) -> Group {
-        let members = indices
-            .iter()
-            .filter_map(|index| self.members.remove_entry(index))
-            .collect();
-        let (run, placement, sharing) = (
-            self.run.clone(),
-            self.placement.clone(),
-            self.sharing.clone(),
-        );
-        Group {
-            run,
-            placement,
-            sharing,
-            members,
-            duration_file: None,
-        }
+        let members = indices.iter().filter_map(|index| self.members.remove_entry(index)).collect();
+        let (run, placement, sharing) =
+            (self.run.clone(), self.placement.clone(), self.sharing.clone());
+        Group { run, placement, sharing, members, duration_file: None }
     }
 
     /// Queues work that this group needs before it can run.
@@ -75,17 +63,13 @@ impl Group {
         if !self.members.is_empty() {
             self.run
                 .clone()
-                .submit(self.placement.lane(pool::Stage::Prepare), 1, |_, _| {
-                    work(self)
-                });
+                .submit(self.placement.lane(pool::Stage::Prepare), 1, |_, _| work(self));
         }
     }
 
     /// Gives every member an outcome that took no machine to find.
     pub fn settle_all(mut self, outcome: &Outcome) {
-        self.indices()
-            .into_iter()
-            .for_each(|index| self.settle(index, outcome.clone()));
+        self.indices().into_iter().for_each(|index| self.settle(index, outcome.clone()));
     }
 
     /// The number of threads that the user has asked libtest for.
@@ -96,23 +80,10 @@ impl Group {
             .env
             .get(std::ffi::OsStr::new(VARIABLE))
             .and_then(|value| value.to_str());
-        let variable = self
-            .sharing
-            .env
-            .get(VARIABLE)
-            .map(String::as_str)
-            .or(inherited);
-        let asked = self
-            .run
-            .plan
-            .selection
-            .threads
-            .or_else(|| thread_count(VARIABLE, variable?).ok());
-        if self.sharing.serial {
-            Some(1)
-        } else {
-            asked.map(usize::from)
-        }
+        let variable = self.sharing.env.get(VARIABLE).map(String::as_str).or(inherited);
+        let asked =
+            self.run.plan.selection.threads.or_else(|| thread_count(VARIABLE, variable?).ok());
+        if self.sharing.serial { Some(1) } else { asked.map(usize::from) }
     }
 
     pub fn submit(mut self, program: &Arc<Program>, appeal: Option<&Appeal>) {
@@ -126,11 +97,7 @@ impl Group {
         }
         let threads = asked.unwrap_or(self.run.plan.jobs.get());
         // One thread is how a user says that tests disturb each other.
-        let stage = if asked == Some(1) {
-            pool::Stage::RunAlone
-        } else {
-            pool::Stage::Run
-        };
+        let stage = if asked == Some(1) { pool::Stage::RunAlone } else { pool::Stage::Run };
         let indices = self.indices();
         let (per_task, weight) = match program.dialect {
             Dialect::MergedDoctests => (indices.len().div_ceil(threads), 1),
@@ -139,25 +106,19 @@ impl Group {
             }
             _ => (1, 1),
         };
-        let mut duration_file = self
-            .duration_file
-            .take()
-            .filter(|_| per_task == indices.len());
+        let mut duration_file = self.duration_file.take().filter(|_| per_task == indices.len());
         for share in indices.chunks(per_task.max(1)) {
             let (mut part, program, appeal) =
                 (self.split_off(share), program.clone(), appeal.cloned());
             part.duration_file = duration_file.take();
-            self.run
-                .submit(self.placement.lane(stage), weight, move |_, share| {
-                    part.execute(&program, threads, appeal, share)
-                });
+            self.run.submit(self.placement.lane(stage), weight, move |_, share| {
+                part.execute(&program, threads, appeal, share)
+            });
         }
     }
 
     fn subjects(&self, program: &Arc<Program>, is_serial: bool) -> anyhow::Result<Vec<Subject>> {
-        let Placement {
-            machine, builder, ..
-        } = &self.placement;
+        let Placement { machine, builder, .. } = &self.placement;
         let ready = self.run.ready(machine, Some(builder))?;
         let selection = Arc::new(self.run.plan.selection.clone());
         let subject = |(index, member): (&usize, &Member)| Subject {
@@ -183,21 +144,12 @@ impl Group {
         appeal: Option<Appeal>,
         share: &Share,
     ) -> anyhow::Result<()> {
-        let (run, sharing, id) = (
-            self.run.clone(),
-            self.sharing.clone(),
-            self.placement.machine.id(),
-        );
+        let (run, sharing, id) =
+            (self.run.clone(), self.sharing.clone(), self.placement.machine.id());
         let ready = run.ready(&self.placement.machine, Some(&self.placement.builder))?;
-        let limits: BTreeMap<usize, Duration> = self
-            .members
-            .iter()
-            .map(|(index, member)| (*index, member.timeout))
-            .collect();
-        let outside_tests = limits
-            .values()
-            .copied()
-            .fold(LEAST_TIME_OUTSIDE_TESTS, Duration::max);
+        let limits: BTreeMap<usize, Duration> =
+            self.members.iter().map(|(index, member)| (*index, member.timeout)).collect();
+        let outside_tests = limits.values().copied().fold(LEAST_TIME_OUTSIDE_TESTS, Duration::max);
         let executor = Executor {
             launcher: &*ready.launcher,
             is_emulated: self.placement.machine.emulated().is_some(),
@@ -212,11 +164,7 @@ impl Group {
         run.events.emit(Event::Busy(id.clone()));
         let ran = self.run_and_retry(&executor, appeal, share);
         run.events.emit(Event::Idle(id));
-        if let Some(file) = self
-            .duration_file
-            .take()
-            .filter(|_| !run.cancel.is_requested())
-        {
+        if let Some(file) = self.duration_file.take().filter(|_| !run.cancel.is_requested()) {
             // Without it, the next run only has a poorer order.
             let _ = std::fs::write(file, started.elapsed().as_secs_f64().to_string());
         }
@@ -258,15 +206,9 @@ impl Group {
                     drop(self.outcome_in(finding, executor.program))
                 })?;
                 if again.is_some_and(|again| again.status == Status::Passed) {
-                    let reason = Some(format!(
-                        "{} at first, and passed on retry {retry}",
-                        outcome.status
-                    ));
-                    outcome = Outcome {
-                        status: Status::Flaky,
-                        reason,
-                        ..outcome
-                    };
+                    let reason =
+                        Some(format!("{} at first, and passed on retry {retry}", outcome.status));
+                    outcome = Outcome { status: Status::Flaky, reason, ..outcome };
                     break;
                 }
             }
@@ -283,10 +225,7 @@ impl Group {
             Finding::Process(outcome) => self.run.report_process(&self.placement, outcome),
             Finding::Fault(cause) => {
                 let message = format!("the emulator of {machine} failed: {cause}");
-                events.emit(Event::Failed(RunError {
-                    stage: Stage::Setup,
-                    message,
-                }));
+                events.emit(Event::Failed(RunError { stage: Stage::Setup, message }));
             }
             Finding::Slow(index, time) => events.emit(Event::Slow(
                 machine,
@@ -299,27 +238,16 @@ impl Group {
     }
 
     fn settle(&mut self, index: usize, outcome: Outcome) {
-        let Some(Member {
-            name,
-            expected_failure,
-            ..
-        }) = self.members.remove(&index)
-        else {
+        let Some(Member { name, expected_failure, .. }) = self.members.remove(&index) else {
             return;
         };
         let outcome = match (expected_failure, outcome.status) {
-            (Some(why), _) if outcome.has_failed() => Outcome {
-                status: Status::ExpectedFailure,
-                reason: Some(why),
-                ..outcome
-            },
+            (Some(why), _) if outcome.has_failed() => {
+                Outcome { status: Status::ExpectedFailure, reason: Some(why), ..outcome }
+            }
             (Some(why), Status::Passed) => {
                 let reason = Some(format!("passed, but the config expects it to fail: {why}"));
-                Outcome {
-                    status: Status::Failed,
-                    reason,
-                    ..outcome
-                }
+                Outcome { status: Status::Failed, reason, ..outcome }
             }
             _ => outcome,
         };

@@ -9,11 +9,7 @@ use fixedbitset::FixedBitSet;
 pub fn first_unassigned_read(method: &Method) -> Option<Position> {
     let mut unassigned = FixedBitSet::with_capacity(method.locals.len());
     unassigned.insert_range(method.argument_count..);
-    let mut flow = Flow {
-        unassigned,
-        breaks: Vec::new(),
-        first: None,
-    };
+    let mut flow = Flow { unassigned, breaks: Vec::new(), first: None };
     flow.statements(&method.body);
     flow.first
 }
@@ -94,11 +90,7 @@ impl Flow {
             }
             ExpressionKind::Conditional(operands) => {
                 let when_false = self.condition(&operands[0]);
-                self.either(
-                    when_false,
-                    |flow| flow.condition(&operands[1]),
-                    &operands[2],
-                )
+                self.either(when_false, |flow| flow.condition(&operands[1]), &operands[2])
             }
             _ => {
                 self.expression(condition);

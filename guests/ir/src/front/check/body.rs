@@ -109,10 +109,7 @@ impl<'c, 's> Body<'c, 's> {
         };
         let read = self.reads.iter().find(|read| read.0 == position);
         let name = read.map_or("this variable", |read| read.1);
-        error(
-            position,
-            format!("`{name}` might not have been initialised"),
-        )
+        error(position, format!("`{name}` might not have been initialised"))
     }
 
     pub fn this(&self, position: Position) -> Result<Typed> {
@@ -125,12 +122,7 @@ impl<'c, 's> Body<'c, 's> {
 
     pub fn declare(&mut self, name: Name<'s>, ty: Ty, is_read_only: bool) -> Result<LocalId> {
         let id = self.new_local(Some(name.text), ty.erased());
-        let local = Local {
-            id,
-            ty,
-            is_read_only,
-            constant: None,
-        };
+        let local = Local { id, ty, is_read_only, constant: None };
         match self.variables.insert(name.text, local) {
             Some(_) => already_defined("variable", name),
             None => Ok(id),
@@ -195,10 +187,7 @@ impl<'c, 's> Body<'c, 's> {
         let outermost = |class| self.checker.enclosing(class).last();
         if is_private && outermost(owner) != outermost(self.class) {
             let owner = &self.checker.program.classes[owner].name;
-            return error(
-                name.position,
-                format!("`{}` is private to {owner}", name.text),
-            );
+            return error(name.position, format!("`{}` is private to {owner}", name.text));
         }
         Ok(())
     }

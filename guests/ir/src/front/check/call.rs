@@ -16,10 +16,7 @@ impl<'s> Body<'_, 's> {
         position: Position,
     ) -> Result<Typed> {
         if text == "<init>" {
-            return error(
-                position,
-                "`this(…)` must be the first statement of a constructor",
-            );
+            return error(position, "`this(…)` must be the first statement of a constructor");
         }
         let class = (self.checker.enclosing(self.class))
             .find(|&class| self.checker.classes[class].methods.contains_key(text))
@@ -52,12 +49,7 @@ impl<'s> Body<'_, 's> {
     pub fn delegate_constructor(&mut self, call: &'s Expr<'s>) -> Result<Typed> {
         let (text, position) = ("<init>", call.position);
         let this = self.this(position)?;
-        self.invoke(
-            self.class,
-            Some(this),
-            Name { text, position },
-            &call.operands,
-        )
+        self.invoke(self.class, Some(this), Name { text, position }, &call.operands)
     }
 
     pub fn invoke(
@@ -80,25 +72,15 @@ impl<'s> Body<'_, 's> {
             }
             Some(receiver) => arguments.insert(0, receiver.code),
             None => {
-                return error(
-                    name.position,
-                    format!("the method `{}` needs an object", name.text),
-                );
+                return error(name.position, format!("the method `{}` needs an object", name.text));
             }
         }
-        let call = Typed::new(
-            ExpressionKind::Call(method, arguments),
-            result,
-            name.position,
-        );
+        let call = Typed::new(ExpressionKind::Call(method, arguments), result, name.position);
         Ok(call.after(before, Vec::new()))
     }
 
     pub fn arguments(&mut self, arguments: &'s [Expr<'s>]) -> Result<Vec<Typed>> {
-        arguments
-            .iter()
-            .map(|argument| self.expression(argument))
-            .collect()
+        arguments.iter().map(|argument| self.expression(argument)).collect()
     }
 
     /// Converts arguments that are known to suit the parameters.
@@ -119,13 +101,11 @@ impl<'s> Body<'_, 's> {
                 .filter(|&method| accepts(parameters(method), arguments.iter().map(|a| &a.ty)))
         };
         let is_as_specific = |a, b| accepts(parameters(b), parameters(a).iter());
-        let best = applicable().reduce(|best, other| {
-            if is_as_specific(other, best) {
-                other
-            } else {
-                best
-            }
-        });
+        let best = applicable().reduce(
+            |best, other| {
+                if is_as_specific(other, best) { other } else { best }
+            },
+        );
         let problem = match best {
             Some(best) if applicable().all(|other| is_as_specific(best, other)) => return Ok(best),
             Some(_) => "more than one",
@@ -137,17 +117,11 @@ impl<'s> Body<'_, 's> {
             text => format!("method `{text}`"),
         };
         let types = self.describe_arguments(arguments);
-        error(
-            name.position,
-            format!("{class} has {problem} {what} for ({types})"),
-        )
+        error(name.position, format!("{class} has {problem} {what} for ({types})"))
     }
 
     pub fn describe_arguments(&self, arguments: &[Typed]) -> String {
-        let types: Vec<_> = arguments
-            .iter()
-            .map(|a| self.checker.describe(&a.ty))
-            .collect();
+        let types: Vec<_> = arguments.iter().map(|a| self.checker.describe(&a.ty)).collect();
         types.join(", ")
     }
 }

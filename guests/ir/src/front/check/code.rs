@@ -18,11 +18,7 @@ impl Typed {
     pub fn new(kind: ExpressionKind, ty: impl Into<Ty>, position: Position) -> Self {
         let ty = ty.into();
         let value = ty.kind();
-        let code = Expression {
-            kind,
-            value,
-            position,
-        };
+        let code = Expression { kind, value, position };
         Self { code, ty }
     }
 
@@ -55,11 +51,7 @@ impl Typed {
     }
 
     pub fn assigned_to(self, place: Place, position: Position) -> Self {
-        Self::new(
-            ExpressionKind::Assign(place, Box::new(self.code)),
-            self.ty,
-            position,
-        )
+        Self::new(ExpressionKind::Assign(place, Box::new(self.code)), self.ty, position)
     }
 
     /// Runs the statements first. The locals are temporaries that they and this expression use.
@@ -90,10 +82,7 @@ impl Typed {
     pub fn converted(self, to: Primitive) -> Self {
         let is_same_value = self.code.value == Some(to.kind()) && self.ty.widens_to(&to.into());
         if is_same_value {
-            return Self {
-                ty: to.into(),
-                ..self
-            };
+            return Self { ty: to.into(), ..self };
         }
         let make = |operand| ExpressionKind::Convert(to, operand);
         self.unary(to, make, |value| arithmetic::convert(value, to))

@@ -17,10 +17,7 @@ impl<'s> Body<'_, 's> {
             Type::Class(Class::Declared(class), _) => self.with_temporaries(|body, code| {
                 code.extend(body.initialise_other(class, position));
                 let (_, object) = body.temporary(object, code);
-                let name = Name {
-                    text: "<init>",
-                    position,
-                };
+                let name = Name { text: "<init>", position };
                 let call = body.invoke(class, Some(object.clone()), name, &expression.operands)?;
                 code.push(call.statement());
                 Ok(object)
@@ -46,11 +43,7 @@ impl<'s> Body<'_, 's> {
                 let zero = Typed::int(0, position);
                 let is_negative = length.clone().compare(Condition::Lt, zero, position);
                 let throw = body.allocate_array(ty.clone(), length.clone(), position);
-                code.push(Statement::If(
-                    is_negative.code,
-                    vec![throw.statement()],
-                    Vec::new(),
-                ));
+                code.push(Statement::If(is_negative.code, vec![throw.statement()], Vec::new()));
             }
             body.nested_arrays(ty, &lengths, position)
         })
@@ -97,10 +90,7 @@ impl<'s> Body<'_, 's> {
 }
 
 fn store(array: &Typed, index: Typed, value: Typed) -> Statement {
-    let place = Place::Element(
-        value.ty.erased(),
-        Box::new([array.code.clone(), index.code]),
-    );
+    let place = Place::Element(value.ty.erased(), Box::new([array.code.clone(), index.code]));
     let position = value.position();
     value.assigned_to(place, position).statement()
 }

@@ -37,18 +37,15 @@ impl<'s> Body<'_, 's> {
     }
 
     fn dispatch(&mut self, expression: &'s Expr<'s>) -> Result<Typed> {
-        let Expr {
-            operands, position, ..
-        } = expression;
+        let Expr { operands, position, .. } = expression;
         let position = *position;
         let resolve = |ty| self.checker.resolve_type(self.class, ty);
         match &expression.kind {
             ExprKind::Literal(ty, value) => Ok(Typed::literal(*value, *ty, position)),
             ExprKind::Null => Ok(Typed::literal(Value::Null, Ty::Null, position)),
-            ExprKind::String(_) => unsupported(
-                position,
-                "a string, except as the whole argument of `println`,",
-            ),
+            ExprKind::String(_) => {
+                unsupported(position, "a string, except as the whole argument of `println`,")
+            }
             ExprKind::This => self.this(position),
             ExprKind::Name(_) | ExprKind::Select(_) | ExprKind::Index => self.read(expression),
             ExprKind::Call(name) => self.call(name, operands, position),
@@ -59,10 +56,8 @@ impl<'s> Body<'_, 's> {
             ExprKind::ArrayLiteral(None) => error(position, "this `{…}` needs an array type"),
             ExprKind::Unary(op) => self.unary(*op, &operands[0], position),
             ExprKind::Binary(op) => {
-                let (left, right) = (
-                    self.expression(&operands[0])?,
-                    self.expression(&operands[1])?,
-                );
+                let (left, right) =
+                    (self.expression(&operands[0])?, self.expression(&operands[1])?);
                 self.binary(*op, left, right, position)
             }
             ExprKind::Assign(None) => self.assign(&operands[0], &operands[1], position),

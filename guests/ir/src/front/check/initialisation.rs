@@ -16,12 +16,8 @@ use crate::program::{
     Type, Value,
 };
 
-const STATIC: Modifiers = Modifiers {
-    is_static: true,
-    is_final: false,
-    is_public: false,
-    is_private: false,
-};
+const STATIC: Modifiers =
+    Modifiers { is_static: true, is_final: false, is_public: false, is_private: false };
 
 impl<'s> Checker<'s> {
     pub(super) fn declare_initialisers(&mut self) -> Result<()> {
@@ -70,11 +66,7 @@ impl<'s> Checker<'s> {
             let members = &self.classes[class];
             let constructor = members.methods["<init>"][0];
             if members.initialised.is_none() {
-                entry.extend(
-                    members
-                        .static_initialiser
-                        .map(|method| call(method, [], position)),
-                );
+                entry.extend(members.static_initialiser.map(|method| call(method, [], position)));
             }
             let initialisers = [members.instance_initialiser, members.static_initialiser];
             for method in initialisers.into_iter().flatten() {
@@ -182,10 +174,8 @@ impl Body<'_, '_> {
                         false => Place::Field(field, Box::new(self.this(position)?.code)),
                     };
                     let ty = self.checker.fields[field].ty.clone();
-                    let initialiser = variable
-                        .initialiser
-                        .as_ref()
-                        .expect("it was chosen for that");
+                    let initialiser =
+                        variable.initialiser.as_ref().expect("it was chosen for that");
                     let value = self.expression_of(initialiser, &ty)?;
                     code.push(value.assigned_to(place, position).statement());
                 }

@@ -79,11 +79,7 @@ pub fn member(class: LibraryClass, name: Name) -> Result<Meaning> {
                 _ => f64::NEG_INFINITY,
             };
             constant(
-                if ty == Float {
-                    Value::Float(value as f32)
-                } else {
-                    Value::Double(value)
-                },
+                if ty == Float { Value::Float(value as f32) } else { Value::Double(value) },
                 ty,
             )
         }
@@ -104,18 +100,13 @@ impl<'s> Body<'_, 's> {
         use LibraryClass::*;
         let text = match arguments {
             [] => Some(""),
-            [
-                Expr {
-                    kind: ExprKind::String(text),
-                    ..
-                },
-            ] => Some(text.as_str()),
+            [Expr { kind: ExprKind::String(text), .. }] => Some(text.as_str()),
             _ => None,
         };
         let constant_call = match (class, name.text, text) {
-            (SystemOut, "println", Some(text)) => Some(Library::PrintString(
-                self.checker.program.strings.push(text.to_owned()),
-            )),
+            (SystemOut, "println", Some(text)) => {
+                Some(Library::PrintString(self.checker.program.strings.push(text.to_owned())))
+            }
             (WhiteBox, "concurrentGCRunTo", Some(text)) => match text.parse() {
                 Ok(breakpoint) => Some(Library::ControlMarker(Command::RunTo(breakpoint))),
                 Err(unknown) => return error(name.position, format!("{unknown}")),
@@ -174,11 +165,7 @@ impl<'s> Body<'_, 's> {
         let referent = receiver.ty.argument();
         let signature = match receiver.ty.erased() {
             Type::Class(class @ (Class::AnyReference | Class::Reference(_)), 0) => {
-                let kind = if let Class::Reference(kind) = class {
-                    Some(kind)
-                } else {
-                    None
-                };
+                let kind = if let Class::Reference(kind) = class { Some(kind) } else { None };
                 match name.text {
                     "get" => Some((Library::Get(kind), vec![], Ty::OBJECT)),
                     "refersTo" => {
@@ -235,11 +222,7 @@ impl<'s> Body<'_, 's> {
                     arguments.push(Typed::literal(Value::Null, Ty::Null, position));
                 }
                 let queue = Type::Class(Class::ReferenceQueue, 0).into();
-                Some((
-                    Library::NewReference(kind),
-                    vec![ty.argument(), queue],
-                    ty.clone(),
-                ))
+                Some((Library::NewReference(kind), vec![ty.argument(), queue], ty.clone()))
             }
             _ => None,
         };
@@ -259,11 +242,7 @@ impl<'s> Body<'_, 's> {
                 if accepts(&parameters, arguments.iter().map(|a| &a.ty)) =>
             {
                 let arguments = self.pass(arguments, &parameters)?;
-                Ok(Typed::new(
-                    ExpressionKind::Library(function, arguments),
-                    result,
-                    position,
-                ))
+                Ok(Typed::new(ExpressionKind::Library(function, arguments), result, position))
             }
             _ => unsupported(
                 position,

@@ -114,13 +114,8 @@ impl<'s> Checker<'s> {
         for declaration in &self.file.classes {
             let outer = declaration.outer.map(ClassId::new);
             let name = declaration.name;
-            let id = self.classes.push(Members {
-                outer,
-                ..Members::default()
-            });
-            self.program.classes.push(ClassInfo {
-                name: name.text.to_owned(),
-            });
+            let id = self.classes.push(Members { outer, ..Members::default() });
+            self.program.classes.push(ClassInfo { name: name.text.to_owned() });
             if self.class_names.insert((outer, name.text), id).is_some() {
                 return already_defined("class", name);
             }
@@ -156,18 +151,11 @@ impl<'s> Checker<'s> {
             ty: ty.erased(),
             is_static: modifiers.is_static,
         });
-        self.fields.push(FieldEntry {
-            ty,
-            modifiers,
-            initialiser: None,
-            constant: None,
-        })
+        self.fields.push(FieldEntry { ty, modifiers, initialiser: None, constant: None })
     }
 
     fn declare_method(&mut self, class: ClassId, declaration: &'s MethodDecl<'s>) -> Result<()> {
-        let MethodDecl {
-            name, modifiers, ..
-        } = *declaration;
+        let MethodDecl { name, modifiers, .. } = *declaration;
         let mut parameters = Vec::new();
         let mut is_main = false;
         for parameter in &declaration.parameters {
@@ -192,10 +180,7 @@ impl<'s> Checker<'s> {
             return already_defined("method", name);
         }
         if overloads.len() == MAX_OVERLOADS {
-            return error(
-                name.position,
-                format!("a method has at most {MAX_OVERLOADS} overloads"),
-            );
+            return error(name.position, format!("a method has at most {MAX_OVERLOADS} overloads"));
         }
         overloads.push(MethodId::new(self.signatures.len()));
 
@@ -255,8 +240,5 @@ impl<'s> Checker<'s> {
 }
 
 fn already_defined<T>(what: &str, name: Name) -> Result<T> {
-    error(
-        name.position,
-        format!("{what} `{}` is already defined", name.text),
-    )
+    error(name.position, format!("{what} `{}` is already defined", name.text))
 }

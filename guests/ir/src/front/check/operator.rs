@@ -28,9 +28,7 @@ impl<'s> Body<'_, 's> {
             }
             (UnaryOp::Complement, Some(ty)) if ty.is_integral() => {
                 let ones = Typed::int(-1, position).converted(ty);
-                operand
-                    .converted(ty)
-                    .arithmetic(Arithmetic::Xor, ones, position)
+                operand.converted(ty).arithmetic(Arithmetic::Xor, ones, position)
             }
             (UnaryOp::Not, _) if operand.ty == Ty::BOOLEAN => {
                 let not = |value| Value::Int((value == Value::Int(0)).into());
@@ -63,15 +61,13 @@ impl<'s> Body<'_, 's> {
             (BinaryOp::Arithmetic(op), Some((_, ty)))
                 if are_integers || !(op.is_shift() || is_bitwise(op)) =>
             {
-                left.converted(ty)
-                    .arithmetic(op, right.converted(ty), position)
+                left.converted(ty).arithmetic(op, right.converted(ty), position)
             }
             (BinaryOp::Arithmetic(op), _) if are_booleans && is_bitwise(op) => {
                 left.arithmetic(op, right, position)
             }
             (BinaryOp::Compare(condition), Some((_, ty))) => {
-                left.converted(ty)
-                    .compare(condition, right.converted(ty), position)
+                left.converted(ty).compare(condition, right.converted(ty), position)
             }
             (BinaryOp::Compare(condition @ (Condition::Eq | Condition::Ne)), _)
                 if are_booleans || left.ty.overlaps(&right.ty) =>
@@ -85,49 +81,35 @@ impl<'s> Body<'_, 's> {
                 };
                 match left.constant().and(right.constant()) {
                     Some(_) => left.arithmetic(bitwise, right, position),
-                    None => Typed::new(
-                        make(Box::new([left.code, right.code])),
-                        Ty::BOOLEAN,
-                        position,
-                    ),
+                    None => {
+                        Typed::new(make(Box::new([left.code, right.code])), Ty::BOOLEAN, position)
+                    }
                 }
             }
             _ => {
                 let [left, right] = [left.ty, right.ty].map(|ty| self.checker.describe(&ty));
                 let symbol = op.symbol();
-                return error(
-                    position,
-                    format!("`{symbol}` does not apply to {left} and {right}"),
-                );
+                return error(position, format!("`{symbol}` does not apply to {left} and {right}"));
             }
         })
     }
 
     pub fn conditional(&mut self, operands: &'s [Expr<'s>], position: Position) -> Result<Typed> {
         let condition = self.expression_of(&operands[0], &Ty::BOOLEAN)?;
-        let (then, otherwise) = (
-            self.expression(&operands[1])?,
-            self.expression(&operands[2])?,
-        );
+        let (then, otherwise) = (self.expression(&operands[1])?, self.expression(&operands[2])?);
         let Some(ty) = common_type(&then, &otherwise) else {
             return unsupported(position, "a `?:` that needs boxing");
         };
         let then = self.cast(then, ty.clone(), position)?;
         let otherwise = self.cast(otherwise, ty.clone(), position)?;
-        Ok(
-            match then
-                .constant()
-                .and(otherwise.constant())
-                .and(condition.constant())
-            {
-                Some(Value::Int(0)) => otherwise,
-                Some(_) => then,
-                None => {
-                    let operands = Box::new([condition.code, then.code, otherwise.code]);
-                    Typed::new(ExpressionKind::Conditional(operands), ty, position)
-                }
-            },
-        )
+        Ok(match then.constant().and(otherwise.constant()).and(condition.constant()) {
+            Some(Value::Int(0)) => otherwise,
+            Some(_) => then,
+            None => {
+                let operands = Box::new([condition.code, then.code, otherwise.code]);
+                Typed::new(ExpressionKind::Conditional(operands), ty, position)
+            }
+        })
     }
 }
 

@@ -102,9 +102,7 @@ impl<'s> Body<'_, 's> {
         variable: &'s Variable<'s>,
         code: &mut Vec<Statement>,
     ) -> Result<()> {
-        let Variable {
-            name, modifiers, ..
-        } = *variable;
+        let Variable { name, modifiers, .. } = *variable;
         let is_read_only = modifiers.is_final && variable.initialiser.is_some();
         let (id, value) = match (self.declared_type(variable)?, &variable.initialiser) {
             (Some(ty), None) => {
@@ -126,11 +124,7 @@ impl<'s> Body<'_, 's> {
         if let Some(local) = self.variables.get_mut(name.text).filter(|_| is_read_only) {
             local.constant = value.constant();
         }
-        code.push(
-            value
-                .assigned_to(Place::Local(id), name.position)
-                .statement(),
-        );
+        code.push(value.assigned_to(Place::Local(id), name.position).statement());
         Ok(())
     }
 
@@ -138,10 +132,7 @@ impl<'s> Body<'_, 's> {
     fn declared_type(&self, variable: &Variable) -> Result<Option<Ty>> {
         match &variable.ty.base {
             BaseName::Class(parts) if parts.0 == ["var"] && variable.ty.dimensions == 0 => Ok(None),
-            _ => self
-                .checker
-                .resolve_type(self.class, &variable.ty)
-                .map(Some),
+            _ => self.checker.resolve_type(self.class, &variable.ty).map(Some),
         }
     }
 
@@ -156,16 +147,9 @@ impl<'s> Body<'_, 's> {
             names.push(name.text);
             statement = inner;
         }
-        let mut jump = || Jump {
-            label: self.label(),
-            is_used: false,
-        };
+        let mut jump = || Jump { label: self.label(), is_used: false };
         let (exit, next) = (jump(), jump());
-        let mut target = Target {
-            names,
-            exit,
-            next_iteration: None,
-        };
+        let mut target = Target { names, exit, next_iteration: None };
         let mut inner = Vec::new();
         let declared_before = self.declared.len();
         let (completes, _) = self.scoped(|body| match &statement.kind {
@@ -198,11 +182,7 @@ impl<'s> Body<'_, 's> {
         let is_endless = |condition: &Typed| condition.constant() == Some(Value::Int(1));
         let mut declared_by_head = self.declared.len();
         let can_end = match &declaration.head {
-            LoopHead::For {
-                setup,
-                condition,
-                step,
-            } => {
+            LoopHead::For { setup, condition, step } => {
                 self.statements(setup, code)?;
                 let mut can_end = false;
                 if let Some(condition) = condition {
@@ -260,10 +240,7 @@ impl<'s> Body<'_, 's> {
         let ty = self.declared_type(variable)?.unwrap_or(element.clone());
         let value = self.assignable(Typed::read(place, element, position), &ty, position)?;
         let id = self.declare(variable.name, ty, variable.modifiers.is_final)?;
-        before.extend([
-            test,
-            value.assigned_to(Place::Local(id), position).statement(),
-        ]);
+        before.extend([test, value.assigned_to(Place::Local(id), position).statement()]);
         after.push(step);
         Ok(())
     }
@@ -300,10 +277,9 @@ impl<'s> Body<'_, 's> {
         });
         let Some(jump) = jump else {
             return match name {
-                Some(name) => error(
-                    name.position,
-                    format!("no enclosing loop has the label `{}`", name.text),
-                ),
+                Some(name) => {
+                    error(name.position, format!("no enclosing loop has the label `{}`", name.text))
+                }
                 None => error(position, "this statement is not inside a loop"),
             };
         };

@@ -122,10 +122,7 @@ impl Checker<'_> {
         };
         let base = match self.resolve_class(class, path) {
             Some(Class::String) => {
-                return unsupported(
-                    name.position,
-                    "`String`, except as the parameter of `main`,",
-                );
+                return unsupported(name.position, "`String`, except as the parameter of `main`,");
             }
             Some(base) => base,
             None => {
@@ -150,10 +147,7 @@ impl Checker<'_> {
             ArgumentName::Wildcard(Some(name)) => Some(Argument::Extends(reference(name)?)),
             ArgumentName::Wildcard(None) => Some(Argument::Extends(Ty::OBJECT)),
         };
-        Ok(Ty::Of(
-            Type::Class(base, name.dimensions),
-            argument.map(Rc::new),
-        ))
+        Ok(Ty::Of(Type::Class(base, name.dimensions), argument.map(Rc::new)))
     }
 
     pub(super) fn resolve_class(&self, inside: ClassId, path: &[&str]) -> Option<Class> {
@@ -183,11 +177,7 @@ impl Checker<'_> {
             Ty::Of(erased, Some(argument)) => format!(
                 "{}<{}{}>{}",
                 self.program.type_name(erased.with_dimensions(0)),
-                if matches!(**argument, Argument::Extends(_)) {
-                    "? extends "
-                } else {
-                    ""
-                },
+                if matches!(**argument, Argument::Extends(_)) { "? extends " } else { "" },
                 self.describe(&ty.argument()),
                 "[]".repeat(erased.dimensions().into()),
             ),

@@ -12,10 +12,7 @@ use crate::program::{
 };
 
 /// What can stand before a dot.
-#[expect(
-    clippy::large_enum_variant,
-    reason = "it is only passed along, never stored"
-)]
+#[expect(clippy::large_enum_variant, reason = "it is only passed along, never stored")]
 pub enum Meaning {
     Variable(Variable),
     Value(Typed),
@@ -122,10 +119,7 @@ impl<'s> Body<'_, 's> {
             Some(class) => Ok(Meaning::Library(class)),
             None => error(
                 name.position,
-                format!(
-                    "there is no `{}` in this file or the Java subset",
-                    name.text
-                ),
+                format!("there is no `{}` in this file or the Java subset", name.text),
             ),
         }
     }
@@ -157,10 +151,7 @@ impl<'s> Body<'_, 's> {
             Some(&inner) if object.is_none() => Ok(Meaning::Class(inner)),
             _ => {
                 let class = &self.checker.program.classes[class].name;
-                error(
-                    name.position,
-                    format!("{class} has no field `{}`", name.text),
-                )
+                error(name.position, format!("{class} has no field `{}`", name.text))
             }
         }
     }
@@ -172,9 +163,7 @@ impl<'s> Body<'_, 's> {
         self.check_access(owner, modifiers.is_private, name)?;
         let is_initialising = owner == self.class
             && modifiers.is_static == self.is_static
-            && self.checker.program.methods[self.method]
-                .name
-                .starts_with('<');
+            && self.checker.program.methods[self.method].name.starts_with('<');
         let is_read_only = modifiers.is_final && (entry.initialiser.is_some() || !is_initialising);
         let variable = match object {
             _ if modifiers.is_static => Variable {
@@ -185,16 +174,10 @@ impl<'s> Body<'_, 's> {
             },
             Some(object) => Variable::new(Place::Field(id, Box::new(object.code)), ty),
             None => {
-                return error(
-                    name.position,
-                    format!("the field `{}` needs an object", name.text),
-                );
+                return error(name.position, format!("the field `{}` needs an object", name.text));
             }
         };
-        Ok(Variable {
-            is_read_only,
-            ..variable
-        })
+        Ok(Variable { is_read_only, ..variable })
     }
 
     fn assignment_target(&mut self, target: &'s Expr<'s>) -> Result<Variable> {
@@ -238,12 +221,7 @@ impl<'s> Body<'_, 's> {
             let types = [Type::OBJECT, Type::INT].into_iter().filter(|_| !is_simple);
             let temporaries: Vec<_> = types.map(|ty| body.new_local(None, ty)).collect();
             let variable = body.assignment_target(&operands[0])?;
-            code.extend(
-                variable
-                    .qualifier
-                    .into_iter()
-                    .chain(variable.initialisation),
-            );
+            code.extend(variable.qualifier.into_iter().chain(variable.initialisation));
             let mut place = variable.place;
             for (operand, &temporary) in place.operands_mut().iter_mut().zip(&temporaries) {
                 let read = ExpressionKind::Read(Place::Local(temporary));
@@ -263,9 +241,7 @@ impl<'s> Body<'_, 's> {
                 None => Typed::int(1, position),
             };
             let new = body.binary(BinaryOp::Arithmetic(op), old.clone(), right, position)?;
-            let store = body
-                .cast(new, variable.ty, position)?
-                .assigned_to(place, position);
+            let store = body.cast(new, variable.ty, position)?.assigned_to(place, position);
             if !gives_old_value {
                 return Ok(store);
             }

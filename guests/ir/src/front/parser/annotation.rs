@@ -21,12 +21,7 @@ impl Parser<'_> {
             }
             text.push_str(token.text);
         }
-        Ok(Annotation {
-            name,
-            arguments,
-            text,
-            position,
-        })
+        Ok(Annotation { name, arguments, text, position })
     }
 
     fn annotation_argument(&mut self) -> Result<AnnotationArgument> {
@@ -36,11 +31,7 @@ impl Parser<'_> {
             name = self.name()?.text;
             self.advance();
         }
-        Ok(AnnotationArgument {
-            name: name.to_owned(),
-            value: self.annotation_value()?,
-            position,
-        })
+        Ok(AnnotationArgument { name: name.to_owned(), value: self.annotation_value()?, position })
     }
 
     fn annotation_value(&mut self) -> Result<AnnotationValue> {
@@ -64,11 +55,7 @@ impl Parser<'_> {
                     return self.expected("a whole number");
                 };
                 self.advance();
-                AnnotationValueKind::Integer(if is_negative {
-                    value.wrapping_neg()
-                } else {
-                    value
-                })
+                AnnotationValueKind::Integer(if is_negative { value.wrapping_neg() } else { value })
             }
             _ if self.eat("true") => AnnotationValueKind::Boolean(true),
             _ if self.eat("false") => AnnotationValueKind::Boolean(false),

@@ -79,11 +79,7 @@ impl<'s> Parser<'s> {
         }
         self.expect("{")?;
         let index = self.classes.len();
-        self.classes.push(ClassDecl {
-            name,
-            outer,
-            members: Vec::new(),
-        });
+        self.classes.push(ClassDecl { name, outer, members: Vec::new() });
         while !self.eat("}") {
             if !self.eat(";") {
                 let members = self.members(index)?;
@@ -184,11 +180,6 @@ impl<'s> Parser<'s> {
         let name = self.name()?;
         let mut ty = ty.clone();
         self.dimensions(&mut ty)?;
-        Ok(Variable {
-            modifiers,
-            ty,
-            name,
-            initialiser: None,
-        })
+        Ok(Variable { modifiers, ty, name, initialiser: None })
     }
 }

@@ -48,12 +48,7 @@ impl<'s> Parser<'s> {
             return too_deep(position);
         }
         self.nesting = self.nesting.max(self.depth + height);
-        Ok(Expr {
-            kind,
-            operands,
-            position,
-            height,
-        })
+        Ok(Expr { kind, operands, position, height })
     }
 
     fn conditional(&mut self) -> Result<Expr<'s>> {
@@ -65,11 +60,7 @@ impl<'s> Parser<'s> {
         let then = self.expression()?;
         self.expect(":")?;
         let otherwise = self.nested(Self::conditional)?;
-        self.node(
-            ExprKind::Conditional,
-            vec![condition, then, otherwise],
-            position,
-        )
+        self.node(ExprKind::Conditional, vec![condition, then, otherwise], position)
     }
 
     fn binary(&mut self, lowest: u8) -> Result<Expr<'s>> {
@@ -125,10 +116,7 @@ impl<'s> Parser<'s> {
 
     /// `(a) - b` is no cast, but `(int) - b` and `(a) b` are.
     fn at_cast(&self) -> bool {
-        let Some(end) = self
-            .end_of_type(1)
-            .filter(|&end| self.peek(end).text == ")")
-        else {
+        let Some(end) = self.end_of_type(1).filter(|&end| self.peek(end).text == ")") else {
             return false;
         };
         let after = self.peek(end + 1);
@@ -171,11 +159,7 @@ impl<'s> Parser<'s> {
         let kind = match (token.kind, token.text) {
             (TokenKind::Identifier, _) | (_, "this") if self.at("(") => {
                 operands = self.arguments()?;
-                ExprKind::Call(if token.text == "this" {
-                    "<init>"
-                } else {
-                    token.text
-                })
+                ExprKind::Call(if token.text == "this" { "<init>" } else { token.text })
             }
             (TokenKind::Identifier, name) => ExprKind::Name(name),
             (TokenKind::Character, _) => {
@@ -206,11 +190,7 @@ impl<'s> Parser<'s> {
     fn number(&mut self, follows_minus: bool) -> Result<Expr<'s>> {
         let token = self.advance();
         let (primitive, value) = literal::number(token, follows_minus)?;
-        self.node(
-            ExprKind::Literal(primitive, value),
-            Vec::new(),
-            token.position,
-        )
+        self.node(ExprKind::Literal(primitive, value), Vec::new(), token.position)
     }
 
     /// What follows `new`.
@@ -256,10 +236,6 @@ impl<'s> Parser<'s> {
 }
 
 fn step(symbol: &str, is_postfix: bool) -> ExprKind<'static> {
-    let op = if symbol == "++" {
-        Arithmetic::Add
-    } else {
-        Arithmetic::Sub
-    };
+    let op = if symbol == "++" { Arithmetic::Add } else { Arithmetic::Sub };
     ExprKind::Step { op, is_postfix }
 }

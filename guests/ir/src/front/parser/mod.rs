@@ -12,18 +12,9 @@ use crate::program::{Position, Primitive};
 use std::rc::Rc;
 
 pub fn parse(tokens: Vec<Token<'_>>) -> Result<File<'_>> {
-    let mut parser = Parser {
-        tokens,
-        next: 0,
-        depth: 0,
-        nesting: 0,
-        classes: Vec::new(),
-    };
+    let mut parser = Parser { tokens, next: 0, depth: 0, nesting: 0, classes: Vec::new() };
     parser.file()?;
-    Ok(File {
-        classes: parser.classes,
-        nesting: parser.nesting,
-    })
+    Ok(File { classes: parser.classes, nesting: parser.nesting })
 }
 
 struct Parser<'s> {
@@ -135,11 +126,7 @@ impl<'s> Parser<'s> {
         } else {
             return self.expected("a type");
         };
-        Ok(TypeName {
-            base,
-            dimensions: 0,
-            position,
-        })
+        Ok(TypeName { base, dimensions: 0, position })
     }
 
     fn type_argument(&mut self) -> Result<ArgumentName<'s>> {

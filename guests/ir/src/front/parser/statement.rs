@@ -100,11 +100,7 @@ impl<'s> Parser<'s> {
         };
         let condition = self.optional_expression()?;
         self.expect(";")?;
-        Ok(LoopHead::For {
-            setup,
-            condition,
-            step: self.list(")", Self::expression_statement)?,
-        })
+        Ok(LoopHead::For { setup, condition, step: self.list(")", Self::expression_statement)? })
     }
 
     fn expression_statement(&mut self) -> Result<Stmt<'s>> {
@@ -115,10 +111,7 @@ impl<'s> Parser<'s> {
             | ExprKind::Step { .. }
             | ExprKind::Call(_)
             | ExprKind::QualifiedCall(_)
-            | ExprKind::New(_) => Ok(Stmt {
-                kind: StmtKind::Evaluate(expression),
-                position,
-            }),
+            | ExprKind::New(_) => Ok(Stmt { kind: StmtKind::Evaluate(expression), position }),
             _ => error(position, "this expression is not a statement"),
         }
     }

@@ -72,35 +72,26 @@ impl Counted {
         let is_invariant = |node| !loops.varies(id, node);
         let exits = members()
             .filter(|&node| graph[node].op == Op::If(IfKind::Plain) && loops.always_runs(id, node));
-        exits
-            .filter_map(|branch| loops.exit(id, branch))
-            .find_map(|[passed, _]| {
-                let test = graph.test(graph.control(passed));
-                let counter = [test.left, test.right]
-                    .into_iter()
-                    .find_map(|side| counter_under(graph, loops.head(id), side))?;
-                let next = &graph[graph[counter].operands[1]];
-                let stride = match (next.op, &next.operands[..]) {
-                    (Op::Binary(Arithmetic::Add, _), &[left, stride] | &[stride, left])
-                        if left == counter && is_invariant(stride) =>
-                    {
-                        stride
-                    }
-                    _ => return None,
-                };
-                let bound = Bound::at(graph, passed, counter, &is_invariant)?;
-                let counts_up = matches!(bound.condition, Condition::Lt | Condition::Le);
-                let heads_for_limit = graph
-                    .integer(stride)
-                    .is_none_or(|step| step != 0 && (step > 0) == counts_up);
-                heads_for_limit.then_some(Self {
-                    counter,
-                    stride,
-                    counts_up,
-                    bound,
-                    passed,
-                })
-            })
+        exits.filter_map(|branch| loops.exit(id, branch)).find_map(|[passed, _]| {
+            let test = graph.test(graph.control(passed));
+            let counter = [test.left, test.right]
+                .into_iter()
+                .find_map(|side| counter_under(graph, loops.head(id), side))?;
+            let next = &graph[graph[counter].operands[1]];
+            let stride = match (next.op, &next.operands[..]) {
+                (Op::Binary(Arithmetic::Add, _), &[left, stride] | &[stride, left])
+                    if left == counter && is_invariant(stride) =>
+                {
+                    stride
+                }
+                _ => return None,
+            };
+            let bound = Bound::at(graph, passed, counter, &is_invariant)?;
+            let counts_up = matches!(bound.condition, Condition::Lt | Condition::Le);
+            let heads_for_limit =
+                graph.integer(stride).is_none_or(|step| step != 0 && (step > 0) == counts_up);
+            heads_for_limit.then_some(Self { counter, stride, counts_up, bound, passed })
+        })
     }
 }
 
@@ -139,11 +130,7 @@ impl Linear {
             };
             match graph.integer(term) {
                 Some(constant) => {
-                    linear.constant += if op == Arithmetic::Add {
-                        constant
-                    } else {
-                        -constant
-                    }
+                    linear.constant += if op == Arithmetic::Add { constant } else { -constant }
                 }
                 None if linear.offset.is_none() => linear.offset = Some((op, term)),
                 None => return None,
@@ -177,10 +164,6 @@ impl Bound {
             false => (test.right, condition.swapped(), test.left),
         };
         let value = Linear::of(graph, value, counter, is_invariant)?;
-        is_invariant(limit).then_some(Self {
-            value,
-            condition,
-            limit,
-        })
+        is_invariant(limit).then_some(Self { value, condition, limit })
     }
 }

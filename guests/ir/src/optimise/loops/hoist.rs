@@ -42,12 +42,8 @@ pub fn hoist_invariants(graph: &mut Graph) -> bool {
             }
         }
 
-        let inputs = graph[id]
-            .operands
-            .iter()
-            .map(|&operand| home[operand])
-            .max()
-            .unwrap_or(Cfg::ENTRY);
+        let inputs =
+            graph[id].operands.iter().map(|&operand| home[operand]).max().unwrap_or(Cfg::ENTRY);
         home[id] = match graph[id].control {
             _ if op.is_control() => cfg.block_of(id),
             Some(control) => home[control],

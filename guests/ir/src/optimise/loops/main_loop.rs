@@ -52,15 +52,9 @@ pub fn add_main_loops(context: Context, graph: &mut Graph) -> bool {
         let graph = &*values.graph;
         let is_own_phi =
             |&node: &NodeId| graph[node].op.is_phi() && graph[node].control == Some(head);
-        let phis: Vec<_> = loops.members[plan.id]
-            .iter()
-            .copied()
-            .filter(is_own_phi)
-            .collect();
-        let (control, state) = (
-            graph[head].operands[0],
-            phis.iter().map(|&phi| graph[phi].operands[0]).collect(),
-        );
+        let phis: Vec<_> = loops.members[plan.id].iter().copied().filter(is_own_phi).collect();
+        let (control, state) =
+            (graph[head].operands[0], phis.iter().map(|&phi| graph[phi].operands[0]).collect());
         values.line = graph[head].line;
         MainLoop {
             values: &mut values,
@@ -108,17 +102,12 @@ impl MainLoop<'_, '_> {
         let (plan, head, line) = (self.plan, self.head, self.values.line);
         for &node in &plan.hoisted {
             if self.values.graph[node].op.is_control() {
-                self.continue_if(
-                    self.copy_of(self.values.graph[node].operands[0]),
-                    IfKind::Likely,
-                );
+                self.continue_if(self.copy_of(self.values.graph[node].operands[0]), IfKind::Likely);
             } else {
                 self.copy(node, self.values.graph[node].control.map(|_| self.control));
             }
         }
-        let start = self
-            .values
-            .widen(self.values.graph[plan.counted.counter].operands[0]);
+        let start = self.values.widen(self.values.graph[plan.counted.counter].operands[0]);
         let stride = self.values.widen(plan.counted.stride);
         let (condition, limit) = self.guard_and_find_limit(start, stride);
 
@@ -132,16 +121,11 @@ impl MainLoop<'_, '_> {
         self.control = main;
         let mut counter = first;
         for copy in 0..plan.unroll {
-            let position = self
-                .phis
-                .iter()
-                .position(|&phi| phi == plan.counted.counter);
+            let position = self.phis.iter().position(|&phi| phi == plan.counted.counter);
             self.state[position.expect("the counter is one of the phis")] =
                 self.values.truncate(counter);
             if copy == 0 {
-                let test = self
-                    .values
-                    .test(Comparison::Number(Long), condition, counter, limit);
+                let test = self.values.test(Comparison::Number(Long), condition, counter, limit);
                 self.continue_if(test, IfKind::Plain);
             }
             self.copy_iteration(counter);
@@ -155,11 +139,8 @@ impl MainLoop<'_, '_> {
             graph[phi].operands[1] = value;
         }
         let edges: Operands = self.exits.iter().map(|exit| exit.0).collect();
-        let entry = if let [only] = edges[..] {
-            only
-        } else {
-            graph.add(Op::Region, None, &edges, line)
-        };
+        let entry =
+            if let [only] = edges[..] { only } else { graph.add(Op::Region, None, &edges, line) };
         for (index, &phi) in self.phis.iter().enumerate() {
             let values: Operands = self.exits.iter().map(|exit| exit.1[index]).collect();
             graph[phi].operands[0] = if let [only] = values[..] {
@@ -181,11 +162,7 @@ impl MainLoop<'_, '_> {
         };
         let zero = self.values.integer(Long, 0);
         self.guard(
-            if self.plan.counted.counts_up {
-                Condition::Gt
-            } else {
-                Condition::Lt
-            },
+            if self.plan.counted.counts_up { Condition::Gt } else { Condition::Lt },
             stride,
             zero,
         );
@@ -197,8 +174,7 @@ impl MainLoop<'_, '_> {
             self.values.make(Op::CMove(Long), &[test, b, a])
         });
         let last_copy =
-            self.values
-                .with_constant(Arithmetic::Mul, Long, stride, self.plan.unroll - 1);
+            self.values.with_constant(Arithmetic::Mul, Long, stride, self.plan.unroll - 1);
         (
             goes_on,
             self.values.binary(
@@ -215,21 +191,13 @@ impl MainLoop<'_, '_> {
         let (mut lows, mut highs) = (Vec::<End>::new(), Vec::new());
         let mut require =
             |value: Linear, low: (Option<NodeId>, i64), high: (Option<NodeId>, i64)| {
-                for (ends, (limit, constant), tighter) in [
-                    (&mut lows, low, i64::max as fn(_, _) -> _),
-                    (&mut highs, high, i64::min),
-                ] {
+                for (ends, (limit, constant), tighter) in
+                    [(&mut lows, low, i64::max as fn(_, _) -> _), (&mut highs, high, i64::min)]
+                {
                     let (offset, constant) = (value.offset, constant - value.constant);
-                    match ends
-                        .iter_mut()
-                        .find(|end| (end.limit, end.offset) == (limit, offset))
-                    {
+                    match ends.iter_mut().find(|end| (end.limit, end.offset) == (limit, offset)) {
                         Some(end) => end.constant = tighter(end.constant, constant),
-                        None => ends.push(End {
-                            limit,
-                            offset,
-                            constant,
-                        }),
+                        None => ends.push(End { limit, offset, constant }),
                     }
                 }
             };
@@ -252,34 +220,23 @@ impl MainLoop<'_, '_> {
     }
 
     fn evaluate(&mut self, ends: Vec<End>) -> Vec<NodeId> {
-        let evaluate = |End {
-                            limit,
-                            offset,
-                            constant,
-                        }| {
+        let evaluate = |End { limit, offset, constant }| {
             let mut end = match limit {
                 Some(limit) => self.values.widen(self.copy_of(limit)),
                 None => self.values.integer(Long, 0),
             };
             if let Some((op, offset)) = offset {
                 let offset = self.values.widen(self.copy_of(offset));
-                let inverse = if op == Arithmetic::Add {
-                    Arithmetic::Sub
-                } else {
-                    Arithmetic::Add
-                };
+                let inverse = if op == Arithmetic::Add { Arithmetic::Sub } else { Arithmetic::Add };
                 end = self.values.binary(inverse, Long, end, offset);
             }
-            self.values
-                .with_constant(Arithmetic::Add, Long, end, constant)
+            self.values.with_constant(Arithmetic::Add, Long, end, constant)
         };
         ends.into_iter().map(evaluate).collect()
     }
 
     fn guard(&mut self, condition: Condition, left: NodeId, right: NodeId) {
-        let test = self
-            .values
-            .test(Comparison::Number(Long), condition, left, right);
+        let test = self.values.test(Comparison::Number(Long), condition, left, right);
         if decide(self.values.graph, self.values.graph.test_at(test)) != Some(true) {
             self.continue_if(test, IfKind::Likely);
         }
@@ -290,16 +247,12 @@ impl MainLoop<'_, '_> {
         let (graph, line) = (&mut *self.values.graph, self.values.line);
         let branch = graph.add(Op::If(kind), Some(self.control), &[test], line);
         self.control = graph.add(Op::IfTrue, Some(branch), &[], line);
-        self.exits.push((
-            graph.add(Op::IfFalse, Some(branch), &[], line),
-            self.state.clone(),
-        ));
+        self.exits.push((graph.add(Op::IfFalse, Some(branch), &[], line), self.state.clone()));
     }
 
     fn copy_iteration(&mut self, counter: NodeId) {
         self.copies.insert(self.head, self.control);
-        self.copies
-            .extend(self.phis.iter().copied().zip(self.state.iter().copied()));
+        self.copies.extend(self.phis.iter().copied().zip(self.state.iter().copied()));
         for &node in &self.plan.body {
             let original = self.values.graph[node].control;
             let control = original.map(|control| self.copy_of(control));
@@ -307,9 +260,8 @@ impl MainLoop<'_, '_> {
                 .iter()
                 .flatten()
                 .any(|branch| self.plan.decided.contains(branch));
-            if let Some(stand_in) = control
-                .filter(|_| is_decided)
-                .or_else(|| self.wide_index(node, counter))
+            if let Some(stand_in) =
+                control.filter(|_| is_decided).or_else(|| self.wide_index(node, counter))
             {
                 self.copies.insert(node, stand_in);
                 continue;
@@ -322,42 +274,30 @@ impl MainLoop<'_, '_> {
                 let line = self.values.graph[node].line;
                 match kind {
                     IfKind::Check(exception) => {
-                        _ = self
-                            .values
-                            .graph
-                            .add(Op::Halt(exception), Some(leaves), &[], line)
+                        _ = self.values.graph.add(Op::Halt(exception), Some(leaves), &[], line)
                     }
                     _ => self.exits.push((leaves, self.state.clone())),
                 }
             }
         }
         let back_edge = |node: NodeId| self.copy_of(self.values.graph[node].operands[1]);
-        (self.control, self.state) = (
-            back_edge(self.head),
-            self.phis.iter().map(|&phi| back_edge(phi)).collect(),
-        );
+        (self.control, self.state) =
+            (back_edge(self.head), self.phis.iter().map(|&phi| back_edge(phi)).collect());
     }
 
     /// For the widening of a linear value that cannot wrap, the same from the `long` counter.
     fn wide_index(&mut self, node: NodeId, counter: NodeId) -> Option<NodeId> {
         let graph = &*self.values.graph;
-        let operand = *graph[node]
-            .operands
-            .first()
-            .filter(|_| graph[node].op == Op::Conv(Int, Long))?;
-        let (index, is_checked) = (
-            graph.uncast(operand),
-            graph[operand].op == Op::Cast(CastKind::Index),
-        );
+        let operand =
+            *graph[node].operands.first().filter(|_| graph[node].op == Op::Conv(Int, Long))?;
+        let (index, is_checked) =
+            (graph.uncast(operand), graph[operand].op == Op::Cast(CastKind::Index));
         let linear = match split_constant(graph, index) {
             (base, constant)
                 if base == self.plan.counted.counter
                     && (constant == 0 || (is_checked && is_small(constant))) =>
             {
-                Linear {
-                    offset: None,
-                    constant,
-                }
+                Linear { offset: None, constant }
             }
             _ => self.plan.indices.iter().find(|entry| entry.0 == index)?.1,
         };
@@ -367,10 +307,7 @@ impl MainLoop<'_, '_> {
             let offset = self.values.widen(self.copy_of(offset));
             sum = self.values.binary(op, Long, sum, offset);
         }
-        Some(
-            self.values
-                .with_constant(Arithmetic::Add, Long, sum, step + linear.constant),
-        )
+        Some(self.values.with_constant(Arithmetic::Add, Long, sum, step + linear.constant))
     }
 
     fn copy_of(&self, node: NodeId) -> NodeId {
@@ -379,15 +316,9 @@ impl MainLoop<'_, '_> {
 
     fn copy(&mut self, node: NodeId, control: Option<NodeId>) -> NodeId {
         let original = &self.values.graph[node];
-        let operands: Operands = original
-            .operands
-            .iter()
-            .map(|&operand| self.copy_of(operand))
-            .collect();
-        let copy = self
-            .values
-            .graph
-            .add(original.op, control, &operands, original.line);
+        let operands: Operands =
+            original.operands.iter().map(|&operand| self.copy_of(operand)).collect();
+        let copy = self.values.graph.add(original.op, control, &operands, original.line);
         self.copies.insert(node, copy);
         copy
     }

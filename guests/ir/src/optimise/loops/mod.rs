@@ -34,11 +34,7 @@ impl Loops {
                 members[innermost].push(id);
             }
         }
-        Some(Self {
-            cfg,
-            earliest,
-            members,
-        })
+        Some(Self { cfg, earliest, members })
     }
 
     fn head(&self, id: LoopId) -> NodeId {
@@ -68,8 +64,5 @@ impl Loops {
 }
 
 fn has_loops(graph: &Graph) -> bool {
-    graph
-        .nodes()
-        .iter()
-        .any(|&id| matches!(graph[id].op, Op::Loop(_)))
+    graph.nodes().iter().any(|&id| matches!(graph[id].op, Op::Loop(_)))
 }

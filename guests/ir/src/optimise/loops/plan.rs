@@ -62,11 +62,8 @@ impl Plan {
                     }
                     (_, control) => control.is_none() && !op.is_control(),
                 };
-            let is_hoisted = can_hoist
-                && graph[node]
-                    .operands
-                    .iter()
-                    .all(|&operand| is_invariant(operand));
+            let is_hoisted =
+                can_hoist && graph[node].operands.iter().all(|&operand| is_invariant(operand));
             match op {
                 _ if op.is_phi() && graph[node].control == Some(head) => continue,
                 Op::If(IfKind::Check(_)) if is_hoisted => {
@@ -137,12 +134,9 @@ impl Plan {
 
 /// Whether the loop is known to end before a main loop would have paid for its guards.
 fn is_short(graph: &Graph, counted: &Counted) -> bool {
-    let [start, limit, stride] = [
-        graph[counted.counter].operands[0],
-        counted.bound.limit,
-        counted.stride,
-    ]
-    .map(|node| graph.integer(node));
+    let [start, limit, stride] =
+        [graph[counted.counter].operands[0], counted.bound.limit, counted.stride]
+            .map(|node| graph.integer(node));
     matches!((start, limit, stride), (Some(start), Some(limit), Some(stride)) if (limit - start) / stride < 8)
 }
 

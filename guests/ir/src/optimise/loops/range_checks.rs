@@ -13,19 +13,11 @@ pub fn eliminate_range_checks(graph: &mut Graph) -> bool {
     let Some(loops) = Loops::of(graph) else {
         return false;
     };
-    let counted = loops
-        .cfg
-        .loops
-        .keys()
-        .filter_map(|id| Counted::of(graph, &loops, id));
+    let counted = loops.cfg.loops.keys().filter_map(|id| Counted::of(graph, &loops, id));
     let by_counter: FxHashMap<_, _> = counted.map(|counted| (counted.counter, counted)).collect();
     let mut edits = Edits::default();
     let mut changed = false;
-    for &passed in graph
-        .nodes()
-        .iter()
-        .filter(|&&id| graph[id].op == Op::IfTrue)
-    {
+    for &passed in graph.nodes().iter().filter(|&&id| graph[id].op == Op::IfTrue) {
         let check = graph.control(passed);
         if graph[check].op != Op::If(IfKind::Check(Exception::ArrayIndexOutOfBounds)) {
             continue;

@@ -106,12 +106,7 @@ impl Values<'_> {
             Some((index, constant)) => (self.make(Op::AddP, &[base, address, index]), constant),
             None if self.graph[address].op == Op::AddP => {
                 let inner = &self.graph[address].operands;
-                (
-                    inner[1],
-                    self.graph
-                        .integer(inner[2])?
-                        .wrapping_add(self.graph.integer(offset)?),
-                )
+                (inner[1], self.graph.integer(inner[2])?.wrapping_add(self.graph.integer(offset)?))
             }
             None => return None,
         };

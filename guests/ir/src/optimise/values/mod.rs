@@ -48,13 +48,7 @@ pub struct Values<'a> {
 
 impl<'a> Values<'a> {
     pub fn new(context: Context<'a>, graph: &'a mut Graph, stage: Stage) -> Self {
-        Self {
-            context,
-            graph,
-            stage,
-            line: 0,
-            known: FxHashMap::default(),
-        }
+        Self { context, graph, stage, line: 0, known: FxHashMap::default() }
     }
 
     pub fn make(&mut self, op: Op, operands: &[NodeId]) -> NodeId {
@@ -175,10 +169,9 @@ impl<'a> Values<'a> {
 /// The operands of `node`, if it is `x op constant`.
 pub fn with_constant_operand(graph: &Graph, node: NodeId, op: Arithmetic) -> Option<(NodeId, i64)> {
     match graph[node].op {
-        Op::Binary(found, _) if found == op => Some((
-            graph[node].operands[0],
-            graph.integer(graph[node].operands[1])?,
-        )),
+        Op::Binary(found, _) if found == op => {
+            Some((graph[node].operands[0], graph.integer(graph[node].operands[1])?))
+        }
         _ => None,
     }
 }

@@ -64,9 +64,7 @@ fn search(graph: &Graph, id: NodeId, depth: u32) -> Range {
         _ => None,
     };
     // Bounds beyond the type's mean that the value can wrap.
-    found
-        .filter(|range| range.is_within(whole))
-        .unwrap_or(whole)
+    found.filter(|range| range.is_within(whole)).unwrap_or(whole)
 }
 
 fn binary(op: Arithmetic, number: Number, a: Range, b: Range) -> Option<Range> {
@@ -75,10 +73,9 @@ fn binary(op: Arithmetic, number: Number, a: Range, b: Range) -> Option<Range> {
     Some(match op {
         Arithmetic::Add => Range::new(a.low.checked_add(b.low)?, a.high.checked_add(b.high)?),
         Arithmetic::Sub => Range::new(a.low.checked_sub(b.high)?, a.high.checked_sub(b.low)?),
-        Arithmetic::And => Range::new(
-            0,
-            [a, b].iter().filter(|r| r.low >= 0).map(|r| r.high).min()?,
-        ),
+        Arithmetic::And => {
+            Range::new(0, [a, b].iter().filter(|r| r.low >= 0).map(|r| r.high).min()?)
+        }
         Arithmetic::Or | Arithmetic::Xor if a.low >= 0 && b.low >= 0 => {
             Range::new(0, i64::MAX >> ((a.high | b.high).leading_zeros() - 1))
         }

@@ -66,8 +66,6 @@ impl Values<'_> {
             let high = self.binary(Add, number, high, value);
             self.with_constant(RShift, number, high, log - 1)
         };
-        sign.map_or(rounded_down, |sign| {
-            self.binary(Sub, number, rounded_down, sign)
-        })
+        sign.map_or(rounded_down, |sign| self.binary(Sub, number, rounded_down, sign))
     }
 }

@@ -7,11 +7,7 @@ use crate::program::{Arithmetic, Condition, Primitive};
 
 /// The outcome of a test, if its operands alone settle it.
 pub fn decide(graph: &Graph, test: Test) -> Option<bool> {
-    let Test {
-        comparison,
-        condition,
-        ..
-    } = test;
+    let Test { comparison, condition, .. } = test;
     let (left, right) = (graph.uncast(test.left), graph.uncast(test.right));
     if let (Some(a), Some(b)) = (graph.constant(left), graph.constant(right)) {
         return Some(holds(comparison, condition, a.bits(), b.bits()));
@@ -38,12 +34,7 @@ pub fn decide(graph: &Graph, test: Test) -> Option<bool> {
 
 impl Values<'_> {
     pub(super) fn fold_test(&mut self, condition: Condition, cmp: NodeId) -> Option<NodeId> {
-        let Test {
-            comparison,
-            left,
-            right,
-            ..
-        } = self.graph.test_of(condition, cmp);
+        let Test { comparison, left, right, .. } = self.graph.test_of(condition, cmp);
         match (self.graph[left].op, self.graph[right].op) {
             (Op::Con(_), Op::Con(_)) => None,
             (Op::Con(_), _) if comparison != Comparison::Unsigned => {
@@ -97,11 +88,7 @@ impl Values<'_> {
         let adds_one = split_constant(self.graph, if_true) == (if_false, 1)
             || (self.graph.integer(if_false), self.graph.integer(if_true)) == (Some(0), Some(1));
         (is_flag && adds_one).then(|| {
-            let flag = if number == Number::Long {
-                self.widen(test.left)
-            } else {
-                test.left
-            };
+            let flag = if number == Number::Long { self.widen(test.left) } else { test.left };
             self.binary(Arithmetic::Add, number, if_false, flag)
         })
     }

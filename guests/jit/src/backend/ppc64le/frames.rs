@@ -35,10 +35,8 @@ fn transfer(
 ) -> Emitted {
     let place = |array: usize, number: u8| HEADER + array as i64 + 8 * i64::from(number);
     for number in gprs {
-        let (register, at) = (
-            Gpr::new(number.into())?,
-            stack(place(offset_of!(SavedRegisters, gprs), number))?,
-        );
+        let (register, at) =
+            (Gpr::new(number.into())?, stack(place(offset_of!(SavedRegisters, gprs), number))?);
         code.emit(match direction {
             Transfer::Save => std(register, at),
             Transfer::Restore => ld(register, at),
@@ -63,11 +61,9 @@ pub(super) fn prologue(code: &mut Code, frame_size: u32) -> Emitted {
         code.extend([mflr(R0), std(R0, stack(RETURN_ADDRESS)?)]);
         match stack(growth) {
             Ok(below) => code.emit(stdu(R1, below)),
-            Err(_) => code.extend(
-                load_constant(R12, growth)
-                    .into_iter()
-                    .chain([stdux(R1, STACK, R12)]),
-            ),
+            Err(_) => {
+                code.extend(load_constant(R12, growth).into_iter().chain([stdux(R1, STACK, R12)]))
+            }
         }
     }
     Ok(())
@@ -108,28 +104,14 @@ pub(super) fn runtime_stub(
 ) -> Emitted {
     let abi = Power::ABI;
     let return_address = stack(HEADER + offset_of!(SavedRegisters, return_address) as i64)?;
-    code.extend([
-        mflr(R0),
-        stdu(R1, stack(-i64::from(STUB_FRAME))?),
-        std(R0, return_address),
-    ]);
-    transfer(
-        code,
-        Transfer::Save,
-        abi.gprs.allocatable(),
-        abi.fprs.allocatable(),
-    )?;
+    code.extend([mflr(R0), stdu(R1, stack(-i64::from(STUB_FRAME))?), std(R0, return_address)]);
+    transfer(code, Transfer::Save, abi.gprs.allocatable(), abi.fprs.allocatable())?;
     code.use_constant(ConstantUse::Value(R3), links.context);
     code.extend([addi(R4, STACK, fit(HEADER)), ld(R5, stack(0)?)]);
     code.call(dispatch);
     code.extend([cmpdi(CR0, R3, 0), isel(R1, STACK, R3, CrBit(CR0, Flag::Eq))]);
     code.branch(when_clear(Flag::Eq), unwind);
-    transfer(
-        code,
-        Transfer::Restore,
-        abi.gprs.allocatable(),
-        abi.fprs.allocatable(),
-    )?;
+    transfer(code, Transfer::Restore, abi.gprs.allocatable(), abi.fprs.allocatable())?;
     code.extend([ld(R0, return_address), mtlr(R0), ld(R1, stack(0)?), blr()]);
     Ok(())
 }

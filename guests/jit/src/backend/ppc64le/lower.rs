@@ -19,10 +19,7 @@ use crate::backend::{Emitted, MAX_INLINE_LENGTH, bits_cleared, fit};
 use crate::machine::{self, Allocation, Plain, Size, Test};
 
 pub(super) fn plain(code: &mut Code, variant: Variant, op: Plain, registers: &[PReg]) -> Emitted {
-    let (r, f) = (
-        |index: usize| gpr(registers[index]),
-        |index: usize| fpr(registers[index]),
-    );
+    let (r, f) = (|index: usize| gpr(registers[index]), |index: usize| fpr(registers[index]));
     match op {
         Plain::Move if registers[0].class() == RegClass::Int => code.emit(mr(r(0), r(1))),
         Plain::Move => code.emit(fmr(f(0), f(1))),
@@ -46,11 +43,7 @@ pub(super) fn plain(code: &mut Code, variant: Variant, op: Plain, registers: &[P
         }
         Plain::Binary(Mod, number, None) if variant == Variant::Power8 => {
             let [divide, multiply] = [Div, Mul].map(|op| integer(op, number));
-            code.extend([
-                divide(R0, r(1), r(2)),
-                multiply(R0, R0, r(2)),
-                subf(r(0), R0, r(1)),
-            ]);
+            code.extend([divide(R0, r(1), r(2)), multiply(R0, R0, r(2)), subf(r(0), R0, r(1))]);
         }
         // The hardware takes one more bit of the count than Java does.
         Plain::Binary(op, number, None) if op.is_shift() => {
@@ -156,12 +149,7 @@ fn with_immediate(op: Arithmetic, number: Number, to: Gpr, left: Gpr, value: i64
 
 fn scale(to: Gpr, index: Gpr, shift: u8) -> Emitted<Insn> {
     let shift = i64::from(shift);
-    Ok(rldic(
-        to,
-        index,
-        Shift6(Unsigned::new(shift)?),
-        Bound6(Unsigned::new(32 - shift)?),
-    ))
+    Ok(rldic(to, index, Shift6(Unsigned::new(shift)?), Bound6(Unsigned::new(32 - shift)?)))
 }
 
 /// A load or store in its two forms, with a displacement and with an index, and its register.
@@ -250,11 +238,7 @@ pub(super) fn test(code: &mut Code, test: Test, registers: &[PReg]) -> Condition
     let mut neither = |flag| {
         if test.comparison.is_floating() {
             // NaN sets neither LT nor GT, so "not greater" must rule it out as well.
-            code.emit(cror(
-                CrBit(CR0, flag),
-                CrBit(CR0, flag),
-                CrBit(CR0, Flag::Unordered),
-            ));
+            code.emit(cror(CrBit(CR0, flag), CrBit(CR0, flag), CrBit(CR0, Flag::Unordered)));
         }
         Condition::Clear(flag)
     };
@@ -281,11 +265,9 @@ pub(super) fn allocate(
     match allocation.size {
         Size::Instance(size) => match i16::try_from(size) {
             Ok(size) => code.emit(addi(R11, Base::new(object)?, size)),
-            Err(_) => code.extend(
-                load_constant(R11, size)
-                    .into_iter()
-                    .chain([add(R11, R11, object)]),
-            ),
+            Err(_) => {
+                code.extend(load_constant(R11, size).into_iter().chain([add(R11, R11, object)]))
+            }
         },
         Size::Array(shift) => {
             let length = gpr(registers[1]);
@@ -295,11 +277,7 @@ pub(super) fn allocate(
             code.extend([
                 scale(R11, length, shift)?,
                 add(R11, R11, object),
-                addi(
-                    R11,
-                    Base::of::<11>(),
-                    fit((ELEMENTS_OFFSET + OBJECT_ALIGNMENT - 1).into()),
-                ),
+                addi(R11, Base::of::<11>(), fit((ELEMENTS_OFFSET + OBJECT_ALIGNMENT - 1).into())),
                 rldicr(R11, R11, Shift6(Unsigned::of::<0>()), Bound6(last_kept)),
             ]);
         }

@@ -51,9 +51,7 @@ impl Backend for Power {
         },
         fprs: Registers {
             arguments: &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13],
-            others: &[
-                14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31,
-            ],
+            others: &[14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31],
             scratch: 0,
         },
         stack_pointer: 1,
@@ -125,20 +123,12 @@ impl Backend for Power {
             asm::Condition::Set(flag) => (flag, if_true, if_false),
             asm::Condition::Clear(flag) => (flag, if_false, if_true),
         };
-        code.emit(asm::isel(
-            to,
-            Base::new(if_set)?,
-            if_clear,
-            CrBit(when.1, flag),
-        ));
+        code.emit(asm::isel(to, Base::new(if_set)?, if_clear, CrBit(when.1, flag)));
         Ok(())
     }
 
     fn test_flag(self, code: &mut Code, offset: u32) -> Emitted<Condition> {
-        code.extend([
-            asm::lwz(R0, AddressD::new(MUTATOR, offset.into())?),
-            asm::cmpwi(CR0, R0, 0),
-        ]);
+        code.extend([asm::lwz(R0, AddressD::new(MUTATOR, offset.into())?), asm::cmpwi(CR0, R0, 0)]);
         Ok(when_clear(Flag::Eq))
     }
 

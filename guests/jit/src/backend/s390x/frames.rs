@@ -15,21 +15,13 @@ const HEADER: i64 = Z::ABI.frame_header as i64;
 
 /// Saves `first` to r15 where the ABI has room for them, and pushes a frame.
 fn push(code: &mut Code, first: Gpr, size: i64) -> Emitted {
-    code.emit(stmg(
-        first,
-        R15,
-        Based20::new(R15, 8 * i64::from(first.number()))?,
-    ));
+    code.emit(stmg(first, R15, Based20::new(R15, 8 * i64::from(first.number()))?));
     code.emit(lay(R15, Indexed20::new(R15, -size)?));
     Ok(())
 }
 
 fn pop(code: &mut Code, first: Gpr, size: i64) -> Emitted {
-    code.emit(lmg(
-        first,
-        R15,
-        Based20::new(R15, size + 8 * i64::from(first.number()))?,
-    ));
+    code.emit(lmg(first, R15, Based20::new(R15, size + 8 * i64::from(first.number()))?));
     Ok(())
 }
 
@@ -90,15 +82,10 @@ pub(super) fn runtime_stub(
     unwind: Label,
 ) -> Emitted {
     const SIZE: i64 = HEADER + size_of::<SavedRegisters>() as i64;
-    let from_r2 = Based20::new(
-        R15,
-        HEADER + offset_of!(SavedRegisters, gprs) as i64 + 2 * 8,
-    )?;
+    let from_r2 = Based20::new(R15, HEADER + offset_of!(SavedRegisters, gprs) as i64 + 2 * 8)?;
     let fprs = HEADER + offset_of!(SavedRegisters, fprs) as i64;
-    let return_address = Indexed20::new(
-        R15,
-        HEADER + offset_of!(SavedRegisters, return_address) as i64,
-    )?;
+    let return_address =
+        Indexed20::new(R15, HEADER + offset_of!(SavedRegisters, return_address) as i64)?;
 
     code.extend([
         lay(R15, Indexed20::new(R15, -SIZE)?),
@@ -107,18 +94,11 @@ pub(super) fn runtime_stub(
     ]);
     each_fpr(code, Z::ABI.fprs.allocatable(), fprs, stdy)?;
     code.use_constant(ConstantUse::Value(R2), links.context);
-    code.extend([
-        la(R3, Indexed12::new(R15, HEADER)?),
-        la(R4, Indexed12::new(R15, SIZE)?),
-    ]);
+    code.extend([la(R3, Indexed12::new(R15, HEADER)?), la(R4, Indexed12::new(R15, SIZE)?)]);
     code.call(dispatch);
     code.extend([ltgr(R2, R2), locgr(Mask::NOT_EQUAL, R15, R2)]);
     code.branch(Condition::Code(Mask::NOT_EQUAL), unwind);
     each_fpr(code, Z::ABI.fprs.allocatable(), fprs, ldy)?;
-    code.extend([
-        lmg(R2, R14, from_r2),
-        la(R15, Indexed12::new(R15, SIZE)?),
-        br(R14),
-    ]);
+    code.extend([lmg(R2, R14, from_r2), la(R15, Indexed12::new(R15, SIZE)?), br(R14)]);
     Ok(())
 }

@@ -19,19 +19,12 @@ use crate::backend::{Emitted, MAX_INLINE_LENGTH, bits_cleared, fit, fits};
 use crate::machine::{self, Allocation, Plain, Size, Test};
 
 pub(super) fn plain(code: &mut Code, op: Plain, registers: &[PReg]) -> Emitted {
-    let (r, f) = (
-        |index: usize| gpr(registers[index]),
-        |index: usize| fpr(registers[index]),
-    );
+    let (r, f) = (|index: usize| gpr(registers[index]), |index: usize| fpr(registers[index]));
     match op {
         Plain::Move if registers[0].class() == RegClass::Int => code.emit(lgr(r(0), r(1))),
         Plain::Move => code.emit(ldr(f(0), f(1))),
         Plain::Constant(kind @ (Kind::Float | Kind::Double), bits) => {
-            let slot = code.constant(if kind == Kind::Float {
-                bits << 32
-            } else {
-                bits
-            });
+            let slot = code.constant(if kind == Kind::Float { bits << 32 } else { bits });
             code.use_constant(ConstantUse::Address(R1), slot);
             code.emit(ldy(f(0), Indexed20::new(R1, 0)?));
         }
@@ -198,13 +191,7 @@ fn with_immediate(op: Arithmetic, number: Number, to: Gpr, left: Gpr, value: i64
 /// Rotates left and clears all but bits `first..=last`, counting from the most significant.
 fn keep_bits(to: Gpr, from: Gpr, first: i64, last: u8, rotate: u8) -> Emitted<Insn> {
     const ZERO_THE_REST: u8 = 128;
-    Ok(risbgn(
-        to,
-        from,
-        Unsigned::new(first)?,
-        last | ZERO_THE_REST,
-        Unsigned::new(rotate.into())?,
-    ))
+    Ok(risbgn(to, from, Unsigned::new(first)?, last | ZERO_THE_REST, Unsigned::new(rotate.into())?))
 }
 
 fn scale(to: Gpr, index: Gpr, shift: u8) -> Emitted<Insn> {
@@ -264,16 +251,9 @@ pub(super) fn test(code: &mut Code, test: Test, outcome: bool, registers: &[PReg
         };
         return Condition::Code(if outcome { holds } else { !holds });
     }
-    let relation = relation(if outcome {
-        test.condition
-    } else {
-        test.condition.negated()
-    });
+    let relation = relation(if outcome { test.condition } else { test.condition.negated() });
     let left = gpr(registers[0]);
-    let is_wide = matches!(
-        test.comparison,
-        Comparison::Number(Long) | Comparison::Reference
-    );
+    let is_wide = matches!(test.comparison, Comparison::Number(Long) | Comparison::Reference);
     let is_unsigned = test.comparison == Comparison::Unsigned;
     let right = match test.immediate {
         None if is_unsigned => Comparand::Unsigned32(gpr(registers[1])),

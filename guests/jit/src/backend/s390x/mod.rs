@@ -39,11 +39,7 @@ fn mutator(offset: u32) -> Emitted<Indexed20> {
 impl Backend for Z {
     type Isa = S390x;
     const ABI: Abi = Abi {
-        gprs: Registers {
-            arguments: &[2, 3, 4, 5, 6],
-            others: &[7, 8, 9, 10, 11, 12],
-            scratch: 0,
-        },
+        gprs: Registers { arguments: &[2, 3, 4, 5, 6], others: &[7, 8, 9, 10, 11, 12], scratch: 0 },
         fprs: Registers {
             arguments: &[0, 2, 4, 6],
             others: &[1, 3, 5, 7, 8, 9, 10, 11, 12, 13, 14],
