@@ -146,8 +146,10 @@ with_a_mirror! {
         let mark = site.path("mark");
         site.stand_in("tar", &format!("touch half '{}'; exec tail -f \"$PWD/half\"", mark.display()));
         for signal in SIGNALS {
+            // Several packages are unpacked at once, so the last round may have left a mark.
+            let _ = fs::remove_file(&mark);
             let child = start(site.command("setup"));
-            eventually("tar", || fs::remove_file(&mark).ok());
+            eventually("tar", || mark.exists().then_some(()));
             interrupt(child, signal, &site.cache);
         }
         fs::remove_file(site.path("bin/tar")).unwrap();
@@ -224,9 +226,9 @@ fn a_full_disk_is_named() {
     fs::create_dir(&site.cache).unwrap();
     let script = r#"mount -t tmpfs -o size=4k tmpfs cache
         for size in 4k 40k 700k; do
-            mount -o remount,size=$size cache; "$0" exec program 2>&1; echo "$size gave $?"
+            mount --options-mode ignore -o remount,size=$size cache; "$0" exec program 2>&1; echo "$size gave $?"
         done
-        mount -o remount,size=50m cache; "$0" exec program"#;
+        mount --options-mode ignore -o remount,size=50m cache; "$0" exec program"#;
     let output = site.program("unshare").args(["-Urm", "sh", "-c", script]).arg(xarch()).output();
     let ran = Ran::from(output.unwrap()).exits(0).closes_with("emulator 10.0.10");
     let failures: Vec<_> = ran.stdout.split(" gave 96").collect();
