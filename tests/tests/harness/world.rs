@@ -78,7 +78,10 @@ fn targets_and_tests_are_chosen_as_by_cargo() {
             .join(" ")
     };
 
-    let ran = fixture.test("--arch ppc64le").exits(0).closes_with("10 passed, 0 failed, 1 skipped");
+    let ran = fixture
+        .test("--arch ppc64le -- --show-output")
+        .exits(0)
+        .closes_with("10 passed, 0 failed, 1 skipped");
     assert_eq!(ran.result("ignored").reason.as_deref(), Some("needs a \"reason\""));
     assert_eq!(ran.result("prints").output, "only from prints\n");
     assert_eq!(ran.result("plain").output, "no protocol here\n");

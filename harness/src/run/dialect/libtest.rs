@@ -12,8 +12,7 @@ use crate::machine::{Ending, Stream};
 use crate::report::model::Status;
 use crate::run::Outcome;
 
-pub const JSON_OPTIONS: [&str; 6] =
-    ["-Z", "unstable-options", "--format", "json", "--report-time", "--show-output"];
+pub const JSON_OPTIONS: [&str; 5] = ["-Z", "unstable-options", "--format", "json", "--report-time"];
 
 const EVENT_START: &str = r#"{ "type": ""#;
 const LOG_WARNING: &str = "warning: `--logfile` is deprecated";

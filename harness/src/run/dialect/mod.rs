@@ -149,6 +149,9 @@ impl Program {
             (request.selection.ignored != Ignored::Skip).then(|| "--include-ignored".into()),
         );
         arguments.extend((!request.capture).then(|| "--nocapture".into()));
+        // Only on request, since a chatty test's output takes seconds to escape under emulation.
+        let shows_output = request.selection.show_output && self.dialect == Dialect::Libtest;
+        arguments.extend(shows_output.then(|| "--show-output".into()));
         let names = request.wanted.iter().map(|index| self.tests[*index].name.clone());
         let most_are_wanted =
             request.wanted.len() > 1 && request.wanted.len() * 2 > self.tests.len();
