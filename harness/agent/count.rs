@@ -164,7 +164,7 @@ fn count(job: &Job, world: &World, awaited: &SigSet, oom: &mut OomWatch) -> Resu
         stdin: File::open("/dev/null")?.into(),
         stdout: output.try_clone()?.into(),
         stderr: output.try_clone()?.into(),
-        results: output.try_clone()?.into(),
+        extras: vec![(output.try_clone()?.into(), job.results_fd)],
         is_terminal: false,
     };
     entropy::restart_sequence();

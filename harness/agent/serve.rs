@@ -59,7 +59,7 @@ pub fn run(port: &'static Port) -> Result<Infallible> {
                 .ok()
                 .map(|file| (job.program.clone(), job.program_stamp.clone(), file));
         }
-        let (mut relay, streams) = Relay::new(port, input)?;
+        let (mut relay, streams) = Relay::new(port, input, job.results_fd)?;
         let exit = match spawn::spawn(&job, &world.user, streams) {
             Ok(pid) => oom.explain(relay.until_exit(pid, &children)?)?,
             Err(complaint) => {
@@ -104,7 +104,7 @@ struct Relay<'a> {
 }
 
 impl Relay<'_> {
-    fn new(port: &Port, input: Input) -> Result<(Relay<'_>, Streams)> {
+    fn new(port: &Port, input: Input, results_fd: i32) -> Result<(Relay<'_>, Streams)> {
         let mut outputs = Vec::new();
         let mut pipe = |channel| -> Result<OwnedFd> {
             let (ours, theirs) = io::pipe()?;
@@ -112,8 +112,14 @@ impl Relay<'_> {
             Ok(theirs.into())
         };
         let (errors, results) = (pipe(Channel::Stderr)?, pipe(Channel::Results)?);
+        let mut extras = vec![(results, results_fd)];
         let (input_end, stdin, stdout, stderr) = match input {
-            Input::Empty => (None, File::open("/dev/null")?.into(), pipe(Channel::Stdout)?, errors),
+            Input::Aside(number) => {
+                let (theirs, ours) = io::pipe()?;
+                extras.push((theirs.into(), number));
+                let empty = File::open("/dev/null")?.into();
+                (Some(non_blocking(ours.into())?), empty, pipe(Channel::Stdout)?, errors)
+            }
             Input::Pipe => {
                 let (theirs, ours) = io::pipe()?;
                 (Some(non_blocking(ours.into())?), theirs.into(), pipe(Channel::Stdout)?, errors)
@@ -140,7 +146,7 @@ impl Relay<'_> {
             unread: Vec::new(),
             buffer: vec![0; 64 << 10],
         };
-        Ok((relay, Streams { stdin, stdout, stderr, results, is_terminal }))
+        Ok((relay, Streams { stdin, stdout, stderr, extras, is_terminal }))
     }
 
     fn until_exit(&mut self, job: Pid, children: &SignalFd) -> Result<Exit> {

@@ -24,7 +24,8 @@ pub struct Streams {
     pub stdin: OwnedFd,
     pub stdout: OwnedFd,
     pub stderr: OwnedFd,
-    pub results: OwnedFd,
+    /// Each with the number that it is to have.
+    pub extras: Vec<(OwnedFd, i32)>,
     pub is_terminal: bool,
 }
 
@@ -32,13 +33,14 @@ pub struct Streams {
 pub fn spawn(job: &Job, user: &User, streams: Streams) -> Result<Pid, String> {
     let start = || -> io::Result<Pid> {
         // The job may open these again through `/dev/fd`.
-        for fd in [&streams.stdout, &streams.stderr, &streams.results] {
+        let extras = streams.extras.iter().map(|(fd, _)| fd);
+        for fd in [&streams.stdout, &streams.stderr].into_iter().chain(extras) {
             fchown(fd, Some(user.uid), None)?;
         }
         let mut command = Command::new(&job.program);
         command.args(&job.args).current_dir(&job.cwd).env_clear().envs(job.env.iter().cloned());
         command.stdin(streams.stdin).stdout(streams.stdout).stderr(streams.stderr);
-        let (user, results_fd) = (user.clone(), job.results_fd);
+        let user = user.clone();
         let groups: Vec<_> = user.groups.iter().copied().map(Gid::from_raw).collect();
         let prepare = move || {
             SigSet::empty().thread_set_mask()?;
@@ -47,8 +49,10 @@ pub fn spawn(job: &Job, user: &User, streams: Streams) -> Result<Pid, String> {
                 // SAFETY: this request takes a number, and touches no memory.
                 Errno::result(unsafe { libc::ioctl(0, libc::TIOCSCTTY as _, 0) })?;
             }
-            // SAFETY: nothing in the agent has so high a descriptor.
-            Errno::result(unsafe { libc::dup2(streams.results.as_raw_fd(), results_fd) })?;
+            for (fd, number) in &streams.extras {
+                // SAFETY: nothing in the agent has so high a descriptor.
+                Errno::result(unsafe { libc::dup2(fd.as_raw_fd(), *number) })?;
+            }
             umask(Mode::from_bits_truncate(user.umask));
             setrlimit(Resource::RLIMIT_CORE, 0, libc::RLIM_INFINITY)?;
             setrlimit(Resource::RLIMIT_STACK, user.stack.0 as _, user.stack.1 as _)?;

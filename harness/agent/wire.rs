@@ -104,7 +104,8 @@ pub struct Job {
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Input {
-    Empty,
+    /// Standard input is empty, and input goes to a pipe on this descriptor.
+    Aside(i32),
     Pipe,
     /// Standard input and output are a terminal, and perhaps standard error.
     Terminal {

@@ -169,7 +169,7 @@ fn keep(session: &Session, new: &Report) -> anyhow::Result<()> {
                 .filter(|old| new.machines.iter().all(|machine| machine.id != old.id)),
         );
     }
-    crate::build::write_whole(path.as_ref(), &serde_json::to_vec(&kept)?, 0o644)
+    xarch_images::write_if_changed(path.as_ref(), &serde_json::to_vec(&kept)?, 0o644)
 }
 
 fn judge(results: &Results, key: &Key) -> Result<Completion, Failed> {

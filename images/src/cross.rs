@@ -29,6 +29,8 @@ pub struct CrossOptions {
 pub struct CrossBuild {
     /// All that cargo needs besides `--target`.
     pub env: Vec<(OsString, OsString)>,
+    /// Runs cargo with `env`, for a test such as trybuild's that builds for its own target.
+    pub cargo: PathBuf,
     pub rustc: PathBuf,
     pub rustdoc: PathBuf,
     pub linker: PathBuf,
@@ -81,6 +83,7 @@ impl Provisioner {
         env.push((linker_variable(arch).into(), linker.clone().into()));
         env.extend(build_script_variables(&dir, arch, &sysroot)?);
         Ok(CrossBuild {
+            cargo: cargo_with(&env, &dir, toolchain)?,
             env,
             rustc,
             rustdoc,
@@ -169,6 +172,16 @@ fn compiler(
     script += &format!("exec {} \"$@\"", quote(program)?);
     let path = dir.join(name);
     files::write_script(&path, &script)?;
+    Ok(path)
+}
+
+fn cargo_with(env: &[(OsString, OsString)], dir: &Path, toolchain: &Toolchain) -> Result<PathBuf> {
+    let mut script = String::from("exec env");
+    for (name, value) in env {
+        script += &format!(" {}={}", quote(name)?, quote(value)?);
+    }
+    let path = dir.join("cargo");
+    files::write_script(&path, &format!("{script} {} \"$@\"", quote(&toolchain.cargo)?))?;
     Ok(path)
 }
 

@@ -26,7 +26,7 @@ pub(crate) fn write_script(path: &Path, body: &str) -> Result<()> {
 }
 
 /// Replaces the file in one step, so that a concurrent reader sees the old or the new.
-pub(crate) fn write_if_changed(path: &Path, content: &[u8], mode: u32) -> Result<()> {
+pub fn write_if_changed(path: &Path, content: &[u8], mode: u32) -> Result<()> {
     if fs::read(path).is_ok_and(|old| old == content) {
         return Ok(());
     }

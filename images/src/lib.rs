@@ -27,6 +27,7 @@ pub use cache::{Entry, Facts};
 pub use catalog::Catalog;
 pub use cross::{CrossBuild, CrossOptions};
 pub use emulator::UserEmulator;
+pub use files::write_if_changed;
 pub use provisioner::{NotCached, Progress, Provisioner, both};
 pub use settings::{OwnParts, Pins, Settings, StdSource};
 pub use stdlib::isolate_cargo;

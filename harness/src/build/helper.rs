@@ -33,10 +33,13 @@ impl Builder {
             let mut rustc = Process { program, ..project.cargo.clone() }.with_args([
                 "--edition=2024",
                 "--crate-type=cdylib",
+                "--crate-name",
+                name,
                 "--out-dir",
                 folder.as_str(),
                 file.as_str(),
             ]);
+            rustc.env.insert("RUSTC_BOOTSTRAP".into(), name.into());
             if let Some(cross) = cross {
                 rustc = rustc.with_args([
                     format!("--target={}", self.triple()),

@@ -12,8 +12,6 @@ mod project;
 pub mod record;
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Context;
@@ -25,7 +23,7 @@ use self::cargo::News;
 pub use self::cargo::{Console, Refusal};
 use self::environment::Scripts;
 use self::files::digest;
-pub use self::files::{lock_folder, write_whole};
+pub use self::files::lock_folder;
 use self::gate::Gate;
 pub use self::project::Project;
 use crate::cancel::Cancel;
@@ -61,8 +59,6 @@ pub struct Builder {
     args: CargoArgs,
     cross: Option<CrossBuild>,
     target_dir: Utf8PathBuf,
-    /// The `CARGO` that a test sees.
-    cargo_for_tests: PathBuf,
     scripts: Mutex<Scripts>,
 }
 
@@ -75,7 +71,6 @@ impl Builder {
     ) -> anyhow::Result<Builder> {
         let project = session.project()?;
         let target_dir = target_dir(project, &build, &args);
-        let mut cargo_for_tests = project.toolchain.cargo.clone();
         let mut cross = None;
         if let Some(arch) = &build.arch {
             let tools_dir = target_dir.join("tools").into_std_path_buf();
@@ -85,29 +80,14 @@ impl Builder {
                     tools_dir.display()
                 )
             })?;
-            let wrapper = tools_dir.join(&arch.triple).join("cargo");
             let options = CrossOptions {
                 tools_dir,
                 harness_exe: std::env::current_exe()?,
                 target_cpu: build.target_cpu.clone(),
             };
-            let parts = cross.insert(session.provisioner.cross_build(
-                arch,
-                &project.toolchain,
-                &options,
-            )?);
-            write_cargo_wrapper(&wrapper, &cargo_for_tests, &parts.env)?;
-            cargo_for_tests = wrapper;
+            cross = Some(session.provisioner.cross_build(arch, &project.toolchain, &options)?);
         }
-        Ok(Builder {
-            session,
-            build,
-            args,
-            cross,
-            target_dir,
-            cargo_for_tests,
-            scripts: Mutex::default(),
-        })
+        Ok(Builder { session, build, args, cross, target_dir, scripts: Mutex::default() })
     }
 
     fn project(&self) -> &Project {
@@ -210,7 +190,7 @@ impl Builder {
     fn finish_environment(&self, output: &Utf8Path, needs_host: bool, env: &mut Environment) {
         let toolchain = &self.project().toolchain;
         let (cargo, std_dir) = match self.cross.as_ref().filter(|_| !needs_host) {
-            Some(cross) => (&self.cargo_for_tests, cross.std_library_dir.clone()),
+            Some(cross) => (&cross.cargo, cross.std_library_dir.clone()),
             None => (
                 &toolchain.cargo,
                 toolchain.sysroot.join("lib/rustlib").join(&toolchain.host).join("lib"),
@@ -254,23 +234,4 @@ fn target_dir(project: &Project, build: &Build, args: &CargoArgs) -> Utf8PathBuf
         (_, true) => project.target_dir.join("xarch/default"),
         (_, false) => project.target_dir.join("xarch").join(traits.join("-")),
     }
-}
-
-/// A test such as trybuild's asks `$CARGO` to build for the test's own target.
-fn write_cargo_wrapper(
-    path: &Path,
-    cargo: &Path,
-    env: &[(OsString, OsString)],
-) -> anyhow::Result<()> {
-    let quote =
-        |text: &std::ffi::OsStr| shlex::try_quote(&text.to_string_lossy()).map(String::from);
-    let mut script = String::from("#!/bin/sh\nexec env");
-    for (name, value) in env {
-        script += &format!(" {}={}", quote(name)?, quote(value)?);
-    }
-    script += &format!(" {} \"$@\"\n", quote(cargo.as_os_str())?);
-    if std::fs::read(path).is_ok_and(|old| old == script.as_bytes()) {
-        return Ok(());
-    }
-    write_whole(path, script.as_bytes(), 0o755)
 }

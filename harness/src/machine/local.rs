@@ -16,7 +16,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::children::Emulator;
 use super::warden::{self, CONTROL_FD, Custody, Order};
-use super::{Activity, Ending, Launcher, Process, RESULTS_FD, Running, Stream};
+use super::{Activity, Ending, Launcher, Process, REQUESTS_FD, RESULTS_FD, Running, Stream};
 
 /// What QEMU prints when it, and not the program that it runs, has crashed.
 const EMULATOR_CRASH_MARKS: [&str; 2] = ["QEMU internal SIG", "qemu: fatal: "];
@@ -45,13 +45,13 @@ impl Local {
         process: &Process,
         custody: Custody,
         mut command: Command,
-        results: Option<RawFd>,
+        pipes: &[(RawFd, RawFd)],
     ) -> anyhow::Result<Warden> {
         let (mut control, theirs) = UnixStream::pair()?;
-        let inherited = [(Some(theirs.as_raw_fd()), CONTROL_FD), (results, RESULTS_FD)];
+        let mut inherited = [&[(theirs.as_raw_fd(), CONTROL_FD)], pipes].concat();
         // SAFETY: the hook only calls `fcntl` and `dup2`, which are async-signal-safe, on
         // descriptors that stay open until `spawn` returns.
-        unsafe { command.pre_exec(move || renumber(inherited)) };
+        unsafe { command.pre_exec(move || renumber(&mut inherited)) };
         let child = command.spawn().context("cannot start xarch's helper process")?;
         let order = Order { process: process.clone(), emulator: self.emulator.clone(), custody };
         let mut line = serde_json::to_vec(&order)?;
@@ -64,12 +64,14 @@ impl Local {
 }
 
 /// Moves descriptors to fixed numbers, by way of higher ones in case one is in the other's place.
-fn renumber(descriptors: [(Option<RawFd>, RawFd); 2]) -> std::io::Result<()> {
-    // SAFETY: duplicating a descriptor touches no memory.
-    let lift = |fd| unsafe { libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, CONTROL_FD + 1) };
-    for (from, to) in descriptors.map(|(from, to)| (from.map(lift), to)) {
+fn renumber(descriptors: &mut [(RawFd, RawFd)]) -> std::io::Result<()> {
+    for (from, _) in descriptors.iter_mut() {
+        // SAFETY: duplicating a descriptor touches no memory.
+        *from = unsafe { libc::fcntl(*from, libc::F_DUPFD_CLOEXEC, CONTROL_FD + 1) };
+    }
+    for (from, to) in descriptors {
         // SAFETY: as above; this is a freshly forked process, in which nothing else uses `to`.
-        if from.is_some_and(|from| unsafe { libc::dup2(from, to) } < 0) {
+        if unsafe { libc::dup2(*from, *to) } < 0 {
             return Err(std::io::Error::last_os_error());
         }
     }
@@ -83,13 +85,16 @@ impl Launcher for Local {
         let (results, results_end) = std::io::pipe()?;
         let mut command = warden::command();
         command.stdin(Stdio::null()).stdout(stdout_end).stderr(stderr_end);
-        let results_fd = (self.custody == Custody::Test).then(|| results_end.as_raw_fd());
-        let warden = self.spawn(process, self.custody, command, results_fd)?;
+        let (requests_end, requests) = std::io::pipe()?;
+        let ends = [(results_end.as_raw_fd(), RESULTS_FD), (requests_end.as_raw_fd(), REQUESTS_FD)];
+        let ends = if self.custody == Custody::Test { &ends[..] } else { &[] };
+        let warden = self.spawn(process, self.custody, command, ends)?;
         // Standard error first: a panic message belongs to the test whose verdict follows it.
         let pipes =
             [(Stream::Stderr, stderr), (Stream::Stdout, stdout), (Stream::Results, results)];
         Ok(Box::new(LocalProcess {
             warden,
+            requests,
             pipes: pipes.map(|(stream, pipe)| (stream, OwnedFd::from(pipe).into())).into(),
             ready: Vec::new(),
             ending: None,
@@ -112,7 +117,7 @@ impl Launcher for Local {
     }
 
     fn attach(&self, process: &Process) -> anyhow::Result<Ending> {
-        Ok(self.spawn(process, Custody::Foreground, warden::command(), None)?.ending())
+        Ok(self.spawn(process, Custody::Foreground, warden::command(), &[])?.ending())
     }
 }
 
@@ -141,6 +146,7 @@ impl Drop for Warden {
 
 struct LocalProcess {
     warden: Warden,
+    requests: std::io::PipeWriter,
     pipes: Vec<(Stream, File)>,
     /// Streams that the last `poll` found readable, next one last.
     ready: Vec<Stream>,
@@ -190,6 +196,10 @@ impl LocalProcess {
 }
 
 impl Running for LocalProcess {
+    fn request(&mut self, bytes: &[u8]) {
+        let _ = self.requests.write_all(bytes);
+    }
+
     fn next(&mut self, patience: Duration) -> Option<Activity> {
         loop {
             if self.ready.is_empty() {

@@ -2,6 +2,7 @@
 //! output. Test protocols, timeouts and retries sit above this, once.
 
 pub mod children;
+pub mod forks;
 pub mod local;
 pub mod output;
 pub mod ready;
@@ -14,12 +15,16 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use camino::Utf8Path;
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
 /// Every started process has a pipe on this descriptor, which it can open as `/dev/fd/198`.
 /// Verdicts travel there, so that nothing a test prints can pass for one.
 pub const RESULTS_FD: i32 = 198;
+
+/// And one on this, from which a [fork server](forks) reads.
+pub const REQUESTS_FD: i32 = RESULTS_FD - 1;
 
 /// A program to start, with its whole environment.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +43,14 @@ impl Process {
         let mut process = self.clone();
         process.args.extend(args.into_iter().map(Into::into));
         process
+    }
+
+    /// `LD_PRELOAD` cannot hold a path with a space, but the search path can.
+    pub fn with_preload(mut self, library: &Utf8Path) -> Process {
+        let search_path = self.env.entry("LD_LIBRARY_PATH".into()).or_default();
+        search_path.push(format!(":{}", library.parent().unwrap_or(library)));
+        self.env.insert("LD_PRELOAD".into(), library.file_name().unwrap_or_default().into());
+        self
     }
 
     pub fn with_env(mut self, variables: &BTreeMap<String, String>) -> Process {
@@ -108,10 +121,17 @@ pub enum Activity {
 pub trait Running: Send {
     /// What happened next, or `None` if nothing did within `patience`.
     fn next(&mut self, patience: Duration) -> Option<Activity>;
+
+    /// Writes to the pipe on [`REQUESTS_FD`]. If the process is gone, `next` says so.
+    fn request(&mut self, _bytes: &[u8]) {}
 }
 
 /// A machine that runs processes, several at once.
 pub trait Launcher: Send + Sync {
+    /// Waits a while if the next process would start sooner after another has ended, unless
+    /// `is_served` finds some other way.
+    fn await_room(&self, _is_served: &dyn Fn() -> bool) {}
+
     /// Starts `process` with an empty standard input and captured output.
     fn start(&self, process: &Process) -> anyhow::Result<Box<dyn Running>>;
 

@@ -221,6 +221,11 @@ impl From<Stage> for Code {
 }
 
 impl Status {
+    /// Whether the test ran, and did not pass.
+    pub fn is_own_failure(self) -> bool {
+        matches!(self, Status::Failed | Status::Crashed | Status::TimedOut)
+    }
+
     pub fn verdict(self) -> Verdict {
         match self {
             Status::Passed | Status::Flaky | Status::ExpectedFailure => Verdict::Passed,

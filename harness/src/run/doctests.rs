@@ -78,7 +78,7 @@ impl Suite {
                 group.settle_all(&Outcome { output, ..Outcome::because(Status::Failed, reason) })
             }
             Compiled::Runnable(process) => {
-                let dialect = Dialect::Doctest { should_panic: self.listed[index].should_panic };
+                let dialect = Dialect::Doctest;
                 group.submit(
                     &Arc::new(Program { process, dialect, tests: self.listed.clone() }),
                     None,

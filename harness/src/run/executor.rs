@@ -12,6 +12,7 @@ use super::Outcome;
 use super::dialect::{Dialect, Program, Request};
 use super::watch::{End, Remains, watch};
 use crate::cancel::Cancel;
+use crate::machine::forks::Forks;
 use crate::machine::{Ending, Launcher};
 use crate::plan::Selection;
 use crate::report::model::Status;
@@ -20,6 +21,7 @@ const KILLED: &str = "QEMU was killed by SIGKILL; is the host short of memory?";
 
 pub struct Executor<'a> {
     pub launcher: &'a dyn Launcher,
+    pub forks: Option<&'a Forks>,
     pub is_emulated: bool,
     pub program: &'a Program,
     pub env: &'a BTreeMap<String, String>,
@@ -156,10 +158,9 @@ impl Executor<'_> {
 
     /// Whether a process that gave all its verdicts also ended as it should.
     fn is_orderly(&self, ending: &Ending, any_failed: bool) -> bool {
-        let dialect = self.program.dialect;
-        dialect.judges_by_exit()
+        self.program.dialect.judges_by_exit()
             || *ending == Ending::Code(0)
-            || any_failed && dialect != Dialect::MergedDoctests && matches!(ending, Ending::Code(_))
+            || any_failed && matches!(ending, Ending::Code(_))
     }
 
     fn timed_out(&self, index: usize, so_far: Outcome) -> Outcome {
@@ -223,11 +224,20 @@ impl Executor<'_> {
             capture: false,
             selection: self.selection,
         };
+        let optional_forks = self.forks.filter(|forks| forks.is_optional());
         let mut verdict = None;
         let mut remains = watch(self, &request, &mut |finding| match finding {
             Finding::Test(_, outcome) => verdict = Some(outcome),
             other => report(other),
         })?;
+        // A libtest that does not start the test may not bear being forked.
+        if let Some(forks) = optional_forks
+            && !remains.unstarted.is_empty()
+            && !matches!(remains.end, End::Ended(Ending::MachineFault(_)))
+        {
+            forks.give_up();
+            return self.once_alone(index, report);
+        }
         let has_verdict = verdict.is_some();
         let mut outcome = verdict
             .or(remains.in_flight.pop().map(|(_, so_far)| so_far))

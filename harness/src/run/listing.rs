@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Outcome;
 use super::dialect::{Dialect, Listed, Program};
-use crate::build::{Binary, write_whole};
+use crate::build::Binary;
 use crate::cancel::Cancel;
 use crate::machine::output::{Captured, capture};
 use crate::machine::{Ending, Launcher, Process};
@@ -61,7 +61,7 @@ impl Lister<'_> {
                 };
                 if is_usual {
                     let fixed = self.binary.uses_libtest.then(|| tests.clone());
-                    write_whole(
+                    xarch_images::write_if_changed(
                         &path,
                         &serde_json::to_vec(&Remembered { stamp, dialect, tests: fixed })?,
                         0o644,

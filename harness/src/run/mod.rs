@@ -41,11 +41,6 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// Whether the test ran, and did not pass.
-    fn has_failed(&self) -> bool {
-        matches!(self.status, Status::Failed | Status::Crashed | Status::TimedOut)
-    }
-
     pub fn new(status: Status) -> Outcome {
         Outcome { status, seconds: None, output: String::new(), reason: None }
     }

@@ -17,7 +17,7 @@ impl Run {
             return;
         }
         let Placement { machine, binary, .. } = placement;
-        let has_failed = outcome.has_failed();
+        let has_failed = outcome.status.is_own_failure();
         let rerun = has_failed.then(|| {
             let test = Some(name).filter(|name| *name != PROCESS_RESULT && *name != binary.name);
             crate::cli::command_line("test", &self.plan.rerun_arguments(machine, binary, test))

@@ -51,12 +51,7 @@ impl Subject {
 
     /// The same with its output captured, if libtest can print the test's own time, as JSON.
     pub fn timed_process(&self) -> Option<Process> {
-        let mut process = self.process();
-        let timed = ["-Zunstable-options", "--format=json", "--report-time"];
-        process.args.retain(|argument| argument != "--nocapture");
-        process.args.splice(..0, timed.map(Into::into));
-        process.env.entry("RUSTC_BOOTSTRAP".into()).or_insert("-1".into());
-        (self.program.dialect == Dialect::Libtest).then_some(process)
+        Some(self.program.timed_command(self.index, &self.selection)?.with_env(&self.env))
     }
 
     /// The same test, started by `wrapper`, such as an emulator.
@@ -76,7 +71,7 @@ impl Subject {
         let root = binary.name.replace('-', "_");
         match self.program.dialect {
             Dialect::Libtest | Dialect::PlainLibtest => format!("{root}::{name}"),
-            Dialect::Doctest { .. } | Dialect::MergedDoctests => "rust_out::main".to_owned(),
+            Dialect::Doctest | Dialect::MergedDoctests => "rust_out::main".to_owned(),
             Dialect::Mimic | Dialect::ByName | Dialect::Opaque => format!("{root}::main"),
         }
     }
@@ -86,6 +81,7 @@ impl Subject {
         let executor = Executor {
             launcher: &*self.ready.launcher,
             is_emulated: self.machine.emulated().is_some(),
+            forks: None,
             program: &self.program,
             env: &self.env,
             selection: &self.selection,

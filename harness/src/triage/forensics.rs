@@ -92,11 +92,7 @@ fn question(lab: &Lab, subject: &Subject, dump_after: Option<Duration>) -> Testi
     else {
         return testimony;
     };
-    let mut process = subject.process();
-    // `LD_PRELOAD` cannot hold a path with a space, but the search path can.
-    let search_path = process.env.entry("LD_LIBRARY_PATH".into()).or_default();
-    search_path.push(format!(":{}", library.parent().unwrap_or(&library)));
-    process.env.insert("LD_PRELOAD".into(), library.file_name().unwrap_or_default().into());
+    let mut process = subject.process().with_preload(&library);
     let settings =
         format!("{} {}", crate::machine::RESULTS_FD, dump_after.unwrap_or_default().as_millis());
     process.env.insert("XARCH_WITNESS".into(), OsString::from(settings));

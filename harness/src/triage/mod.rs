@@ -15,7 +15,7 @@ use self::lab::Lab;
 use crate::cancel::Cancel;
 use crate::event::{Event, Events};
 use crate::plan::{Machine, Plan, TestId};
-use crate::report::model::{Cause, Diagnosis, PROCESS_RESULT, Status, TestResult};
+use crate::report::model::{Cause, Diagnosis, PROCESS_RESULT, TestResult};
 use crate::session::Session;
 
 const DEFAULT_LIMIT: Duration = Duration::from_secs(120);
@@ -23,8 +23,7 @@ const DEFAULT_LIMIT: Duration = Duration::from_secs(120);
 const MANY_FAILURES: usize = 100;
 
 pub fn needs_triage(result: &TestResult) -> bool {
-    matches!(result.status, Status::Failed | Status::Crashed | Status::TimedOut)
-        && result.name != PROCESS_RESULT
+    result.status.is_own_failure() && result.name != PROCESS_RESULT
 }
 
 pub fn triage(

@@ -136,6 +136,13 @@ impl Request {
         if !self.relocatable {
             add(&["--build-id", "--eh-frame-hdr", "--hash-style=gnu"]);
         }
+        if !(self.relocatable || self.shared || self.is_static) {
+            // A fork server calls these.
+            add(&[
+                "--export-dynamic-symbol=main",
+                "--export-dynamic-symbol=*4test16test_main_static*",
+            ]);
+        }
         let start_files = |names: &[&str]| -> Result<Vec<String>> {
             let wanted = names.iter().filter(|_| !self.no_start_files && !self.relocatable);
             let find = |name: &&str| {

@@ -21,6 +21,8 @@ pub enum Case {
     Tests,
     /// The same with --fast, against the peers' default profile
     TestsFast,
+    /// Nothing changed: system mode, with xarch's own user mode in place of `cargo test`
+    System,
 }
 
 /// One timed command. Cases that share it share its measurements.
@@ -37,6 +39,7 @@ pub struct Step {
 pub enum Tool {
     Xarch,
     XarchIsolated,
+    XarchSystem,
     Cargo,
     Nextest,
 }
@@ -50,9 +53,9 @@ pub enum Scope {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
-    Built,
-    Edited,
     Clean,
+    Edited,
+    Built,
 }
 
 /// The commands that each side runs, one after the other. A side that sits out has none.
@@ -63,9 +66,13 @@ pub struct Sides {
 }
 
 impl Case {
-    pub fn sides(self) -> Sides {
+    /// nextest builds as cargo does, so if it runs a crate's tests far slower, it cannot be the faster
+    /// peer in any case. It then takes part only where it is the only one.
+    pub fn sides(self, is_nextest_close: bool) -> Sides {
         let (scope, state) = match self {
-            Case::Unchanged | Case::Fast | Case::FastAlike => (Scope::All, State::Built),
+            Case::Unchanged | Case::Fast | Case::FastAlike | Case::System => {
+                (Scope::All, State::Built)
+            }
             Case::Edited => (Scope::All, State::Edited),
             Case::Clean => (Scope::All, State::Clean),
             Case::Doctests => (Scope::Doctests, State::Built),
@@ -77,6 +84,10 @@ impl Case {
             tool: if self == Case::Isolate { Tool::XarchIsolated } else { Tool::Xarch },
             ..cargo
         };
+        if self == Case::System {
+            let system = Step { tool: Tool::XarchSystem, ..xarch };
+            return Sides { xarch: system, cargo: vec![xarch], nextest: Vec::new() };
+        }
         let nextest = Step { scope: Scope::Tests, tool: Tool::Nextest, ..cargo };
         // nextest has no doctests. They follow it, when it has done the building.
         let doctests = Step { scope: Scope::Doctests, state: State::Built, ..cargo };
@@ -84,6 +95,7 @@ impl Case {
             xarch,
             cargo: Vec::from_iter((self != Case::Isolate).then_some(cargo)),
             nextest: match scope {
+                _ if !is_nextest_close && self != Case::Isolate => Vec::new(),
                 Scope::All => vec![nextest, doctests],
                 Scope::Tests => vec![nextest],
                 Scope::Doctests => Vec::new(),
@@ -91,14 +103,14 @@ impl Case {
         }
     }
 
-    pub fn steps(self) -> Vec<Step> {
-        let sides = self.sides();
+    pub fn steps(self, is_nextest_close: bool) -> Vec<Step> {
+        let sides = self.sides(is_nextest_close);
         [vec![sides.xarch], sides.cargo, sides.nextest].concat()
     }
 }
 
 impl Step {
     pub fn is_ours(self) -> bool {
-        matches!(self.tool, Tool::Xarch | Tool::XarchIsolated)
+        matches!(self.tool, Tool::Xarch | Tool::XarchIsolated | Tool::XarchSystem)
     }
 }

@@ -19,7 +19,7 @@ use xshell::{Shell, cmd};
 use crate::chores;
 use crate::outcomes::Outcomes;
 use crate::published::Subject;
-use cases::{Case, Step, Tool};
+use cases::{Case, Sides, Step};
 use table::{Row, Times};
 use track::{Sample, Track};
 use usual::Usual;
@@ -57,8 +57,8 @@ impl Peers {
             [] => Case::value_variants(),
             chosen => chosen,
         };
-        let steps: BTreeSet<_> = cases.iter().flat_map(|case| case.steps()).collect();
-        if steps.iter().any(|step| step.tool == Tool::Nextest) {
+        let has_nextest = cases.iter().any(|case| !case.sides(true).nextest.is_empty());
+        if has_nextest {
             let version = cmd!(sh, "cargo nextest --version").read();
             version.context("nextest is one of the peers: `cargo install cargo-nextest`")?;
         }
@@ -74,9 +74,10 @@ impl Peers {
         println!("{}", table::HEAD);
         for (usual, subject) in usuals.iter().flat_map(|u| subjects.iter().map(move |s| (u, s))) {
             let mut track = Track::new(sh, &scratch, subject, usual);
-            let measured = self.sample(&mut track, &steps).and_then(|samples| {
+            let measured = self.sample(&mut track, cases, has_nextest).and_then(|samples| {
                 for &case in cases {
-                    let (tests, [xarch, cargo, nextest]) = compare(case, &samples)?;
+                    let (tests, [xarch, cargo, nextest]) =
+                        compare(case, case.sides(track.is_nextest_close), &samples)?;
                     let row = Row {
                         case,
                         arch: usual.arch.name.clone(),
@@ -114,12 +115,20 @@ impl Peers {
     }
 
     /// Every step once per round, and in reverse every other round, so that drift hits all alike.
-    fn sample(&self, track: &mut Track<'_>, steps: &BTreeSet<Step>) -> anyhow::Result<Samples> {
-        track.choose_emulator()?;
-        let mut order = Vec::from_iter(steps);
+    fn sample(
+        &self,
+        track: &mut Track<'_>,
+        cases: &[Case],
+        has_nextest: bool,
+    ) -> anyhow::Result<Samples> {
+        if cases != [Case::System] {
+            track.choose_peers(has_nextest)?;
+        }
+        let steps = cases.iter().flat_map(|case| case.steps(track.is_nextest_close));
+        let mut order = Vec::from_iter(BTreeSet::from_iter(steps));
         let mut samples = Samples::new();
         for _ in 0..self.repeats.get() {
-            for &&step in &order {
+            for &step in &order {
                 samples.entry(step).or_default().push(track.measure(step)?);
             }
             order.reverse();
@@ -129,8 +138,7 @@ impl Peers {
 }
 
 /// The number of tests and each side's times, if all sides ran the same tests in every round.
-fn compare(case: Case, samples: &Samples) -> anyhow::Result<(usize, [Times; 3])> {
-    let sides = case.sides();
+fn compare(case: Case, sides: Sides, samples: &Samples) -> anyhow::Result<(usize, [Times; 3])> {
     let ours = &samples[&sides.xarch];
     let times = |steps: &[Step]| {
         let mut seconds = Vec::new();

@@ -1,6 +1,6 @@
 //! Runs and times the steps of one crate on one architecture.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use anyhow::{Context, ensure};
@@ -16,13 +16,21 @@ use crate::chores::{self, tail};
 use crate::outcomes::Outcomes;
 use crate::published::Subject;
 
+/// Beyond this many times `cargo test`'s time, noise cannot make nextest the faster.
+const CLOSE: f64 = 1.15;
+
 pub struct Track<'a> {
     sh: &'a Shell,
     subject: &'a Subject,
     usual: &'a Usual,
     dir: Utf8PathBuf,
     pub emulator: &'a UserEmulator,
-    warm: BTreeSet<Step>,
+    /// Whether nextest may be the faster peer.
+    pub is_nextest_close: bool,
+    /// The lanes in which all is built, each with the tool that it is ready for.
+    warm: BTreeSet<(Utf8PathBuf, Tool)>,
+    /// Trials that can stand for the first round's measurements.
+    trials: BTreeMap<Step, Sample>,
 }
 
 pub struct Sample {
@@ -39,31 +47,54 @@ impl<'a> Track<'a> {
             usual,
             dir: scratch.join(subject.folder_name()),
             emulator: &usual.emulators[0],
+            is_nextest_close: false,
             warm: BTreeSet::new(),
+            trials: BTreeMap::new(),
         }
     }
 
-    /// Gives the peers whichever QEMU runs this crate's tests sooner, with the same results.
-    pub fn choose_emulator(&mut self) -> anyhow::Result<()> {
+    /// Gives the peers whichever QEMU runs this crate's tests sooner, with the same results, and
+    /// tries nextest with it.
+    pub fn choose_peers(&mut self, has_nextest: bool) -> anyhow::Result<()> {
         let step =
             Step { scope: Scope::Tests, state: State::Built, optimised: false, tool: Tool::Cargo };
         let [newer, older] = &self.usual.emulators;
         let with_newer = self.measure(step)?;
         self.emulator = older;
-        let better = |old: Sample| old.ran == with_newer.ran && old.seconds < with_newer.seconds;
-        if !self.measure(step).is_ok_and(better) {
+        let better = |old: &Sample| old.ran == with_newer.ran && old.seconds < with_newer.seconds;
+        let best = self.measure(step).ok().filter(better).unwrap_or_else(|| {
             self.emulator = newer;
+            with_newer
+        });
+        if has_nextest {
+            let step = Step { tool: Tool::Nextest, ..step };
+            let trial = self.measure(step)?;
+            self.is_nextest_close = trial.seconds < CLOSE * best.seconds;
+            self.trials.insert(step, trial);
         }
         Ok(())
     }
 
     pub fn measure(&mut self, step: Step) -> anyhow::Result<Sample> {
+        if let Some(trial) = self.trials.remove(&step) {
+            return Ok(trial);
+        }
         let lane = self.lane(step)?;
         let _dir = self.sh.push_dir(&lane);
         let _target = self.sh.push_env("CARGO_TARGET_DIR", lane.join("target"));
-        if step.state != State::Clean && self.warm.insert(step) {
-            self.warm_up(step, &lane)?;
+        if step.state != State::Clean && !self.warm.contains(&(lane.clone(), step.tool)) {
+            self.warm_up(
+                Step {
+                    scope: if step.tool == Tool::XarchIsolated { step.scope } else { Scope::All },
+                    ..step
+                },
+                &lane,
+            )?;
         }
+        if step.state != State::Built {
+            self.warm.retain(|(other, _)| *other != lane);
+        }
+        self.warm.insert((lane.clone(), step.tool));
         match step.state {
             State::Built => {}
             State::Edited => self.edit(&lane)?,
@@ -85,7 +116,7 @@ impl<'a> Track<'a> {
         let outcomes = match step.tool {
             Tool::Cargo => Outcomes::of_cargo(&stdout)?,
             Tool::Nextest => Outcomes::of_nextest(&stdout),
-            Tool::Xarch | Tool::XarchIsolated => {
+            Tool::Xarch | Tool::XarchIsolated | Tool::XarchSystem => {
                 let text = self.sh.read_file(&json).with_context(failure)?;
                 let report: Report = serde_json::from_str(&text)?;
                 ensure!(report.run.error.is_none(), failure());
@@ -98,7 +129,7 @@ impl<'a> Track<'a> {
         Ok(Sample { seconds, ran: ran.collect() })
     }
 
-    /// A copy of the crate for steps like this one, so that no edit or build undoes another's.
+    /// A copy of the crate for one side and profile, so that no build undoes another's.
     fn lane(&self, step: Step) -> anyhow::Result<Utf8PathBuf> {
         let original = self.dir.join("original");
         if !original.join("Cargo.lock").exists() {
@@ -107,8 +138,8 @@ impl<'a> Track<'a> {
             cmd!(self.sh, "cargo fetch --quiet --manifest-path {manifest}").read()?;
         }
         let side = if step.is_ours() { "xarch" } else { "peers" };
-        let name = format!("{side}-{:?}-O{}", step.state, u8::from(step.optimised));
-        let lane = self.dir.join(name.to_lowercase());
+        let name = format!("{side}-o{}", u8::from(step.optimised));
+        let lane = self.dir.join(name);
         if !lane.exists() {
             cmd!(self.sh, "cp -R {original} {lane}").quiet().run()?;
         }
@@ -118,7 +149,7 @@ impl<'a> Track<'a> {
     /// The peers keep nothing but cargo's build, so a listing is enough to warm them.
     fn warm_up(&self, step: Step, lane: &Utf8Path) -> anyhow::Result<()> {
         let command = match step.tool {
-            Tool::Xarch | Tool::XarchIsolated => self.command(step, lane)?,
+            Tool::Xarch | Tool::XarchIsolated | Tool::XarchSystem => self.command(step, lane)?,
             Tool::Cargo => self.command(step, lane)?.args(["--", "--list"]),
             Tool::Nextest => self.peer(step, lane, "nextest")?.args(["list", "--tests"]),
         };
@@ -133,9 +164,10 @@ impl<'a> Track<'a> {
                 .args(["run", "--no-fail-fast", "--no-tests=pass"])
                 .args(["--message-format", "libtest-json"])
                 .env("NEXTEST_EXPERIMENTAL_LIBTEST_JSON", "1"),
-            Tool::Xarch | Tool::XarchIsolated => chores::xarch(self.sh)?
+            Tool::Xarch | Tool::XarchIsolated | Tool::XarchSystem => chores::xarch(self.sh)?
                 .args(["test", "--arch", &self.usual.arch.name])
                 .args(step.optimised.then_some("--fast"))
+                .args((step.tool == Tool::XarchSystem).then_some("--mode=system"))
                 .args((step.tool == Tool::XarchIsolated).then_some("--isolate")),
         };
         Ok(command.args(match step.scope {

@@ -6,11 +6,8 @@
 use std::collections::BTreeSet;
 
 use super::Doctest;
-
-/// The doctests that the program is to run, as numbers with commas between them.
-pub const SELECTION_VARIABLE: &str = "XARCH_DOCTESTS";
-
-pub const SERVER: &str = include_str!("server.rs");
+use crate::machine::forks::SERVER;
+use crate::machine::{REQUESTS_FD, RESULTS_FD};
 
 /// Signs that code reaches beyond its module, or asks where it is.
 const TELLTALES: [&str; 20] = [
@@ -101,6 +98,7 @@ pub fn module(test: &Doctest) -> String {
     )
 }
 
+/// A [fork server](crate::machine::forks), whose argument is the number of a doctest.
 pub fn program(tests: &[Doctest], members: &[usize], edition: &str) -> String {
     let mut source = String::new();
     for line in crate_root(&tests[members[0]], edition).into_iter().flatten() {
@@ -111,15 +109,14 @@ pub fn program(tests: &[Doctest], members: &[usize], edition: &str) -> String {
         source += &format!("mod doctest_{index};\n");
         // Without an entry, a `no_run` doctest is checked but never linked.
         if tests[index].is_run() {
-            entries += &format!("{index} => doctest_{index}::xarch_entry(),\n");
+            entries += &format!("b\"{index}\" => doctest_{index}::xarch_entry(),\n");
         }
     }
     source
         + &format!(
-            "mod xarch_server {{\n{SERVER}}}\n\
+            "#[allow(warnings)] mod xarch_server {{\n{SERVER}}}\n\
              fn main() -> ::std::process::ExitCode {{\n\
-             match xarch_server::serve({SELECTION_VARIABLE:?}, {}) {{\n\
-             {entries}_ => ::std::process::ExitCode::FAILURE,\n}}\n}}\n",
-            crate::machine::RESULTS_FD
+             match unsafe {{ xarch_server::serve({REQUESTS_FD}, {RESULTS_FD}) }}.words[1].as_bytes() {{\n\
+             {entries}_ => ::std::process::ExitCode::FAILURE,\n}}\n}}\n"
         )
 }

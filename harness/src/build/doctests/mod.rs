@@ -5,10 +5,6 @@
 
 mod extract;
 mod merge;
-// Compiled into the user's doctests, and named here only to be linted.
-#[cfg(clippy)]
-#[expect(dead_code)]
-mod server;
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
@@ -18,15 +14,14 @@ use std::time::Duration;
 
 use anyhow::Context;
 use camino::Utf8PathBuf;
-use xarch_images::Toolchain;
+use xarch_images::{Toolchain, write_if_changed};
 
 pub use self::extract::Doctest;
-pub use self::merge::SELECTION_VARIABLE;
-use super::{digest, lock_folder, write_whole};
+use super::{digest, lock_folder};
 use crate::cancel::Cancel;
 use crate::machine::local::Local;
 use crate::machine::output::{Captured, capture};
-use crate::machine::{Ending, Environment, Process};
+use crate::machine::{Ending, Environment, Process, forks};
 use crate::plan::BinaryId;
 
 /// What cargo asked rustdoc to test.
@@ -108,7 +103,7 @@ impl Doctests {
         let dependencies: Vec<_> = values_of(rustdoc, "--extern").map(stamp).collect();
         let bootstrap = rustdoc.env.get(&OsString::from("RUSTC_BOOTSTRAP"));
         let inputs =
-            digest(&(&tests, dependencies, bootstrap, &library.toolchain.version, merge::SERVER));
+            digest(&(&tests, dependencies, bootstrap, &library.toolchain.version, forks::SERVER));
         let versions =
             library.folder.join(format!("{}-{:016x}", library.id.name, digest(&rustdoc.args)));
         let folder = versions.join(format!("{inputs:016x}"));
@@ -179,7 +174,7 @@ impl Doctests {
             if let Some((reason, output)) = self.complaint(test, &folder, &program, cancel)? {
                 return Ok(Compiled::Failed { reason, output });
             }
-            write_whole(done.as_ref(), b"", 0o644)?;
+            write_if_changed(done.as_ref(), b"", 0o644)?;
         }
         Ok(if test.is_run() {
             Compiled::Runnable(self.runnable(program))
@@ -280,7 +275,7 @@ impl Doctests {
             fs::write(&root, merge::program(&self.tests, &members, edition))?;
             let output = compile(&rustc, cancel)?;
             if output.succeeded() {
-                write_whole(record.as_ref(), &serde_json::to_vec(&members)?, 0o644)?;
+                write_if_changed(record.as_ref(), &serde_json::to_vec(&members)?, 0o644)?;
                 break;
             }
             let blamed: HashSet<usize> =

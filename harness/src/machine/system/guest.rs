@@ -97,17 +97,30 @@ impl Guest {
             self.starved_before = None;
             return false;
         }
-        let threads = fs::read_dir(format!("/proc/{}/task", self.qemu.child.id()))
-            .into_iter()
-            .flatten()
-            .flatten();
-        let waits = threads.filter_map(|thread| {
-            let statistics = fs::read_to_string(thread.path().join("schedstat")).ok()?;
+        let waits = self.of_each_thread("schedstat").filter_map(|statistics| {
             statistics.split(' ').nth(1)?.parse().ok().map(Duration::from_nanos)
         });
         let starved = waits.max().unwrap_or_default();
         self.silence
             >= LONGEST_SILENCE + starved.saturating_sub(*self.starved_before.get_or_insert(starved))
+    }
+
+    /// One of the files in `/proc` about each of QEMU's threads.
+    fn of_each_thread(&self, file: &str) -> impl Iterator<Item = String> {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.qemu.child.id()));
+        let threads = threads.into_iter().flatten().flatten();
+        threads.filter_map(move |thread| fs::read_to_string(thread.path().join(file)).ok())
+    }
+
+    /// Waits until no processor has anything to do. A snapshot drops an interrupt that is on its
+    /// way, and each machine restored from it then stalls for seconds.
+    pub fn await_rest(&self) {
+        let (started, mut quiet_looks) = (Instant::now(), 0);
+        while quiet_looks < 5 && started.elapsed() < LONGEST_SILENCE && !cancel::interrupted() {
+            std::thread::sleep(Duration::from_millis(1));
+            let is_busy = self.of_each_thread("status").any(|status| status.contains("State:\tR"));
+            quiet_looks = if is_busy { 0 } else { quiet_looks + 1 };
+        }
     }
 
     /// The agent's next message while it starts.

@@ -26,7 +26,7 @@ const COUNTING_OPTIONS: &str = "nokaslr randomize_kstack_offset=off transparent_
 /// Whatever the host, so that counts agree between hosts.
 const COUNTING_MEBIBYTES: u64 = 2048;
 /// Raised when the way of making a snapshot changes.
-const RECIPE: u32 = 1;
+const RECIPE: u32 = 2;
 const STATE_FILE: &str = "state";
 const MAILBOX_FILE: &str = "mailbox.json";
 
@@ -234,6 +234,10 @@ impl Image {
                 bail!("its agent spoke out of turn")
             };
             std::fs::write(dir.join(MAILBOX_FILE), serde_json::to_vec(&mailbox)?)?;
+            // A counting machine never rests, as its idle time takes none of ours.
+            if self.shape.writable.is_some() {
+                guest.await_rest();
+            }
             guest.monitor.execute("stop", json!({}))?;
             guest.monitor.execute("migrate", json!({ "uri": destination }))?;
             guest.monitor.await_migration()

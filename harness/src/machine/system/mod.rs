@@ -1,7 +1,7 @@
 //! System mode: processes in virtual machines, each restored from a snapshot of a booted one.
 //!
 //! A machine runs one process at a time and is then reused, so a panic or a lack of memory has one
-//! culprit and one victim. Processes at once get a machine each.
+//! culprit and one victim. Processes at once get a machine each, unless one is soon free.
 
 mod agent;
 mod attach;
@@ -18,8 +18,9 @@ mod surroundings;
 mod wire;
 
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
@@ -30,10 +31,14 @@ pub use self::image::{Parts, gdb_server};
 pub use self::options::{Options, SizeArgs};
 use self::surroundings::Surroundings;
 use self::wire::{Channel, Exit, Input, Reply, Request};
-use super::{Activity, Ending, Launcher, Process, Running, Stream};
+use super::{Activity, Ending, Launcher, Process, REQUESTS_FD, Running, Stream};
 use crate::plan::Emulated;
 use crate::report::model::MachineInfo;
 use crate::session::Session;
+
+/// About what a further machine costs, since it translates the kernel anew. Waiting this long for
+/// a busy one is never more than twice as dear as the better choice.
+const COST_OF_ANOTHER: Duration = Duration::from_millis(700);
 
 /// The virtual machines of one kind.
 pub struct VirtualMachines(Arc<Pool>);
@@ -42,6 +47,7 @@ struct Pool {
     image: Image,
     surroundings: Surroundings,
     idle: Mutex<Vec<Guest>>,
+    busy: AtomicUsize,
 }
 
 impl VirtualMachines {
@@ -50,7 +56,7 @@ impl VirtualMachines {
         let surroundings = Surroundings::of(session)?;
         let purpose = Purpose::Serve { writable: surroundings.writable().len() };
         let image = Image::provision(session, machine, purpose)?;
-        let pool = Pool { image, surroundings, idle: Mutex::default() };
+        let pool = Pool { image, surroundings, idle: Mutex::default(), busy: 0.into() };
         let first = pool.restore()?;
         pool.idle.lock().unwrap().push(first);
         Ok(VirtualMachines(Arc::new(pool)))
@@ -66,11 +72,16 @@ impl VirtualMachines {
         let guest = waiting.map_or_else(|| pool.restore(), Ok)?;
         // If this fails the machine is gone, which reading from it will show.
         let _ = guest.send(&Request::Start(job, input), &[]);
+        pool.busy.fetch_add(1, Ordering::SeqCst);
         Ok(GuestProcess { pool: pool.clone(), guest: Some(guest), ending: None })
     }
 }
 
 impl Pool {
+    fn is_all_busy(&self) -> bool {
+        self.idle.lock().unwrap().is_empty() && self.busy.load(Ordering::SeqCst) > 0
+    }
+
     fn restore(&self) -> anyhow::Result<Guest> {
         self.image.restore(self.surroundings.writable(), |guest| {
             guest.resume()?;
@@ -84,8 +95,15 @@ impl Pool {
 }
 
 impl Launcher for VirtualMachines {
+    fn await_room(&self, is_served: &dyn Fn() -> bool) {
+        let started = Instant::now();
+        while self.0.is_all_busy() && !is_served() && started.elapsed() < COST_OF_ANOTHER {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
     fn start(&self, process: &Process) -> anyhow::Result<Box<dyn Running>> {
-        Ok(Box::new(self.begin(self.0.surroundings.job(process), Input::Empty)?))
+        Ok(Box::new(self.begin(self.0.surroundings.job(process), Input::Aside(REQUESTS_FD))?))
     }
 
     fn start_for_debugger(
@@ -114,6 +132,12 @@ struct GuestProcess {
     pool: Arc<Pool>,
     guest: Option<Guest>,
     ending: Option<Ending>,
+}
+
+impl Drop for GuestProcess {
+    fn drop(&mut self) {
+        self.pool.busy.fetch_sub(1, Ordering::SeqCst);
+    }
 }
 
 enum News {
@@ -153,6 +177,10 @@ impl GuestProcess {
 }
 
 impl Running for GuestProcess {
+    fn request(&mut self, bytes: &[u8]) {
+        self.send(&Request::Input, bytes);
+    }
+
     fn next(&mut self, patience: Duration) -> Option<Activity> {
         match self.news(patience)? {
             News::Activity(activity) => Some(activity),

@@ -1,6 +1,5 @@
 //! How to ask each kind of test program for some of its tests, and how to read its answers.
 
-mod doctests;
 mod libtest;
 mod mimic;
 #[cfg(test)]
@@ -9,13 +8,13 @@ mod tests;
 use serde::{Deserialize, Serialize};
 
 use super::Outcome;
-use crate::build::doctests::SELECTION_VARIABLE;
 use crate::machine::{Ending, Process, RESULTS_FD, Stream};
 use crate::plan::{Ignored, Selection};
 use crate::report::model::Status;
 
 /// Far below the kernel's limit for a command line, and for one variable.
 const MOST_ARGUMENT_BYTES: usize = 100_000;
+const PANIC_CODE: i32 = 101;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Dialect {
@@ -27,9 +26,8 @@ pub enum Dialect {
     ByName,
     /// A custom harness that speaks no protocol, and so is one test.
     Opaque,
-    Doctest {
-        should_panic: bool,
-    },
+    Doctest,
+    /// Runs only as a [fork server](crate::machine::forks).
     MergedDoctests,
 }
 
@@ -92,12 +90,12 @@ impl Listed {
 impl Dialect {
     /// Whether one process can run several tests.
     pub fn shares_process(self) -> bool {
-        matches!(self, Dialect::Libtest | Dialect::Mimic | Dialect::MergedDoctests)
+        matches!(self, Dialect::Libtest | Dialect::Mimic)
     }
 
     /// Whether the process's exit is the verdict, and so needs no agreeing with it.
     pub fn judges_by_exit(self) -> bool {
-        matches!(self, Dialect::ByName | Dialect::Opaque | Dialect::Doctest { .. })
+        !matches!(self, Dialect::Libtest | Dialect::PlainLibtest | Dialect::Mimic)
     }
 }
 
@@ -125,19 +123,15 @@ impl Program {
 
     /// How many of the wanted tests, from the first, one command line can ask for.
     pub fn capacity(&self, request: &Request) -> usize {
-        let fitting = |size: &dyn Fn(usize) -> usize| {
-            let mut bytes = 0;
-            let fits = |index: &&usize| {
-                bytes += size(**index) + 1;
-                bytes < MOST_ARGUMENT_BYTES
-            };
-            request.wanted.iter().take_while(fits).count().max(1)
+        let mut bytes = 0;
+        let fits = |index: &&usize| {
+            bytes += self.tests[**index].name.len() + 1;
+            bytes < MOST_ARGUMENT_BYTES
         };
         match self.dialect {
             _ if request.wanted.len() == 1 => 1,
             Dialect::Libtest | Dialect::Mimic if self.skips_fit(request) => request.wanted.len(),
-            Dialect::Libtest => fitting(&|index| self.tests[index].name.len()),
-            Dialect::MergedDoctests => fitting(&|index| index.to_string().len()),
+            Dialect::Libtest => request.wanted.iter().take_while(fits).count().max(1),
             _ => 1,
         }
     }
@@ -178,6 +172,14 @@ impl Program {
         }
     }
 
+    /// The same with its output captured, if libtest can print the test's own time, as JSON.
+    pub fn timed_command(&self, index: usize, selection: &Selection) -> Option<Process> {
+        let request = Request { wanted: &[index], threads: 1, capture: true, selection };
+        let process =
+            self.process.with_args(libtest::JSON_OPTIONS).with_args(self.choice(&request));
+        (self.dialect == Dialect::Libtest).then_some(process)
+    }
+
     pub fn command<'a>(&'a self, request: &Request<'a>) -> (Process, Box<dyn Decoder + 'a>) {
         let with_log = |format: &[&str]| {
             let shared = [
@@ -189,7 +191,11 @@ impl Program {
             self.process.with_args(format).with_args(shared).with_args(self.choice(request))
         };
         let first = request.wanted[0];
-        let by_exit = |should_panic| Box::new(ByExit { index: first, should_panic });
+        let by_exit = Box::new(ByExit {
+            index: first,
+            should_panic: self.tests[first].should_panic,
+            is_merged: self.dialect == Dialect::MergedDoctests,
+        });
         match self.dialect {
             Dialect::Libtest => (
                 with_log(&libtest::JSON_OPTIONS),
@@ -202,17 +208,10 @@ impl Program {
                 with_log(&["--format", "pretty"]),
                 Box::new(mimic::Decoder::new(&self.tests, request)),
             ),
-            Dialect::ByName => (self.plain_command(first, request.selection), by_exit(false)),
-            Dialect::Opaque => {
-                (self.process.with_args(&request.selection.verbatim), by_exit(false))
-            }
-            Dialect::Doctest { should_panic } => (self.process.clone(), by_exit(should_panic)),
-            Dialect::MergedDoctests => {
-                let numbers: Vec<String> = request.wanted.iter().map(usize::to_string).collect();
-                let mut process = self.process.clone();
-                process.env.insert(SELECTION_VARIABLE.into(), numbers.join(",").into());
-                (process, Box::new(doctests::Decoder { tests: &self.tests }))
-            }
+            Dialect::ByName => (self.plain_command(first, request.selection), by_exit),
+            Dialect::Opaque => (self.process.with_args(&request.selection.verbatim), by_exit),
+            Dialect::Doctest => (self.process.clone(), by_exit),
+            Dialect::MergedDoctests => (self.process.with_args([first.to_string()]), by_exit),
         }
     }
 }
@@ -221,6 +220,8 @@ impl Program {
 struct ByExit {
     index: usize,
     should_panic: bool,
+    /// If so, a death may be the server's own, so only a true panic is taken for one.
+    is_merged: bool,
 }
 
 impl Decoder for ByExit {
@@ -234,7 +235,9 @@ impl Decoder for ByExit {
 
     fn end(&mut self, ending: Option<&Ending>, out: &mut Vec<Signal>) {
         if let Some(ending @ (Ending::Code(_) | Ending::Signal(_))) = ending {
-            out.push(Signal::Finished(self.index, judge_exit(ending, self.should_panic)));
+            let is_doubtful = self.is_merged && !matches!(ending, Ending::Code(0 | PANIC_CODE));
+            let outcome = judge_exit(ending, self.should_panic && !is_doubtful);
+            out.push(Signal::Finished(self.index, outcome));
         }
     }
 }

@@ -7,7 +7,7 @@ use super::*;
 use crate::machine::output::{Captured, Lines};
 use crate::run::listing::parse_json;
 
-const SCRAPS: [&str; 30] = [
+const SCRAPS: [&str; 28] = [
     "\n",
     " ",
     "a",
@@ -24,8 +24,6 @@ const SCRAPS: [&str; 30] = [
     " (",
     "failures:\n",
     "---- a ----\n",
-    "started ",
-    "ended ",
     "0 ",
     "99999999999999999999",
     r#"{ "type": ""#,
@@ -70,7 +68,7 @@ fn output_on(streams: &'static [Stream]) -> impl Strategy<Value = Vec<(Stream, &
     prop::collection::vec((prop::sample::select(streams), prop::sample::select(&SCRAPS[..])), 0..60)
 }
 
-const SHARING: [Dialect; 3] = [Dialect::Libtest, Dialect::Mimic, Dialect::MergedDoctests];
+const SHARING: [Dialect; 2] = [Dialect::Libtest, Dialect::Mimic];
 
 proptest! {
     #![proptest_config(Config { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]

@@ -12,11 +12,15 @@ use super::executor::{Executor, Finding};
 use super::pool::{self, Share};
 use super::{Action, LEAST_TIME_OUTSIDE_TESTS, Outcome, Placement, Run, Subject};
 use crate::event::Event;
+use crate::machine::forks::{Forks, Preload};
 use crate::plan::thread_count;
 use crate::report::model::{RunError, Stage, Status};
 
-/// Gets a test that failed here another hearing, by taking it over.
+/// Gets a test that fails here time after time another hearing, by taking it over.
 pub type Appeal = Arc<dyn Fn(Group) + Send + Sync>;
+
+/// A test that passes any of these reruns is flaky, and an appeal would hide that.
+const RERUNS_BEFORE_APPEAL: u32 = 3;
 
 /// Owns its tests until each has a result. Those left when it is dropped were not run, so no path
 /// through the scheduler can lose one.
@@ -99,22 +103,38 @@ impl Group {
         // One thread is how a user says that tests disturb each other.
         let stage = if asked == Some(1) { pool::Stage::RunAlone } else { pool::Stage::Run };
         let indices = self.indices();
-        let (per_task, weight) = match program.dialect {
-            Dialect::MergedDoctests => (indices.len().div_ceil(threads), 1),
-            dialect if dialect.shares_process() && !self.sharing.isolate => {
-                (indices.len(), threads.min(indices.len()))
-            }
-            _ => (1, 1),
+        let (per_task, weight) = match program.dialect.shares_process() && !self.sharing.isolate {
+            true => (indices.len(), threads.min(indices.len())),
+            false => (1, 1),
         };
+        let forks = self.forks(program, threads).map(Arc::new);
         let mut duration_file = self.duration_file.take().filter(|_| per_task == indices.len());
         for share in indices.chunks(per_task.max(1)) {
-            let (mut part, program, appeal) =
-                (self.split_off(share), program.clone(), appeal.cloned());
+            let (mut part, program, forks, appeal) =
+                (self.split_off(share), program.clone(), forks.clone(), appeal.cloned());
             part.duration_file = duration_file.take();
             self.run.submit(self.placement.lane(stage), weight, move |_, share| {
-                part.execute(&program, threads, appeal, share)
+                part.execute(&program, forks.as_deref(), threads, appeal, share)
             });
         }
+    }
+
+    fn forks(&self, program: &Program, threads: usize) -> Option<Forks> {
+        if program.dialect == Dialect::MergedDoctests {
+            return Some(Forks::of_server());
+        }
+        self.placement.machine.emulated()?;
+        let is_worthwhile = self.sharing.isolate && self.members.len() > threads;
+        // An option that we do not know may change which thread libtest starts first.
+        let is_plain =
+            program.dialect == Dialect::Libtest && self.run.plan.selection.passed_on.is_empty();
+        if !(is_worthwhile && is_plain) {
+            return None;
+        }
+        let (builder, cancel) = (&self.placement.builder, &self.run.cancel);
+        let compile = |source: &str| builder.helper_library("xarch_forks", source, false, cancel);
+        let process = program.process.clone().with_env(&self.sharing.env);
+        Preload::prepare(&process, compile).map(Forks::of_libtest)
     }
 
     fn subjects(&self, program: &Arc<Program>, is_serial: bool) -> anyhow::Result<Vec<Subject>> {
@@ -140,6 +160,7 @@ impl Group {
     fn execute(
         mut self,
         program: &Program,
+        forks: Option<&Forks>,
         threads: usize,
         appeal: Option<Appeal>,
         share: &Share,
@@ -152,6 +173,7 @@ impl Group {
         let outside_tests = limits.values().copied().fold(LEAST_TIME_OUTSIDE_TESTS, Duration::max);
         let executor = Executor {
             launcher: &*ready.launcher,
+            forks,
             is_emulated: self.placement.machine.emulated().is_some(),
             program,
             env: &sharing.env,
@@ -180,41 +202,53 @@ impl Group {
         let mut failures = Vec::new();
         let wanted = self.indices();
         let mut left = wanted.len();
+        let may_rerun = appeal.is_some() || self.run.plan.retries > 0;
         executor.run(&wanted, &mut |finding| {
             let Some((index, outcome)) = self.outcome_in(finding, executor.program) else {
                 return;
             };
             left -= 1;
             share.shrink_to(left);
-            let has_failed = outcome.has_failed();
-            match &appeal {
-                Some(appeal) if has_failed && outcome.status != Status::TimedOut => {
-                    appeal(self.split_off(&[index]))
-                }
-                _ if has_failed
-                    && self.run.plan.retries > 0
-                    && self.members[&index].expected_failure.is_none() =>
-                {
-                    failures.push((index, outcome));
-                }
-                _ => self.settle(index, outcome),
+            match may_rerun && outcome.status.is_own_failure() {
+                true => failures.push((index, outcome)),
+                false => self.settle(index, outcome),
             }
         })?;
         for (index, mut outcome) in failures {
-            for retry in 1..=self.run.plan.retries {
-                let again = executor.alone(index, &mut |finding| {
-                    drop(self.outcome_in(finding, executor.program))
-                })?;
-                if again.is_some_and(|again| again.status == Status::Passed) {
-                    let reason =
-                        Some(format!("{} at first, and passed on retry {retry}", outcome.status));
-                    outcome = Outcome { status: Status::Flaky, reason, ..outcome };
-                    break;
-                }
+            if let Some(appeal) = appeal.as_ref().filter(|_| outcome.status != Status::TimedOut)
+                && self.rerun_until_pass(executor, index, RERUNS_BEFORE_APPEAL)?.is_none()
+            {
+                appeal(self.split_off(&[index]));
+                continue;
+            }
+            if self.members[&index].expected_failure.is_none()
+                && let Some(retry) =
+                    self.rerun_until_pass(executor, index, self.run.plan.retries)?
+            {
+                let reason =
+                    Some(format!("{} at first, and passed on retry {retry}", outcome.status));
+                outcome = Outcome { status: Status::Flaky, reason, ..outcome };
             }
             self.settle(index, outcome);
         }
         Ok(())
+    }
+
+    /// Returns the number of the rerun that passed.
+    fn rerun_until_pass(
+        &self,
+        executor: &Executor,
+        index: usize,
+        most: u32,
+    ) -> anyhow::Result<Option<u32>> {
+        for rerun in 1..=most {
+            let again = executor
+                .alone(index, &mut |finding| drop(self.outcome_in(finding, executor.program)))?;
+            if again.is_some_and(|again| again.status == Status::Passed) {
+                return Ok(Some(rerun));
+            }
+        }
+        Ok(None)
     }
 
     /// Passes on any finding that is no test's outcome.
@@ -242,7 +276,7 @@ impl Group {
             return;
         };
         let outcome = match (expected_failure, outcome.status) {
-            (Some(why), _) if outcome.has_failed() => {
+            (Some(why), _) if outcome.status.is_own_failure() => {
                 Outcome { status: Status::ExpectedFailure, reason: Some(why), ..outcome }
             }
             (Some(why), Status::Passed) => {
