@@ -10,6 +10,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind, Read, Write as _};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use xxhash_rust::xxh64::{Xxh64, xxh64};
@@ -18,7 +19,9 @@ use crate::files;
 
 /// The only folder of the cache that is ours to write and delete. The number is the format's.
 const PARTS: &str = "parts-v1";
+/// Its time is that of the entry's last use.
 const SEAL: &str = ".seal";
+const LONGEST_UNUSED: Duration = Duration::from_hours(30 * 24);
 
 /// What is known about an entry, such as its version.
 pub type Facts = BTreeMap<String, String>;
@@ -84,14 +87,21 @@ impl Cache {
         Ok(file)
     }
 
-    /// Removes what killed runs left half made. A folder whose lock is held is still in use.
-    pub fn sweep(&self) {
-        for staging in files::children(&self.parts()) {
-            if staging.extension().is_some_and(|it| it == "partial")
-                && let Ok(lock) = File::open(staging.with_extension("lock"))
+    /// Before `place` is made, removes what killed runs left half made, and other versions of the
+    /// same part that have long been unused. A folder whose lock is held is still in use.
+    pub fn sweep(&self, place: &Path) {
+        let is_superseded = |other: &Path| {
+            let used = fs::metadata(other.join(SEAL)).and_then(|seal| seal.modified());
+            part_of(other) == part_of(place)
+                && used.is_ok_and(|used| used.elapsed().is_ok_and(|idle| idle > LONGEST_UNUSED))
+        };
+        for other in files::children(&self.parts()) {
+            let is_partial = other.extension().is_some_and(|it| it == "partial");
+            if (is_partial || is_superseded(&other))
+                && let Ok(lock) = File::open(owner_of(&other).with_added_extension("lock"))
                 && lock.try_lock().is_ok()
             {
-                let _ = files::remove(&staging);
+                let _ = files::remove(&other);
             }
         }
     }
@@ -111,18 +121,26 @@ impl Cache {
         let mut freed = 0;
         // Lock files stay: another run may be waiting on one.
         for path in files::children(&self.parts()).iter().filter(|path| path.is_dir()) {
-            let owner = if path.extension().is_some_and(|it| it == "partial") {
-                path.with_extension("")
-            } else {
-                path.clone()
-            };
-            let _lock = self.lock(&owner, || {})?;
+            let _lock = self.lock(&owner_of(path), || {})?;
             freed += size(path);
             files::remove(&path.join(SEAL))?;
             files::remove(path)?;
         }
         Ok(freed)
     }
+}
+
+/// The entry whose lock guards `folder`, which is that entry or its staging folder.
+fn owner_of(folder: &Path) -> PathBuf {
+    match folder.extension().is_some_and(|it| it == "partial") {
+        true => folder.with_extension(""),
+        false => folder.to_owned(),
+    }
+}
+
+/// An entry's name without the digest of its key.
+fn part_of(place: &Path) -> Option<&str> {
+    Some(place.file_name()?.to_str()?.rsplit_once('-')?.0)
 }
 
 /// The bytes in the files under `dir`.
@@ -192,6 +210,8 @@ pub(crate) fn open(place: &Path, check: Check) -> Option<Entry> {
             _ => is_intact(place, line)?.then_some(())?,
         }
     }
+    // In a cache that we cannot write to, we remove nothing either.
+    let _ = File::open(place.join(SEAL)).and_then(|seal| seal.set_modified(SystemTime::now()));
     Some(Entry { dir: place.to_owned(), id, facts })
 }
 
@@ -221,8 +241,6 @@ fn hash_file(path: &Path) -> Result<u64> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::SystemTime;
-
     use super::*;
 
     fn sample(place: &Path) -> Entry {
@@ -261,6 +279,23 @@ mod tests {
             damage(&place);
             assert!(open(&place, Check::Full).is_none());
         }
+    }
+
+    #[test]
+    fn only_long_unused_versions_of_the_same_part_are_swept() {
+        let dir = tempfile::tempdir().unwrap();
+        let cache = Cache { root: dir.path().to_owned() };
+        let [unused, used, unrelated] =
+            [("std", "1"), ("std", "2"), ("qemu", "1")].map(|(name, key)| {
+                let place = cache.place(name, key);
+                let _lock = cache.lock(&place, || {}).unwrap();
+                let seal = File::open(sample(&place).dir.join(SEAL)).unwrap();
+                seal.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+                place
+            });
+        open(&used, Check::Quick).unwrap();
+        cache.sweep(&cache.place("std", "3"));
+        assert_eq!([unused, used, unrelated].map(|place| place.exists()), [false, true, true]);
     }
 
     #[test]

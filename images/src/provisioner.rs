@@ -239,7 +239,7 @@ impl Provisioner {
             self.notice(format!("{title} was damaged in the cache, and is being replaced"));
         }
         let step = self.step(title.to_owned());
-        self.cache.sweep();
+        self.cache.sweep(place);
         // Asked before the failed attempt's files are removed.
         let explain = |error: anyhow::Error| match self.cache.is_full() {
             true => {

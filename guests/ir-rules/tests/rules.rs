@@ -4,6 +4,9 @@ use guest_ir::dump::{Content, MethodDump, Phase};
 use guest_ir::runtime::Layout;
 use guest_ir::{Flags, front, optimise};
 use guest_ir_rules::{Cpu, Environment, FailureReport, MethodResult, Vocabulary, parse};
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::{Config, RngSeed};
 
 const ASSEMBLY: &str = "     0  # B0\n     0      li r3,1\n     4      lis r4,2\n     8      blr\n";
 
@@ -211,4 +214,37 @@ fn the_report_keeps_numbers_and_indents_by_the_width_of_the_methods() {
               * 4      lis r4,2
 "#;
     assert!(report.ends_with(expected), "{report}");
+}
+
+/// Rules spliced from scraps of the good and the malformed ones. Any may be refused, with a message.
+#[test]
+fn no_mixture_of_rules_panics() {
+    let good = [
+        r#"@IR(counts = {IRNode.STORE, ">= 2", "li .*", "!=1"}, phase = {AFTER_PARSING, PRINT_OPTO_ASSEMBLY})"#,
+        r#"@IR(failOn = {IRNode.MACH_NODE, "storeF", IRNode.LOAD}, applyIf = {"Inline", "true"})"#,
+    ];
+    let malformed = include_str!("malformed.txt").lines().filter(|line| line.starts_with('@'));
+    let samples = good.repeat(20).into_iter().chain(malformed);
+    let scraps: Vec<Vec<&str>> =
+        samples.map(|rule| rule.split_inclusive(['(', '{', '=', ',', '"']).collect()).collect();
+    let rule = (select(scraps.clone()), any::<Index>(), 0..3usize, select(scraps.concat()));
+    let config = Config {
+        cases: 2000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let accepted = std::cell::Cell::new(0);
+    proptest!(config, |((mut rule, at, cut, scrap) in rule)| {
+        let at = at.index(rule.len());
+        rule.splice(at..rule.len().min(at + cut), [scrap]);
+        let rule = rule.concat().replace("@Test", "");
+        let source = program(&format!("@Test {rule}"));
+        match front::parse(&source).map(|program| parse(&program, &Names).map(drop)) {
+            Ok(Ok(())) => accepted.set(accepted.get() + usize::from(report(&source).len() < 1 << 16)),
+            Ok(Err(errors)) => prop_assert!(!errors[0].to_string().is_empty()),
+            Err(_) => {}
+        }
+    });
+    assert!(accepted.get() > 20, "only {} rules were matched", accepted.get());
 }

@@ -138,11 +138,12 @@ fn become_process(
     warden.read_exact(&mut traced)?;
     // A crash must not leave a core file in the user's tree.
     setrlimit(Resource::RLIMIT_CORE, 0, getrlimit(Resource::RLIMIT_CORE)?.1)?;
-    let mut command = match emulator {
-        Some(emulator) => {
-            children::arrange(emulator, traced[0] != 0);
-            emulator.command(process.program.as_ref(), process.program.as_ref())
-        }
+    if let Some(emulator) = emulator {
+        children::arrange(emulator, traced[0] != 0);
+    }
+    // A program of the host's, such as rustdoc, may start foreign ones too.
+    let mut command = match emulator.as_ref().filter(|it| it.runs(&process.program)) {
+        Some(emulator) => emulator.command(process.program.as_ref(), process.program.as_ref()),
         None => Command::new(&process.program),
     };
     command.args(&process.args).current_dir(&process.cwd).env_clear().envs(&process.env);

@@ -7,7 +7,10 @@ use super::group::{Appeal, Group};
 use super::{Action, Outcome, Placement, Run};
 use crate::build::doctests::{Compiled, Doctests, Library};
 use crate::cancel::Cancel;
-use crate::report::model::Status;
+use crate::event::Event;
+use crate::report::model::{Mode, Status};
+
+const ALL_DOCTESTS: &str = "(all doctests)";
 
 #[derive(Clone)]
 struct Suite {
@@ -17,7 +20,9 @@ struct Suite {
 }
 
 pub fn schedule(run: &Arc<Run>, library: Library, placements: &[Placement]) -> anyhow::Result<()> {
-    let doctests = Doctests::find(library, &run.cancel)?;
+    let Some(doctests) = Doctests::find(library.clone(), &run.cancel)? else {
+        return leave_to_rustdoc(run, &library, placements);
+    };
     let listed = doctests.tests.iter().enumerate().map(|(index, test)| Listed {
         name: test.name.clone(),
         ignored: doctests.is_ignored(index).then(String::new),
@@ -44,6 +49,35 @@ pub fn schedule(run: &Arc<Run>, library: Library, placements: &[Placement]) -> a
                 }
             }
             suite.run_each_alone(group);
+        }
+    }
+    Ok(())
+}
+
+/// The slow route, which needs nothing unstable: rustdoc runs them all, and they are one test.
+fn leave_to_rustdoc(
+    run: &Arc<Run>,
+    library: &Library,
+    placements: &[Placement],
+) -> anyhow::Result<()> {
+    let cause = "this xarch does not know how this rustdoc lists doctests";
+    let package = &library.id.package;
+    run.events.emit(Event::Warning(format!(
+        "{cause}, so those of {package} run slowly, as one test named `{ALL_DOCTESTS}`: update xarch"
+    )));
+    let program = Arc::new(Program {
+        process: library.rustdoc_for_people(),
+        dialect: Dialect::Doctest,
+        tests: [Listed::named(ALL_DOCTESTS)].into(),
+    });
+    for placement in placements {
+        anyhow::ensure!(
+            placement.machine.mode() != Mode::System,
+            "{cause}, and rustdoc cannot run in system mode: update xarch, or leave doctests out with --tests"
+        );
+        run.ready(&placement.machine, Some(&placement.builder))?;
+        for group in Group::form(run, placement, &program.tests, false) {
+            group.submit(&program, None);
         }
     }
     Ok(())

@@ -81,3 +81,39 @@ fn a_library_gains_no_unstable_features_from_being_read() {
     let ours = fixture.test("--arch host --doc");
     assert_eq!(ours.code == Some(0), native.code == Some(0), "{ours}\n{native}");
 }
+
+#[test]
+fn a_doctest_that_fails_only_at_first_has_failed() {
+    let fixture = Fixture::library(
+        r#"//! ```
+//! let _fine = 1;
+//! ```
+//!
+//! ```
+//! assert!(std::fs::create_dir("mark").is_err());
+//! ```"#,
+    );
+    fixture
+        .test("--arch s390x --no-triage")
+        .exits(100)
+        .closes_with("1 passed, 1 failed, 0 skipped");
+}
+
+#[test]
+fn a_rustdoc_that_cannot_list_doctests_still_runs_them() {
+    let source = |order| format!("//! ```\n//! assert_eq!(1u16.to_ne_bytes(), {order});\n//! ```");
+    let fixture = Fixture::library("");
+    let real = std::path::Path::new(env!("CARGO")).with_file_name("rustdoc");
+    let rustdoc = fixture.path("rustdoc");
+    for (answer, order, code) in [
+        ("exit 1", "[0, 1]", 0),
+        (r#"echo '{"format_version":99,"doctests":[]}'; exit"#, "[1, 0]", 100),
+    ] {
+        let script =
+            format!("case \"$*\" in *format=doctest*) {answer};; esac\nexec {real:?} \"$@\"");
+        xarch_tests::write_program(&rustdoc, format!("#!/bin/sh\n{script}"));
+        fixture.write("src/lib.rs", source(order));
+        let ran = fixture.test_with("--arch s390x --no-triage", |it| it.env("RUSTDOC", &rustdoc));
+        ran.exits(code).says("run slowly").result("(all doctests)");
+    }
+}

@@ -4,6 +4,7 @@ mod children;
 mod config;
 mod doctests;
 mod faults;
+mod isolation;
 mod protocol;
 mod readme;
 mod triage;

@@ -5,7 +5,9 @@ use xarch_tests::{Fixture, Status};
 #[test]
 fn five_deaths_among_two_hundred_tests_are_each_named() {
     let fixture = Fixture::copy("crashes");
-    for machine in ["--arch s390x", "--arch ppc64le", "--arch host --isolate"] {
+    for machine in
+        ["--arch s390x", "--arch ppc64le", "--arch s390x --isolate", "--arch host --isolate"]
+    {
         let ran = fixture.test(&format!("{machine} --lib --timeout 4s --no-triage"));
         let ran = ran.exits(100).closes_with("200 passed, 5 failed, 0 skipped");
         assert_eq!(

@@ -75,3 +75,17 @@ fn odd_paths_and_no_home_make_no_difference() {
     });
     ran.exits(0);
 }
+
+#[test]
+#[cfg_attr(is_root, ignore = "root can write to any folder")]
+fn a_read_only_tree_needs_only_a_target_folder_elsewhere() {
+    let fixture = Fixture::library("//! ```\n//! let _fine = 1;\n//! ```\n#[test] fn fine() {}");
+    assert!(fixture.program(env!("CARGO"), "generate-lockfile").status().unwrap().success());
+    let chmod = |mode| fixture.program("chmod", &format!("-R {mode} .")).status().unwrap();
+    chmod("a-w");
+    let (refused, ran) =
+        (fixture.test("--arch s390x"), fixture.test("--arch s390x --target-dir ../out"));
+    chmod("u+w");
+    refused.exits(96).says("name a writable folder with --target-dir");
+    ran.exits(0).closes_with("2 passed, 0 failed, 0 skipped");
+}

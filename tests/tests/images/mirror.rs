@@ -4,14 +4,13 @@ use std::collections::HashMap;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use tempfile::TempDir;
-use xarch_tests::{Ran, xarch};
+use xarch_tests::{Ran, write_program, xarch};
 
 const TOY: &str = r#"
 name = "toy"
@@ -175,12 +174,6 @@ impl Site {
     pub fn works_with(&self, version: &str) -> Ran {
         self.run("exec program").exits(0).closes_with(&format!("emulator {version}"))
     }
-}
-
-pub fn write_program(path: &Path, content: impl AsRef<[u8]>) {
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(path, content).unwrap();
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
 fn serve(mut client: TcpStream, state: &Mutex<State>) -> std::io::Result<()> {

@@ -1,6 +1,6 @@
 //! C and C++ dependencies, and the linker.
 
-use xarch_tests::{Fixture, Status};
+use xarch_tests::{Fixture, Status, write_program};
 
 #[test]
 fn c_cpp_and_a_sysroot_library_need_no_installed_compiler() {

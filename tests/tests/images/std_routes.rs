@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use xarch_tests::eventually;
+use xarch_tests::{eventually, write_program};
 
-use crate::mirror::{Site, write_program};
+use crate::mirror::Site;
 use crate::provisioning::{SIGNALS, interrupt, start, with_a_mirror};
 
 const TOOLCHAIN: &str = "toolchains/stand-in";

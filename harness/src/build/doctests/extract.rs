@@ -1,13 +1,17 @@
 //! Asks rustdoc for a library's doctests.
 
+use std::ffi::OsStr;
+
 use serde::Deserialize;
 
 use super::{Library, compile};
 use crate::build::Refusal;
 use crate::cancel::Cancel;
+use crate::machine::Process;
+use crate::machine::output::Captured;
 use crate::report::model::Stage;
 
-/// The format is unstable, so any other version is refused, never guessed at.
+/// The format is unstable, so any other version is left to rustdoc, never guessed at.
 const FORMAT: u32 = 2;
 
 #[derive(Debug, Hash, Deserialize)]
@@ -98,43 +102,43 @@ impl Doctest {
     }
 }
 
-pub(super) fn extract(library: &Library, cancel: &Cancel) -> anyhow::Result<Vec<Doctest>> {
+/// Nothing if this rustdoc has no format that we know.
+pub(super) fn extract(library: &Library, cancel: &Cancel) -> anyhow::Result<Option<Vec<Doctest>>> {
+    let mut rustdoc = library.rustdoc_for_people();
+    rustdoc.args.retain(|argument| argument != "--test");
+    if !rustdoc.env.contains_key(OsStr::new("RUSTC_BOOTSTRAP")) && !library.toolchain.is_nightly {
+        rustdoc.args.push("-Zallow-features=".into());
+    }
+    let output = ask(&rustdoc, cancel)?;
+    if output.succeeded() {
+        return Ok(parse(&output.stdout));
+    }
+    let of_empty_crate = Process { args: vec!["-".into()], ..rustdoc };
+    if parse(&ask(&of_empty_crate, cancel)?.stdout).is_none() {
+        return Ok(None);
+    }
+    let (package, complaint) = (&library.id.package, output.stderr.trim_end());
+    let message = format!("rustdoc cannot read the doctests of {package}:\n{complaint}");
+    Err(Refusal { stage: Stage::Build, message }.into())
+}
+
+fn ask(rustdoc: &Process, cancel: &Cancel) -> anyhow::Result<Captured> {
+    let mut rustdoc = rustdoc.with_args(["-Zunstable-options", "--output-format=doctest"]);
+    // This only reads the library. The doctests themselves are compiled without it.
+    rustdoc.env.insert("RUSTC_BOOTSTRAP".into(), "1".into());
+    compile(&rustdoc, cancel)
+}
+
+fn parse(stdout: &str) -> Option<Vec<Doctest>> {
     #[derive(Deserialize)]
     struct Extracted {
         format_version: u32,
         doctests: Vec<Doctest>,
     }
 
-    let mut rustdoc = library.rustdoc.with_args(["-Zunstable-options", "--output-format=doctest"]);
-    rustdoc.args.retain(|argument| argument != "--test");
-    if let Some(at) = rustdoc.args.iter().position(|argument| argument == "--error-format") {
-        rustdoc.args[at + 1] = "human".into();
-    }
-    rustdoc.args.retain(|argument| !argument.as_encoded_bytes().starts_with(b"--json="));
-    // This only reads the library. The doctests themselves are compiled without it.
-    let users_choice = rustdoc.env.insert("RUSTC_BOOTSTRAP".into(), "1".into());
-    if users_choice.is_none() && !library.toolchain.is_nightly {
-        rustdoc.args.push("-Zallow-features=".into());
-    }
-    let output = compile(&rustdoc, cancel)?;
-    let package = &library.id.package;
-    if !output.succeeded() {
-        let message =
-            format!("rustdoc cannot read the doctests of {package}:\n{}", output.stderr.trim_end());
-        return Err(Refusal { stage: Stage::Build, message }.into());
-    }
     // A proc macro may have printed before it.
-    let json =
-        output.stdout.find(r#"{"format_version""#).map_or("", |start| &output.stdout[start..]);
-    match serde_json::from_str(json) {
-        Ok(Extracted { format_version: FORMAT, mut doctests }) => {
-            doctests.sort_by(|a, b| a.name.cmp(&b.name));
-            Ok(doctests)
-        }
-        _ => anyhow::bail!(
-            "rustdoc {} lists the doctests of {package} in a form that this xarch does not know: \
-             update xarch, or leave doctests out with --tests",
-            library.toolchain.version
-        ),
-    }
+    let json = &stdout[stdout.find(r#"{"format_version""#)?..];
+    let Extracted { format_version, mut doctests } = serde_json::from_str(json).ok()?;
+    doctests.sort_by(|a, b| a.name.cmp(&b.name));
+    (format_version == FORMAT).then_some(doctests)
 }

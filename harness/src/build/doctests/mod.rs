@@ -25,6 +25,7 @@ use crate::machine::{Ending, Environment, Process, forks};
 use crate::plan::BinaryId;
 
 /// What cargo asked rustdoc to test.
+#[derive(Clone)]
 pub struct Library {
     pub id: BinaryId,
     pub needs_host: bool,
@@ -92,9 +93,30 @@ pub(super) fn output_folder(rustdoc: &Process) -> Option<Utf8PathBuf> {
     Some(Utf8PathBuf::from(dependencies).parent()?.to_owned())
 }
 
+impl Library {
+    /// cargo's command, which runs every doctest, with plain messages and without a runner.
+    pub fn rustdoc_for_people(&self) -> Process {
+        let mut given = self.rustdoc.args.iter();
+        let mut args = Vec::new();
+        while let Some(argument) = given.next() {
+            match argument.to_str() {
+                Some("--error-format" | "--test-runtool" | "--test-runtool-arg") => {
+                    _ = given.next()
+                }
+                Some(option) if option.starts_with("--json=") => {}
+                _ => args.push(argument.clone()),
+            }
+        }
+        Process { args, ..self.rustdoc.clone() }
+    }
+}
+
 impl Doctests {
-    pub fn find(library: Library, cancel: &Cancel) -> anyhow::Result<Doctests> {
-        let tests = extract::extract(&library, cancel)?;
+    /// Nothing if this rustdoc cannot hand its doctests over.
+    pub fn find(library: Library, cancel: &Cancel) -> anyhow::Result<Option<Doctests>> {
+        let Some(tests) = extract::extract(&library, cancel)? else {
+            return Ok(None);
+        };
         let rustdoc = &library.rustdoc;
         let stamp = |entry: &str| {
             let metadata = fs::metadata(entry.split_once('=')?.1).ok()?;
@@ -117,7 +139,7 @@ impl Doctests {
         }
         in_use.lock_shared()?;
         fs::create_dir_all(&folder)?;
-        Ok(Doctests { tests, library, folder, _in_use: in_use })
+        Ok(Some(Doctests { tests, library, folder, _in_use: in_use }))
     }
 
     pub fn is_ignored(&self, index: usize) -> bool {
