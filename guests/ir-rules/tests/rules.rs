@@ -227,17 +227,19 @@ fn no_mixture_of_rules_panics() {
     let samples = good.repeat(20).into_iter().chain(malformed);
     let scraps: Vec<Vec<&str>> =
         samples.map(|rule| rule.split_inclusive(['(', '{', '=', ',', '"']).collect()).collect();
-    let rule = (select(scraps.clone()), any::<Index>(), 0..3usize, select(scraps.concat()));
+    let rule = (select(scraps.clone()), any::<[Index; 2]>(), any::<bool>());
+    let scraps = scraps.concat();
     let config = Config {
-        cases: 2000,
+        cases: 1000,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..Config::default()
     };
     let accepted = std::cell::Cell::new(0);
-    proptest!(config, |((mut rule, at, cut, scrap) in rule)| {
-        let at = at.index(rule.len());
-        rule.splice(at..rule.len().min(at + cut), [scrap]);
+    proptest!(config, |((mut rule, [place, choice], keeps_shape) in rule)| {
+        let place = place.get_mut(&mut rule);
+        let fits = |scrap: &&&str| !keeps_shape || scrap.chars().last() == place.chars().last();
+        *place = **choice.get(&Vec::from_iter(scraps.iter().filter(fits)));
         let rule = rule.concat().replace("@Test", "");
         let source = program(&format!("@Test {rule}"));
         match front::parse(&source).map(|program| parse(&program, &Names).map(drop)) {
@@ -246,5 +248,5 @@ fn no_mixture_of_rules_panics() {
             Err(_) => {}
         }
     });
-    assert!(accepted.get() > 20, "only {} rules were matched", accepted.get());
+    assert!(accepted.get() > 50, "only {} rules were matched", accepted.get());
 }
