@@ -20,6 +20,30 @@ fn random_programs_agree_with_the_interpreter() {
     }
 }
 
+/// ppc64le reaches only 32 KiB of a frame with one instruction.
+#[test]
+#[cfg_attr(
+    any(debug_assertions, not(any(target_arch = "s390x", target_arch = "powerpc64"))),
+    ignore = "executes s390x or ppc64le code, which is slow to make without --release"
+)]
+fn a_frame_may_exceed_a_displacement() {
+    let each = |line: fn(usize) -> String| String::from_iter((0..4200).map(line));
+    let source = format!(
+        "class Main {{
+            @DontInline static void add(long[] a, long by) {{ for (int i = 0; i < 4200; i++) a[i] += i * by; }}
+            public static void main(String[] x) {{
+                long[] a = new long[4200]; add(a, 3); {} add(a, 5); long sum = a[1]; {}
+                System.out.println(sum);
+            }}
+        }}",
+        each(|n| format!("long v{n} = a[{n}];")),
+        each(|n| format!("sum = sum * 31 + v{n};")),
+    );
+    let program = front::parse(&source).unwrap();
+    let outcome = |engine: Engine| engine.outcome(&program, &Flags::default()).unwrap();
+    assert_eq!(outcome(Engine::Compiled(Variant::host().unwrap())), outcome(Engine::Interpreter));
+}
+
 #[test]
 #[cfg_attr(
     any(target_arch = "s390x", target_arch = "powerpc64"),

@@ -98,8 +98,6 @@ impl MutatorState {
     pub const TOP: u32 = offset_of!(Self, top) as u32;
     /// The end of the allocation window, 64 bits.
     pub const END: u32 = offset_of!(Self, end) as u32;
-    /// What a soft reference's `get` copies into its timestamp, 64 bits.
-    pub const SOFT_CLOCK: u32 = offset_of!(Self, soft_clock) as u32;
     /// Non-zero while the barriers must log, 32 bits. It changes only at safepoints.
     pub const MARKING: u32 = offset_of!(Self, marking) as u32;
     /// Non-zero when the mutator should come to a safepoint, 32 bits.

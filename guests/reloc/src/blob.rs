@@ -116,10 +116,6 @@ impl<I: Isa, M> Blob<I, M> {
         self.labels[label.0].ok_or(Error::Unbound(label))
     }
 
-    pub fn slot_address(&self, slot: Slot) -> u64 {
-        self.address + self.sections.slot(slot) as u64
-    }
-
     pub fn call_places(&self, call: Call) -> CallPlaces {
         self.call_site(call).places
     }

@@ -73,6 +73,30 @@ fn an_edit_anywhere_is_seen() {
 }
 
 #[test]
+fn what_a_macro_reads_is_an_input_too() {
+    let doctest = |attribute| {
+        format!(
+            "//! ```{attribute}\n//! assert_eq!(probe::text!(), probe::variable!());\n//! ```\n"
+        )
+    };
+    let fixture = Fixture::library(&format!(
+        r#"{}#[macro_export] macro_rules! variable {{ () => {{ env!("WORD") }} }}
+        #[macro_export] macro_rules! text {{
+            () => {{ include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/a word")) }}
+        }}"#,
+        ["", "", "standalone_crate"].map(doctest).concat()
+    ));
+    let run =
+        |word: &str| fixture.test_with("--arch s390x --doc --no-triage", |it| it.env("WORD", word));
+    fixture.write("a word", "one");
+    run("one").closes_with("3 passed, 0 failed, 0 skipped");
+    run("two").closes_with("0 passed, 3 failed, 0 skipped");
+    run("one").closes_with("3 passed, 0 failed, 0 skipped");
+    fixture.write("a word", "two");
+    run("one").closes_with("0 passed, 3 failed, 0 skipped");
+}
+
+#[test]
 fn a_library_gains_no_unstable_features_from_being_read() {
     let fixture = Fixture::library(
         "#![cfg_attr(doctest, feature(never_type))]\n//! ```\n//! let _fine = 1;\n//! ```",

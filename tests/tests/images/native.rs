@@ -8,10 +8,7 @@ fn c_cpp_and_a_sysroot_library_need_no_installed_compiler() {
     // A build that finds a cross compiler on PATH gets one that fails.
     for triple in ["s390x-linux-gnu", "powerpc64le-linux-gnu"] {
         for tool in ["gcc", "g++", "ar", "as", "ld"] {
-            crate::mirror::write_program(
-                &fixture.path(&format!("bin/{triple}-{tool}")),
-                "#!/bin/sh\nexit 1\n",
-            );
+            write_program(&fixture.path(&format!("bin/{triple}-{tool}")), "#!/bin/sh\nexit 1\n");
         }
     }
     let path = format!("{}:{}", fixture.path("bin").display(), std::env::var("PATH").unwrap());

@@ -91,10 +91,6 @@ impl Cfg {
         self.dominators.common(a, b)
     }
 
-    pub fn loop_depth(&self, block: BlockId) -> u32 {
-        (self.blocks[block].innermost_loop).map_or(0, |id| self.loops[id].depth)
-    }
-
     /// Whether a block is in a loop, or in one nested inside it.
     pub fn loop_contains(&self, outer: LoopId, block: BlockId) -> bool {
         let mut at = self.blocks[block].innermost_loop;

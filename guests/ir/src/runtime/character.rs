@@ -1,4 +1,6 @@
 //! The general path of the `Character` predicates, for every code point of Unicode 13.
+//!
+//! It shares nothing with the intrinsics, so that the interpreter can judge them.
 
 use crate::program::CharacterClass;
 use unicode_general_category::{GeneralCategory, get_general_category};

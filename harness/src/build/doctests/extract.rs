@@ -83,11 +83,6 @@ impl Doctest {
         }
     }
 
-    /// Whether compiling it reads files or variables, whose changes we would not see.
-    pub(super) fn reads_other_inputs(&self) -> bool {
-        ["include", "env!", "#[path"].iter().any(|word| self.original_code.contains(word))
-    }
-
     /// The whole crate, and how many lines rustdoc has put before the author's.
     pub(super) fn source(&self) -> (String, usize) {
         let Some(code) = &self.code else {

@@ -10,7 +10,9 @@ use crate::machine::forks::SERVER;
 use crate::machine::{REQUESTS_FD, RESULTS_FD};
 
 /// Signs that code reaches beyond its module, or asks where it is.
-const TELLTALES: [&str; 20] = [
+const TELLTALES: [&str; 22] = [
+    "include",
+    "#[path",
     "crate::",
     "super",
     "no_mangle",
@@ -49,7 +51,6 @@ pub fn crate_root(test: &Doctest, edition: &str) -> Option<BTreeSet<String>> {
     if attributes.compile_fail
         || attributes.standalone_crate
         || attributes.test_harness
-        || test.reads_other_inputs()
         || TELLTALES.iter().any(|word| source.contains(word))
         || crate_level.contains("missing_docs")
         || !source.split("#![").skip(1).all(is_lint_level)

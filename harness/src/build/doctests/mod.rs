@@ -4,6 +4,7 @@
 //! are [merged](merge) into one program, and what is compiled is kept while its inputs stand.
 
 mod extract;
+mod inputs;
 mod merge;
 
 use std::collections::{BTreeMap, HashSet};
@@ -13,7 +14,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use xarch_images::{Toolchain, write_if_changed};
 
 pub use self::extract::Doctest;
@@ -56,6 +57,9 @@ pub enum Compiled {
         output: String,
     },
 }
+
+/// Written beside a program once it is compiled. A merged program's names its members.
+const DONE: &str = "done";
 
 /// rustdoc's options that it hands on to rustc, each with a value.
 const SHARED_OPTIONS: [&str; 10] = [
@@ -150,12 +154,14 @@ impl Doctests {
         test.attributes.edition.as_deref().unwrap_or(&self.library.edition)
     }
 
-    fn rustc(&self, edition: &str) -> Process {
+    fn rustc(&self, edition: &str, folder: &Utf8Path) -> Process {
         let rustdoc = &self.library.rustdoc;
         let mut args = vec![
             format!("--edition={edition}"),
             "--crate-name=rust_out".into(),
             "--crate-type=bin".into(),
+            "--emit=dep-info".into(),
+            format!("--out-dir={folder}"),
         ];
         for option in SHARED_OPTIONS {
             let name = if option == "--library-path" { "-L" } else { option };
@@ -191,9 +197,11 @@ impl Doctests {
     pub fn compile_alone(&self, index: usize, cancel: &Cancel) -> anyhow::Result<Compiled> {
         let test = &self.tests[index];
         let (folder, _lock) = self.claim(&index.to_string())?;
-        let (program, done) = (folder.join("rust_out"), folder.join("done"));
-        if test.reads_other_inputs() || !done.exists() {
-            if let Some((reason, output)) = self.complaint(test, &folder, &program, cancel)? {
+        let (program, done) = (folder.join("rust_out"), folder.join(DONE));
+        let file = folder.join("source.rs");
+        if !(done.exists() && inputs::are_unchanged(&file, &self.library.rustdoc)) {
+            forget(&folder)?;
+            if let Some((reason, output)) = self.complaint(test, &folder, &file, cancel)? {
                 return Ok(Compiled::Failed { reason, output });
             }
             write_if_changed(done.as_ref(), b"", 0o644)?;
@@ -208,24 +216,18 @@ impl Doctests {
     fn complaint(
         &self,
         test: &Doctest,
-        folder: &Utf8PathBuf,
-        program: &Utf8PathBuf,
+        folder: &Utf8Path,
+        file: &Utf8Path,
         cancel: &Cancel,
     ) -> anyhow::Result<Option<(String, String)>> {
         let attributes = &test.attributes;
         let (source, lines_before) = test.source();
-        let file = folder.join("source.rs");
-        fs::write(&file, source)?;
-        let mut rustc = self.rustc(self.edition(test)).with_args([
-            "-Ccodegen-units=1",
-            "-o",
-            program.as_str(),
-            "-",
-        ]);
+        fs::write(file, source)?;
+        let is_only_checked = attributes.no_run && !attributes.compile_fail;
+        let product = if is_only_checked { "--emit=metadata" } else { "--emit=link" };
+        let mut rustc =
+            self.rustc(self.edition(test), folder).with_args(["-Ccodegen-units=1", product, "-"]);
         rustc.args.extend(attributes.test_harness.then(|| "--test".into()));
-        rustc.args.extend(
-            (attributes.no_run && !attributes.compile_fail).then(|| "--emit=metadata".into()),
-        );
         // With these and the source on its input, rustc takes the text to lie in the documented
         // file: messages point there, and `include!` starts from there.
         let first_line = test.line as isize - lines_before as isize;
@@ -275,21 +277,22 @@ impl Doctests {
         cancel: &Cancel,
     ) -> anyhow::Result<(Process, Vec<usize>)> {
         let (folder, _lock) = self.claim(&format!("merged-{}", set[0]))?;
-        let (program, record) = (folder.join("rust_out"), folder.join("members.json"));
+        let (program, record) = (folder.join("rust_out"), folder.join(DONE));
+        let root = folder.join("main.rs");
         if let Some(members) =
             fs::read(&record).ok().and_then(|json| serde_json::from_slice(&json).ok())
+            && inputs::are_unchanged(&root, &self.library.rustdoc)
         {
             return Ok((self.runnable(program), members));
         }
+        forget(&folder)?;
         let edition = self.edition(&self.tests[set[0]]);
         for &index in set {
             fs::write(folder.join(merge::module_file(index)), merge::module(&self.tests[index]))?;
         }
-        let root = folder.join("main.rs");
-        let rustc = self.rustc(edition).with_args([
+        let rustc = self.rustc(edition, &folder).with_args([
             "--error-format=short",
-            "-o",
-            program.as_str(),
+            "--emit=link",
             root.as_str(),
         ]);
         let mut members = set.to_vec();
@@ -310,6 +313,12 @@ impl Doctests {
         }
         Ok((self.runnable(program), members))
     }
+}
+
+/// Removes the records of an earlier compile. Its program stays, as another run may be using it.
+fn forget(folder: &Utf8Path) -> std::io::Result<()> {
+    let records = [DONE, inputs::LIST].map(|name| folder.join(name));
+    records.iter().filter(|record| record.exists()).try_for_each(fs::remove_file)
 }
 
 /// A compiler that was killed has not refused the code.

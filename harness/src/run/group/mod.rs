@@ -4,7 +4,7 @@ mod forming;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::dialect::{Dialect, Program};
@@ -90,7 +90,7 @@ impl Group {
         if self.sharing.serial { Some(1) } else { asked.map(usize::from) }
     }
 
-    pub fn submit(mut self, program: &Arc<Program>, appeal: Option<&Appeal>) {
+    pub fn submit(self, program: &Arc<Program>, appeal: Option<&Appeal>) {
         let asked = self.threads_asked(program);
         if let Action::Inspect(found) = &self.run.action {
             return self.run.attempt(|| {
@@ -102,21 +102,29 @@ impl Group {
         let threads = asked.unwrap_or(self.run.plan.jobs.get());
         // One thread is how a user says that tests disturb each other.
         let stage = if asked == Some(1) { pool::Stage::RunAlone } else { pool::Stage::Run };
-        let indices = self.indices();
-        let (per_task, weight) = match program.dialect.shares_process() && !self.sharing.isolate {
-            true => (indices.len(), threads.min(indices.len())),
-            false => (1, 1),
-        };
-        let forks = self.forks(program, threads).map(Arc::new);
-        let mut duration_file = self.duration_file.take().filter(|_| per_task == indices.len());
-        for share in indices.chunks(per_task.max(1)) {
-            let (mut part, program, forks, appeal) =
-                (self.split_off(share), program.clone(), forks.clone(), appeal.cloned());
-            part.duration_file = duration_file.take();
-            self.run.submit(self.placement.lane(stage), weight, move |_, share| {
-                part.execute(&program, forks.as_deref(), threads, appeal, share)
+        let count = self.members.len();
+        let (run, lane) = (self.run.clone(), self.placement.lane(stage));
+        let (program, appeal) = (program.clone(), appeal.cloned());
+        if program.dialect.shares_process() && !self.sharing.isolate {
+            return run.submit(lane, threads.min(count), move |_, share| {
+                self.execute(&program, None, threads, appeal, share)
             });
         }
+        // Each task takes its test only when it starts, so that a waiting one costs little memory.
+        let shared = Arc::new((self.forks(&program, threads), program, appeal, Mutex::new(self)));
+        for _ in 0..count {
+            let shared = shared.clone();
+            run.submit(lane.clone(), 1, move |_, share| {
+                let (forks, program, appeal, rest) = &*shared;
+                let next = rest.lock().unwrap().split_off_first();
+                next.execute(program, forks.as_ref(), threads, appeal.clone(), share)
+            });
+        }
+    }
+
+    fn split_off_first(&mut self) -> Group {
+        let first = self.members.keys().next().copied();
+        self.split_off(first.as_slice())
     }
 
     fn forks(&self, program: &Program, threads: usize) -> Option<Forks> {

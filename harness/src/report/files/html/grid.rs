@@ -1,7 +1,7 @@
 //! The grid of tests by machines. It travels as data, and `grid.js` draws a page of it at a time.
 
 use maud::{Markup, PreEscaped, html};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::output;
 use crate::report::files::digest::{self, Cell, Change, Digest, Standing};
@@ -44,10 +44,10 @@ pub fn section(digest: &Digest<'_>) -> Markup {
         },
         cells: row.cells.iter().map(|c| c.map(grid_cell)).collect(),
     });
+    let mut json = Vec::new();
+    serde_json::Serializer::new(&mut json).collect_seq(rows).expect("rows are plain data");
     // With no `<` in it, nothing in the data can end the script element.
-    let data = serde_json::to_string(&rows.collect::<Vec<_>>())
-        .expect("rows are plain data")
-        .replace('<', "\\u003c");
+    let data = String::from_utf8(json).expect("JSON is UTF-8").replace('<', "\\u003c");
     html! {
         section {
             h2 { "Tests by machine" }
