@@ -4,6 +4,7 @@ mod dialect;
 mod doctests;
 mod executor;
 mod group;
+mod history;
 mod listing;
 mod pool;
 mod results;
@@ -17,6 +18,7 @@ use std::time::Duration;
 
 use self::dialect::Dialect;
 use self::group::Group;
+use self::history::History;
 use self::listing::{Lister, Unlistable};
 use self::pool::{Lane, Pool, Share};
 pub use self::subject::{Subject, subjects};
@@ -79,7 +81,8 @@ struct Placement {
     builder: Arc<Builder>,
     machine: Machine,
     binary: BinaryId,
-    expected: Duration,
+    /// Doctests have none.
+    history: Option<Arc<History>>,
 }
 
 /// Returns when every listed test has had its event.
@@ -179,29 +182,12 @@ impl Run {
                 filter,
                 console,
                 &self.cancel,
-                |binaries| {
-                    let mut timed: Vec<_> = binaries
-                        .into_iter()
-                        .map(|binary| (last_duration(&binary), binary))
-                        .collect();
-                    timed.sort_by_key(|(expected, _)| Reverse(*expected));
-                    for (expected, binary) in timed {
-                        for placement in
-                            self.placements(builder, &binary.id, binary.needs_host, expected)
-                        {
-                            let binary = binary.clone();
-                            self.submit(placement.lane(pool::Stage::Prepare), 1, move |run, _| {
-                                run.list(&placement, &binary)
-                            });
-                        }
-                    }
-                },
+                |binaries| self.submit_listings(builder, binaries),
             )?;
         }
         if plan.wants_doctests() {
             for library in builder.libraries(plan.targets.doc, console, &self.cancel)? {
-                let placements =
-                    self.placements(builder, &library.id, library.needs_host, Duration::ZERO);
+                let placements = self.placements(builder, &library.id, library.needs_host);
                 if let Some(first) = placements.first() {
                     self.submit(first.lane(pool::Stage::Prepare), 1, move |run, _| {
                         doctests::schedule(run, library, &placements)
@@ -216,12 +202,26 @@ impl Run {
             .try_for_each(|machine| self.ready(machine, Some(builder)).map(drop))
     }
 
+    fn submit_listings(self: &Arc<Self>, builder: &Arc<Builder>, binaries: Vec<Binary>) {
+        let mut tasks = Vec::new();
+        for binary in binaries {
+            for placement in self.placements(builder, &binary.id, binary.needs_host) {
+                let history = Some(Arc::new(History::of(&binary)));
+                tasks.push((Placement { history, ..placement }, binary.clone()));
+            }
+        }
+        tasks.sort_by_cached_key(|(placement, _)| placement.lane(pool::Stage::Prepare));
+        for (placement, binary) in tasks {
+            let lane = placement.lane(pool::Stage::Prepare);
+            self.submit(lane, 1, move |run, _| run.list(&placement, &binary));
+        }
+    }
+
     fn placements(
         &self,
         builder: &Arc<Builder>,
         binary: &BinaryId,
         needs_host: bool,
-        expected: Duration,
     ) -> Vec<Placement> {
         let machines = if needs_host { &[Machine::Host][..] } else { &builder.build.machines };
         let is_new =
@@ -230,7 +230,7 @@ impl Run {
             builder: builder.clone(),
             machine: machine.clone(),
             binary: binary.clone(),
-            expected,
+            history: None,
         };
         machines
             .iter()
@@ -277,14 +277,11 @@ impl Run {
         };
         let groups =
             Group::form(self, placement, &program.tests, program.dialect == Dialect::Opaque);
-        let is_whole =
-            groups.len() == 1 && selection.verbatim.is_empty() && self.plan.focus.is_none();
-        for mut group in groups {
-            if is_whole {
-                group.duration_file = Some(listing::beside(binary, "xarch-seconds"));
-            }
-            group.submit(&program, None);
+        let is_whole = selection.verbatim.is_empty() && self.plan.focus.is_none();
+        if let Some(history) = placement.history.as_ref().filter(|_| is_whole) {
+            history.expect(groups.iter().map(Group::len).sum());
         }
+        groups.into_iter().for_each(|group| group.submit(&program, None));
         Ok(())
     }
 }
@@ -292,21 +289,11 @@ impl Run {
 /// A short `--timeout` is meant for tests, not for an emulator's start on a busy host.
 const LEAST_TIME_OUTSIDE_TESTS: Duration = Duration::from_secs(20);
 
-/// How long the binary took last time. An unknown one may be the longest.
-fn last_duration(binary: &Binary) -> Duration {
-    let text =
-        std::fs::read_to_string(listing::beside(binary, "xarch-seconds")).unwrap_or_default();
-    text.parse()
-        .ok()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-        .unwrap_or(Duration::MAX)
-}
-
 impl Placement {
     fn lane(&self, stage: pool::Stage) -> Lane {
         Lane {
             stage,
-            expected: Reverse(self.expected),
+            expected: Reverse(self.history.as_ref().map_or(Duration::ZERO, |it| it.expected())),
             binary: self.binary.clone(),
             machine: self.machine.id(),
         }

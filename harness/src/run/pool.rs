@@ -76,7 +76,9 @@ impl State {
     }
 
     fn take(&mut self, jobs: usize) -> Option<(Lane, usize, Work)> {
-        let lane = self.lanes.keys().find(|lane| self.load < jobs && self.admits(lane))?.clone();
+        // Preparing never waits for weight, or its work would be left to the end, with one core.
+        let has_room = |lane: &Lane| self.load < jobs || lane.stage == Stage::Prepare;
+        let lane = self.lanes.keys().find(|lane| has_room(lane) && self.admits(lane))?.clone();
         let queue = self.lanes.get_mut(&lane)?;
         let (weight, work) = queue.pop_front()?;
         if queue.is_empty() {

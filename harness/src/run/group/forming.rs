@@ -102,7 +102,6 @@ impl Group {
                     placement,
                     sharing: Arc::new(sharing),
                     members,
-                    duration_file: None,
                 });
             }
         }

@@ -2,10 +2,10 @@
 
 mod forming;
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::dialect::{Dialect, Program};
 use super::executor::{Executor, Finding};
@@ -30,8 +30,6 @@ pub struct Group {
     sharing: Arc<Sharing>,
     /// By position in the binary's list.
     members: BTreeMap<usize, Member>,
-    /// Where to note how long the tests took, for the next run's order.
-    pub duration_file: Option<PathBuf>,
 }
 
 /// What tests must agree on to share a process.
@@ -50,6 +48,10 @@ struct Member {
 }
 
 impl Group {
+    pub fn len(&self) -> usize {
+        self.members.len()
+    }
+
     pub fn indices(&self) -> Vec<usize> {
         self.members.keys().copied().collect()
     }
@@ -59,7 +61,7 @@ impl Group {
         let members = indices.iter().filter_map(|index| self.members.remove_entry(index)).collect();
         let (run, placement, sharing) =
             (self.run.clone(), self.placement.clone(), self.sharing.clone());
-        Group { run, placement, sharing, members, duration_file: None }
+        Group { run, placement, sharing, members }
     }
 
     /// Queues work that this group needs before it can run.
@@ -102,29 +104,31 @@ impl Group {
         let threads = asked.unwrap_or(self.run.plan.jobs.get());
         // One thread is how a user says that tests disturb each other.
         let stage = if asked == Some(1) { pool::Stage::RunAlone } else { pool::Stage::Run };
-        let count = self.members.len();
+        let history = self.placement.history.clone();
         let (run, lane) = (self.run.clone(), self.placement.lane(stage));
         let (program, appeal) = (program.clone(), appeal.cloned());
         if program.dialect.shares_process() && !self.sharing.isolate {
-            return run.submit(lane, threads.min(count), move |_, share| {
+            let needed = history.map_or(threads, |history| history.cores_needed());
+            return run.submit(lane, threads.min(self.len()).min(needed), move |_, share| {
                 self.execute(&program, None, threads, appeal, share)
             });
         }
+        // A slow test must not be left to the end, unless the user has asked for one at a time.
+        let history = history.filter(|_| threads > 1);
+        let mut order = self.indices();
+        order.sort_by_cached_key(|index| {
+            Reverse(history.as_ref().and_then(|it| it.expected_of(&self.members[index].name)))
+        });
         // Each task takes its test only when it starts, so that a waiting one costs little memory.
         let shared = Arc::new((self.forks(&program, threads), program, appeal, Mutex::new(self)));
-        for _ in 0..count {
+        for index in order {
             let shared = shared.clone();
             run.submit(lane.clone(), 1, move |_, share| {
                 let (forks, program, appeal, rest) = &*shared;
-                let next = rest.lock().unwrap().split_off_first();
+                let next = rest.lock().unwrap().split_off(&[index]);
                 next.execute(program, forks.as_ref(), threads, appeal.clone(), share)
             });
         }
-    }
-
-    fn split_off_first(&mut self) -> Group {
-        let first = self.members.keys().next().copied();
-        self.split_off(first.as_slice())
     }
 
     fn forks(&self, program: &Program, threads: usize) -> Option<Forks> {
@@ -190,14 +194,9 @@ impl Group {
             timeout: &|index| index.map_or(outside_tests, |index| limits[&index]),
             cancel: &run.cancel,
         };
-        let started = Instant::now();
         run.events.emit(Event::Busy(id.clone()));
         let ran = self.run_and_retry(&executor, appeal, share);
         run.events.emit(Event::Idle(id));
-        if let Some(file) = self.duration_file.take().filter(|_| !run.cancel.is_requested()) {
-            // Without it, the next run only has a poorer order.
-            let _ = std::fs::write(file, started.elapsed().as_secs_f64().to_string());
-        }
         ran
     }
 
@@ -283,6 +282,9 @@ impl Group {
         let Some(Member { name, expected_failure, .. }) = self.members.remove(&index) else {
             return;
         };
+        if let Some(history) = &self.placement.history {
+            history.note(&name, outcome.seconds.unwrap_or_default());
+        }
         let outcome = match (expected_failure, outcome.status) {
             (Some(why), _) if outcome.status.is_own_failure() => {
                 Outcome { status: Status::ExpectedFailure, reason: Some(why), ..outcome }
