@@ -1,18 +1,20 @@
 //! Compiles code of our own that is to be loaded into a test.
 
+use std::path::Path;
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
+use xarch_images::Facts;
 
 use super::Builder;
-use super::files::{digest, lock_folder};
 use crate::cancel::Cancel;
 use crate::machine::Process;
 use crate::machine::local::Local;
 use crate::machine::output::capture;
 
 impl Builder {
-    /// Compiles one source file of ours into a shared library for this build's machines.
+    /// Compiles one source file of ours into a shared library for this build's machines. It is kept
+    /// in the cache, as it holds nothing of the workspace's.
     pub fn helper_library(
         &self,
         name: &str,
@@ -22,23 +24,13 @@ impl Builder {
     ) -> anyhow::Result<Utf8PathBuf> {
         let project = self.project();
         let cross = self.cross.as_ref().filter(|_| !for_host);
-        let key = digest(&(source, &project.toolchain.version, cross.map(|cross| &cross.linker)));
-        let folder = project.target_dir.join(format!("xarch/helpers/{key:016x}"));
-        let _lock = lock_folder(&folder)?;
-        let (file, library) =
-            (folder.join(format!("{name}.rs")), folder.join(format!("lib{name}.so")));
-        if !library.exists() {
+        let compile = |folder: &Path| {
+            let file = folder.join(format!("{name}.rs"));
             std::fs::write(&file, source)?;
             let program = cross.map_or(&project.toolchain.rustc, |cross| &cross.rustc).clone();
-            let mut rustc = Process { program, ..project.cargo.clone() }.with_args([
-                "--edition=2024",
-                "--crate-type=cdylib",
-                "--crate-name",
-                name,
-                "--out-dir",
-                folder.as_str(),
-                file.as_str(),
-            ]);
+            let mut rustc = Process { program, ..project.cargo.clone() }
+                .with_args(["--edition=2024", "--crate-type=cdylib", "--crate-name", name])
+                .with_args(["--out-dir".as_ref(), folder, &file]);
             rustc.env.insert("RUSTC_BOOTSTRAP".into(), name.into());
             if let Some(cross) = cross {
                 rustc = rustc.with_args([
@@ -47,8 +39,16 @@ impl Builder {
                 ]);
             }
             let output = capture(&Local::tools(), &rustc, Duration::MAX, cancel)?;
-            anyhow::ensure!(output.succeeded(), "cannot compile {file}:\n{}", output.stderr);
-        }
-        Ok(library)
+            anyhow::ensure!(output.succeeded(), "rustc refused it:\n{}", output.stderr);
+            Ok(Facts::new())
+        };
+        let target = cross.map(|cross| (&cross.std_library_dir, &cross.parts, self.target_cpu()));
+        let key = format!(
+            "{:?}",
+            (source, &project.toolchain.commit, &project.toolchain.version, target)
+        );
+        let entry =
+            self.session.provisioner.derive(name, &key, &format!("the library {name}"), compile)?;
+        Ok(entry.dir.join(format!("lib{name}.so")).try_into()?)
     }
 }

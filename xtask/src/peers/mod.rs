@@ -34,12 +34,22 @@ pub struct Peers {
     cases: Vec<Case>,
     #[arg(long, value_delimiter = ',', default_value = "s390x,ppc64le")]
     arch: Vec<String>,
+    /// Give the peers this QEMU, without trying which is faster
+    #[arg(long, value_name = "RELEASE")]
+    peers_qemu: Option<Release>,
     /// How often each command is timed
     #[arg(long, value_name = "N", default_value = "3")]
     repeats: NonZeroUsize,
     /// Where the crates and their builds go [default: target/peers]
     #[arg(long, value_name = "DIR")]
     scratch: Option<Utf8PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Release {
+    /// The one that xarch uses
+    Debian13,
+    Debian12,
 }
 
 #[derive(Deserialize)]
@@ -121,8 +131,10 @@ impl Peers {
         cases: &[Case],
         has_nextest: bool,
     ) -> anyhow::Result<Samples> {
-        if cases != [Case::System] {
-            track.choose_peers(has_nextest)?;
+        match self.peers_qemu {
+            Some(release) => track.emulator = &track.usual.emulators[release as usize],
+            None if cases == [Case::System] => {}
+            None => track.choose_peers(has_nextest)?,
         }
         let steps = cases.iter().flat_map(|case| case.steps(track.is_nextest_close));
         let mut order = Vec::from_iter(BTreeSet::from_iter(steps));

@@ -22,13 +22,13 @@ const CLOSE: f64 = 1.15;
 pub struct Track<'a> {
     sh: &'a Shell,
     subject: &'a Subject,
-    usual: &'a Usual,
+    pub usual: &'a Usual,
     dir: Utf8PathBuf,
     pub emulator: &'a UserEmulator,
     /// Whether nextest may be the faster peer.
     pub is_nextest_close: bool,
-    /// The lanes in which all is built, each with the tool that it is ready for.
-    warm: BTreeSet<(Utf8PathBuf, Tool)>,
+    /// The lanes in which all is built.
+    warm: BTreeSet<Utf8PathBuf>,
     /// Trials that can stand for the first round's measurements.
     trials: BTreeMap<Step, Sample>,
 }
@@ -47,7 +47,7 @@ impl<'a> Track<'a> {
             usual,
             dir: scratch.join(subject.folder_name()),
             emulator: &usual.emulators[0],
-            is_nextest_close: false,
+            is_nextest_close: true,
             warm: BTreeSet::new(),
             trials: BTreeMap::new(),
         }
@@ -82,19 +82,18 @@ impl<'a> Track<'a> {
         let lane = self.lane(step)?;
         let _dir = self.sh.push_dir(&lane);
         let _target = self.sh.push_env("CARGO_TARGET_DIR", lane.join("target"));
-        if step.state != State::Clean && !self.warm.contains(&(lane.clone(), step.tool)) {
-            self.warm_up(
-                Step {
-                    scope: if step.tool == Tool::XarchIsolated { step.scope } else { Scope::All },
-                    ..step
-                },
-                &lane,
-            )?;
+        if step.state != State::Clean && !self.warm.contains(&lane) {
+            self.warm_up(step, &lane)?;
         }
-        if step.state != State::Built {
-            self.warm.retain(|(other, _)| *other != lane);
+        if step.tool == Tool::XarchSystem {
+            let setup = ["setup", "--mode=system", "--arch", &self.usual.arch.name];
+            chores::xarch(self.sh)?.args(setup).output()?;
         }
-        self.warm.insert((lane.clone(), step.tool));
+        // After a change, only a step with doctests builds everything.
+        match step.state == State::Built || step.scope == Scope::All {
+            true => self.warm.insert(lane.clone()),
+            false => self.warm.remove(&lane),
+        };
         match step.state {
             State::Built => {}
             State::Edited => self.edit(&lane)?,
@@ -146,12 +145,13 @@ impl<'a> Track<'a> {
         Ok(lane)
     }
 
-    /// The peers keep nothing but cargo's build, so a listing is enough to warm them.
+    /// The peers keep nothing but cargo's build, so a listing is enough to warm them. xarch also keeps
+    /// its doctests and each binary's times, which takes a whole run.
     fn warm_up(&self, step: Step, lane: &Utf8Path) -> anyhow::Result<()> {
-        let command = match step.tool {
-            Tool::Xarch | Tool::XarchIsolated | Tool::XarchSystem => self.command(step, lane)?,
-            Tool::Cargo => self.command(step, lane)?.args(["--", "--list"]),
-            Tool::Nextest => self.peer(step, lane, "nextest")?.args(["list", "--tests"]),
+        let all = |tool| self.command(Step { scope: Scope::All, tool, ..step }, lane);
+        let command = match step.is_ours() {
+            true => all(Tool::XarchIsolated)?,
+            false => all(Tool::Cargo)?.args(["--", "--list"]),
         };
         command.ignore_status().output()?;
         Ok(())

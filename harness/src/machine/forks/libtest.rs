@@ -57,7 +57,9 @@ impl Preload {
             include_str!("rehearsal.rs"),
             include_str!("preload.rs")
         );
-        Some(Preload { library: compile(&source).ok()?, entry: entry.to_owned() })
+        // The loader's search path cannot hold these.
+        let library = compile(&source).ok().filter(|path| !path.as_str().contains([':', ';']))?;
+        Some(Preload { library, entry: entry.to_owned() })
     }
 
     pub fn apply(&self, process: &Process) -> Process {
