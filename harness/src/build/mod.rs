@@ -71,6 +71,10 @@ impl Builder {
     ) -> anyhow::Result<Builder> {
         let project = session.project()?;
         let target_dir = target_dir(project, &build, &args);
+        anyhow::ensure!(
+            !target_dir.as_str().contains(':'),
+            "cargo cannot build in {target_dir}, which has a colon: name another folder with --target-dir"
+        );
         let mut cross = None;
         if let Some(arch) = &build.arch {
             let tools_dir = target_dir.join("tools").into_std_path_buf();

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use xarch_tests::{Fixture, Ran, Status, eventually, is_in_use};
+use xarch_tests::{Fixture, Ran, Status, eventually, is_in_use, write_program};
 
 /// Starts xarch, and waits for something in the fixture to write its process id to `mark`.
 fn start(fixture: &Fixture, arguments: &str) -> (Child, Pid) {
@@ -59,7 +59,9 @@ fn a_signal_during_the_build_ends_the_build() {
             }
         }"#,
     );
-    for (signal, code) in [(Signal::SIGTERM, Some(130)), (Signal::SIGKILL, None)] {
+    for (signal, code) in
+        [(Signal::SIGINT, Some(130)), (Signal::SIGTERM, Some(130)), (Signal::SIGKILL, None)]
+    {
         let (child, _) = start(&fixture, "--arch s390x");
         kill(Pid::from_raw(child.id() as i32), signal).unwrap();
         assert_eq!(finish(&fixture, child).code, code);
@@ -87,6 +89,19 @@ fn a_killed_emulator_is_no_tests_fault() {
             .says("QEMU was killed")
             .closes_with("2 passed, 0 failed, 0 skipped");
     }
+}
+
+#[test]
+fn a_crashing_emulator_is_no_tests_fault() {
+    let fixture = Fixture::library("#[test] fn fine() {}");
+    // This leaves the list of tests behind, so the stand-in is asked only to run them.
+    fixture.test("--arch s390x --lib").exits(0);
+    let script = "#!/bin/sh\n[ $1 = --version ] && exec echo qemu version 1\n\
+                  echo 'QEMU internal SIGSEGV' >&2; kill -SEGV $$";
+    write_program(&fixture.path("qemu"), script);
+    fixture.write("xarch.toml", "[own.s390x]\nqemu = 'qemu'");
+    let ran = fixture.test("--arch s390x --lib").exits(96).says("QEMU crashed");
+    assert_eq!(ran.names(Status::NotRun), ["fine"]);
 }
 
 #[test]

@@ -77,6 +77,13 @@ fn odd_paths_and_no_home_make_no_difference() {
 }
 
 #[test]
+fn a_colon_in_the_path_needs_only_a_target_folder_elsewhere() {
+    let fixture = Fixture::copy_as("isolated", "a:b");
+    fixture.test("--arch s390x").exits(96).says("name another folder with --target-dir");
+    fixture.test("--arch s390x --isolate --target-dir ../out fresh").exits(0);
+}
+
+#[test]
 #[cfg_attr(is_root, ignore = "root can write to any folder")]
 fn a_read_only_tree_needs_only_a_target_folder_elsewhere() {
     let fixture = Fixture::library("//! ```\n//! let _fine = 1;\n//! ```\n#[test] fn fine() {}");
