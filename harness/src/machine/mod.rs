@@ -128,12 +128,17 @@ pub trait Running: Send {
 
 /// A machine that runs processes, several at once.
 pub trait Launcher: Send + Sync {
-    /// Waits a while if the next process would start sooner after another has ended, unless
-    /// `is_served` finds some other way.
-    fn await_room(&self, _is_served: &dyn Fn() -> bool) {}
-
     /// Starts `process` with an empty standard input and captured output.
     fn start(&self, process: &Process) -> anyhow::Result<Box<dyn Running>>;
+
+    /// Like `start`, but a machine that has to wait for room gives up once `is_served` holds.
+    fn start_unless(
+        &self,
+        process: &Process,
+        _is_served: &dyn Fn() -> bool,
+    ) -> anyhow::Result<Option<Box<dyn Running>>> {
+        self.start(process).map(Some)
+    }
 
     /// Like `start`, but the process waits for gdb to connect to `socket`, which appears once it
     /// is listening.

@@ -89,7 +89,6 @@ pub fn for_each_line(
     cancel: &Cancel,
     mut on_line: impl FnMut(Stream, String),
 ) -> anyhow::Result<Option<Ending>> {
-    launcher.await_room(&|| false);
     let mut running = launcher.start(process)?;
     let started = Instant::now();
     let mut lines = Lines::new(MOST_TOOL_OUTPUT);

@@ -79,7 +79,7 @@ impl Executor<'_> {
             request.wanted = &request.wanted[..self.program.capacity(&request)];
             done += request.wanted.len();
             if let [index] = *request.wanted {
-                self.report_alone(index, report)?;
+                self.report_isolated(index, report)?;
                 continue;
             }
             let remains = watch(self, &request, report)?;
@@ -168,25 +168,47 @@ impl Executor<'_> {
         Outcome { status: Status::TimedOut, reason, ..so_far }
     }
 
+    /// Among many isolated tests, libtest captures the output as usual, since a chatty test takes
+    /// several times as long to write it out. Only a crash needs a rerun to show it.
+    fn report_isolated(&self, index: usize, report: &mut dyn FnMut(Finding)) -> anyhow::Result<()> {
+        let capture = self.forks.is_some()
+            && self.program.dialect == Dialect::Libtest
+            && !self.selection.no_capture;
+        let Some(mut outcome) = self.alone(index, capture, report)? else {
+            return Ok(());
+        };
+        if capture
+            && outcome.status == Status::Crashed
+            && let Some(again) = self.alone(index, false, report)?
+            && again.status == Status::Crashed
+        {
+            outcome.output = again.output;
+        }
+        report(Finding::Test(index, outcome));
+        Ok(())
+    }
+
     fn report_alone(
         &self,
         index: usize,
         report: &mut dyn FnMut(Finding),
     ) -> anyhow::Result<Option<Status>> {
-        let outcome = self.alone(index, report)?;
+        let outcome = self.alone(index, false, report)?;
         let status = outcome.as_ref().map(|outcome| outcome.status);
         outcome.into_iter().for_each(|outcome| report(Finding::Test(index, outcome)));
         Ok(status)
     }
 
     /// Runs one test in a process of its own, so that all its output and its end are the test's.
-    /// Returns nothing if cancelled, and reports all findings but the outcome.
+    /// Returns nothing if cancelled, and reports all findings but the outcome. What libtest is to
+    /// `capture` is lost in a crash.
     pub fn alone(
         &self,
         index: usize,
+        capture: bool,
         report: &mut dyn FnMut(Finding),
     ) -> anyhow::Result<Option<Outcome>> {
-        let Some((outcome, ending)) = self.once_alone(index, report)? else {
+        let Some((outcome, ending)) = self.once_alone(index, capture, report)? else {
             return Ok(None);
         };
         let first = match ending {
@@ -194,7 +216,7 @@ impl Executor<'_> {
             Some(ending) if self.may_be_foul_play(&ending) => ending,
             _ => return Ok(Some(outcome)),
         };
-        let Some((outcome, second)) = self.once_alone(index, report)? else {
+        let Some((outcome, second)) = self.once_alone(index, capture, report)? else {
             return Ok(None);
         };
         match &first {
@@ -212,18 +234,14 @@ impl Executor<'_> {
     fn once_alone(
         &self,
         index: usize,
+        capture: bool,
         report: &mut dyn FnMut(Finding),
     ) -> anyhow::Result<Option<(Outcome, Option<Ending>)>> {
         if self.cancel.is_requested() {
             return Ok(None);
         }
-        // What libtest has captured is lost in a crash.
-        let request = Request {
-            wanted: &[index],
-            threads: self.threads,
-            capture: false,
-            selection: self.selection,
-        };
+        let request =
+            Request { wanted: &[index], threads: self.threads, capture, selection: self.selection };
         let optional_forks = self.forks.filter(|forks| forks.is_optional());
         let mut verdict = None;
         let mut remains = watch(self, &request, &mut |finding| match finding {
@@ -236,14 +254,14 @@ impl Executor<'_> {
             && !matches!(remains.end, End::Ended(Ending::MachineFault(_)))
         {
             forks.give_up();
-            return self.once_alone(index, report);
+            return self.once_alone(index, capture, report);
         }
         let has_verdict = verdict.is_some();
         let mut outcome = verdict
             .or(remains.in_flight.pop().map(|(_, so_far)| so_far))
             .unwrap_or(Outcome::new(Status::Crashed));
-        // A failure's message is all that libtest-mimic does not print.
-        if self.program.dialect != Dialect::Mimic || !has_verdict {
+        // Otherwise the verdict brings output of its own: libtest-mimic keeps a failure's message.
+        if !(has_verdict && (capture || self.program.dialect == Dialect::Mimic)) {
             outcome.output = remains.stray;
         }
         let crashed =

@@ -89,7 +89,7 @@ impl Subject {
             timeout: &|_| self.timeout,
             cancel,
         };
-        let outcome = executor.alone(self.index, &mut drop).ok()??;
+        let outcome = executor.alone(self.index, false, &mut drop).ok()??;
         (outcome.status != crate::report::model::Status::NotRun).then_some(outcome)
     }
 }

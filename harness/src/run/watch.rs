@@ -7,7 +7,6 @@ use super::dialect::{Request, Signal};
 use super::executor::{Executor, Finding};
 use super::{MOST_OUTPUT, Outcome};
 use crate::cancel::PATIENCE;
-use crate::machine::forks::Forks;
 use crate::machine::output::{Clip, Lines};
 use crate::machine::{Activity, Ending};
 use crate::report::model::Status;
@@ -65,7 +64,7 @@ pub fn watch(
 ) -> anyhow::Result<Remains> {
     let (process, mut decoder) = executor.program.command(request);
     let process = process.with_env(executor.env);
-    executor.launcher.await_room(&|| executor.forks.is_some_and(Forks::has_idle_server));
+
     let mut running = match executor.forks {
         Some(forks) => forks.start(executor.launcher, &process)?,
         None => executor.launcher.start(&process)?,

@@ -14,7 +14,9 @@ fn parents(ran: &Ran) -> usize {
 fn each_fork_is_a_fresh_process_with_its_own_fate() {
     let fixture = Fixture::copy("isolated");
     for machine in ["--arch s390x", "--arch ppc64le", "--arch s390x --mode system --memory 512M"] {
-        let ran = fixture.test(&format!("{machine} --lib --isolate -j 1 --no-triage")).exits(100);
+        let ran = fixture
+            .test(&format!("{machine} --lib --isolate -j 1 --no-triage -- --show-output"))
+            .exits(100);
         assert_eq!(ran.names(Status::Failed), ["b_panics"], "{ran}");
         assert_eq!(ran.names(Status::Crashed), ["c_exits", "e_dies_at_exit", "f_overflows"]);
         assert_eq!(ran.names(Status::Passed).len(), 9, "{ran}");
@@ -28,7 +30,9 @@ fn each_fork_is_a_fresh_process_with_its_own_fate() {
 fn a_program_that_cannot_be_forked_is_started_afresh() {
     let fixture = Fixture::copy("isolated");
     for features in ["early-thread", "runs-once"] {
-        let options = format!("--arch s390x --lib --isolate -j 1 --features {features} fresh");
+        let options = format!(
+            "--arch s390x --lib --isolate -j 1 --features {features} fresh -- --show-output"
+        );
         let ran = fixture.test(&options).exits(0).closes_with("3 passed, 0 failed, 0 skipped");
         assert_eq!(parents(&ran), 3, "{ran}");
     }

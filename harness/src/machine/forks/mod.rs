@@ -40,12 +40,24 @@ impl Forks {
         self.preload.is_some() && !self.is_given_up.load(Ordering::SeqCst)
     }
 
-    pub fn has_idle_server(&self) -> bool {
-        !self.idle.lock().unwrap().is_empty()
-    }
-
     pub fn give_up(&self) {
         self.is_given_up.store(true, Ordering::SeqCst);
+    }
+
+    fn server(&self, launcher: &dyn Launcher, first: &Process) -> anyhow::Result<Box<dyn Running>> {
+        loop {
+            if let Some(server) = self.idle.lock().unwrap().pop() {
+                return Ok(server);
+            }
+            let process = match &self.preload {
+                Some(preload) => preload.apply(first),
+                None => Process { args: Vec::new(), ..first.clone() },
+            };
+            let has_idle = || !self.idle.lock().unwrap().is_empty();
+            if let Some(server) = launcher.start_unless(&process, &has_idle)? {
+                return Ok(server);
+            }
+        }
     }
 
     pub fn start(
@@ -56,12 +68,7 @@ impl Forks {
         if self.is_given_up.load(Ordering::SeqCst) {
             return launcher.start(process);
         }
-        let waiting = self.idle.lock().unwrap().pop();
-        let mut server = match (waiting, &self.preload) {
-            (Some(server), _) => server,
-            (None, Some(preload)) => launcher.start(&preload.apply(process))?,
-            (None, None) => launcher.start(&Process { args: Vec::new(), ..process.clone() })?,
-        };
+        let mut server = self.server(launcher, process)?;
         // It is new each time, so no output holds it by chance. Text never holds its first byte.
         let mut mark = format!(" {:016x}", RandomState::new().hash_one(())).into_bytes();
         mark[0] = 0xff;

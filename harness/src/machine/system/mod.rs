@@ -18,7 +18,6 @@ mod surroundings;
 mod wire;
 
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -47,7 +46,8 @@ struct Pool {
     image: Image,
     surroundings: Surroundings,
     idle: Mutex<Vec<Guest>>,
-    busy: AtomicUsize,
+    /// Each process holds a copy.
+    claims: Arc<()>,
 }
 
 impl VirtualMachines {
@@ -56,7 +56,7 @@ impl VirtualMachines {
         let surroundings = Surroundings::of(session)?;
         let purpose = Purpose::Serve { writable: surroundings.writable().len() };
         let image = Image::provision(session, machine, purpose)?;
-        let pool = Pool { image, surroundings, idle: Mutex::default(), busy: 0.into() };
+        let pool = Pool { image, surroundings, idle: Mutex::default(), claims: Arc::default() };
         let first = pool.restore()?;
         pool.idle.lock().unwrap().push(first);
         Ok(VirtualMachines(Arc::new(pool)))
@@ -67,21 +67,43 @@ impl VirtualMachines {
     }
 
     fn begin(&self, job: wire::Job, input: Input) -> anyhow::Result<GuestProcess> {
-        let pool = &self.0;
-        let waiting = std::iter::from_fn(|| pool.idle.lock().unwrap().pop()).find(Guest::is_idle);
+        let process = self.begin_unless(job, input, &|| false)?;
+        Ok(process.expect("nothing else serves it"))
+    }
+
+    fn begin_unless(
+        &self,
+        job: wire::Job,
+        input: Input,
+        is_served: &dyn Fn() -> bool,
+    ) -> anyhow::Result<Option<GuestProcess>> {
+        let (pool, started) = (&self.0, Instant::now());
+        let (waiting, claim) = loop {
+            let mut idle = pool.idle.lock().unwrap();
+            let waiting = std::iter::from_fn(|| idle.pop()).find(Guest::is_idle);
+            let none_is_busy = Arc::strong_count(&pool.claims) == 1;
+            if waiting.is_some() || none_is_busy || started.elapsed() > COST_OF_ANOTHER {
+                break (waiting, pool.claims.clone());
+            }
+            drop(idle);
+            if is_served() {
+                return Ok(None);
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        };
         let guest = waiting.map_or_else(|| pool.restore(), Ok)?;
         // If this fails the machine is gone, which reading from it will show.
         let _ = guest.send(&Request::Start(job, input), &[]);
-        pool.busy.fetch_add(1, Ordering::SeqCst);
-        Ok(GuestProcess { pool: pool.clone(), guest: Some(guest), ending: None })
+        Ok(Some(GuestProcess {
+            pool: pool.clone(),
+            guest: Some(guest),
+            ending: None,
+            _claim: claim,
+        }))
     }
 }
 
 impl Pool {
-    fn is_all_busy(&self) -> bool {
-        self.idle.lock().unwrap().is_empty() && self.busy.load(Ordering::SeqCst) > 0
-    }
-
     fn restore(&self) -> anyhow::Result<Guest> {
         self.image.restore(self.surroundings.writable(), |guest| {
             guest.resume()?;
@@ -95,15 +117,19 @@ impl Pool {
 }
 
 impl Launcher for VirtualMachines {
-    fn await_room(&self, is_served: &dyn Fn() -> bool) {
-        let started = Instant::now();
-        while self.0.is_all_busy() && !is_served() && started.elapsed() < COST_OF_ANOTHER {
-            std::thread::sleep(Duration::from_millis(1));
-        }
-    }
-
     fn start(&self, process: &Process) -> anyhow::Result<Box<dyn Running>> {
         Ok(Box::new(self.begin(self.0.surroundings.job(process), Input::Aside(REQUESTS_FD))?))
+    }
+
+    fn start_unless(
+        &self,
+        process: &Process,
+        is_served: &dyn Fn() -> bool,
+    ) -> anyhow::Result<Option<Box<dyn Running>>> {
+        let job = self.0.surroundings.job(process);
+        Ok(self
+            .begin_unless(job, Input::Aside(REQUESTS_FD), is_served)?
+            .map(|it| Box::new(it) as _))
     }
 
     fn start_for_debugger(
@@ -132,12 +158,7 @@ struct GuestProcess {
     pool: Arc<Pool>,
     guest: Option<Guest>,
     ending: Option<Ending>,
-}
-
-impl Drop for GuestProcess {
-    fn drop(&mut self) {
-        self.pool.busy.fetch_sub(1, Ordering::SeqCst);
-    }
+    _claim: Arc<()>,
 }
 
 enum News {

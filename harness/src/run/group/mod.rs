@@ -249,8 +249,9 @@ impl Group {
         most: u32,
     ) -> anyhow::Result<Option<u32>> {
         for rerun in 1..=most {
-            let again = executor
-                .alone(index, &mut |finding| drop(self.outcome_in(finding, executor.program)))?;
+            let again = executor.alone(index, false, &mut |finding| {
+                drop(self.outcome_in(finding, executor.program))
+            })?;
             if again.is_some_and(|again| again.status == Status::Passed) {
                 return Ok(Some(rerun));
             }
