@@ -80,7 +80,9 @@ fn odd_paths_and_no_home_make_no_difference() {
 fn a_colon_in_the_path_needs_only_a_target_folder_elsewhere() {
     let fixture = Fixture::copy_as("isolated", "a:b");
     fixture.test("--arch s390x").exits(96).says("name another folder with --target-dir");
-    fixture.test("--arch s390x --isolate --target-dir ../out fresh").exits(0);
+    let elsewhere = tempfile::tempdir().unwrap();
+    let options = "--arch s390x --isolate fresh --target-dir";
+    fixture.test_with(options, |command| command.arg(elsewhere.path())).exits(0);
 }
 
 #[test]

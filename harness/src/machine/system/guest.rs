@@ -112,8 +112,8 @@ impl Guest {
         threads.filter_map(move |thread| fs::read_to_string(thread.path().join(file)).ok())
     }
 
-    /// Waits until no processor has anything to do. A snapshot drops an interrupt that is on its
-    /// way, and each machine restored from it then stalls for seconds.
+    /// Waits until no processor has anything to do. Machines restored from a snapshot of a busy one
+    /// can stall for seconds, as if an interrupt had been lost.
     pub fn await_rest(&self) {
         let (started, mut quiet_looks) = (Instant::now(), 0);
         while quiet_looks < 5 && started.elapsed() < LONGEST_SILENCE && !cancel::interrupted() {
