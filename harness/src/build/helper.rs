@@ -49,6 +49,11 @@ impl Builder {
         );
         let entry =
             self.session.provisioner.derive(name, &key, &format!("the library {name}"), compile)?;
-        Ok(entry.dir.join(format!("lib{name}.so")).try_into()?)
+        let library = Utf8PathBuf::try_from(entry.dir.join(format!("lib{name}.so")))?;
+        anyhow::ensure!(
+            !library.as_str().contains([':', ';']),
+            "the loader's search path cannot hold {library}"
+        );
+        Ok(library)
     }
 }

@@ -11,6 +11,7 @@ use crate::build::Builder;
 use crate::cancel::Cancel;
 use crate::event::Events;
 use crate::machine::Process;
+use crate::machine::forks::{Forks, Preload};
 use crate::machine::ready::Ready;
 use crate::plan::{Machine, Plan, Selection, TestId};
 use crate::session::Session;
@@ -76,12 +77,24 @@ impl Subject {
         }
     }
 
+    /// A quicker way to start the tests that share this one's machine, binary and variables.
+    pub fn forks(&self, cancel: &Cancel) -> Option<Forks> {
+        self.machine.emulated()?;
+        // An option that we do not know may change which thread libtest starts first.
+        if self.program.dialect != Dialect::Libtest || !self.selection.passed_on.is_empty() {
+            return None;
+        }
+        let compile =
+            |source: &str| self.builder.helper_library("xarch_forks", source, false, cancel);
+        Preload::prepare(&self.process(), compile).map(Forks::of_libtest)
+    }
+
     /// Runs the test alone. Gives nothing if that was cancelled or the machine failed.
-    pub fn run(&self, cancel: &Cancel) -> Option<Outcome> {
+    pub fn run(&self, forks: Option<&Forks>, cancel: &Cancel) -> Option<Outcome> {
         let executor = Executor {
             launcher: &*self.ready.launcher,
             is_emulated: self.machine.emulated().is_some(),
-            forks: None,
+            forks,
             program: &self.program,
             env: &self.env,
             selection: &self.selection,

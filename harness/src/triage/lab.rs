@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
 use xarch_images::Provisioner;
 
+use super::servers::Servers;
 use crate::cancel::Cancel;
 use crate::event::{Event, Events};
 use crate::plan::{Emulation, Focus, Machine, Plan, TargetArgs, TestId};
@@ -18,6 +19,7 @@ pub struct Lab {
     plan: Plan,
     events: Events,
     benches: Mutex<HashMap<MachineId, Arc<OnceLock<Bench>>>>,
+    servers: Servers,
     /// Written by a test that must run alone, and read by any other.
     host: RwLock<()>,
 }
@@ -54,6 +56,7 @@ impl Lab {
         for test in tests {
             focus.entry(test.binary.clone()).or_default().insert(test.name.clone());
         }
+        let servers = Servers::new(&focus);
         let mut plan = Plan {
             targets: TargetArgs::only(focus.keys()),
             focus: Some(focus),
@@ -67,6 +70,7 @@ impl Lab {
             plan,
             events,
             benches: Mutex::default(),
+            servers,
             host: RwLock::default(),
         }
     }
@@ -111,7 +115,8 @@ impl Lab {
     }
 
     pub fn run(&self, subject: &Subject) -> Option<Outcome> {
-        self.with_host(subject, || subject.run(&self.cancel))
+        let forks = self.servers.serving(subject, &self.cancel);
+        self.with_host(subject, || subject.run(forks.as_deref(), &self.cancel))
     }
 
     /// Reruns until the test has had `passes` passes or `failures` failures, or one of each.

@@ -3,11 +3,12 @@
 mod forensics;
 mod lab;
 mod reasoning;
+mod servers;
 // Compiled for the foreign machine at run time, and named here only to be linted.
 #[cfg(clippy)]
 mod witness;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -45,7 +46,7 @@ pub fn triage(
     let lab =
         Lab::new(session, plan, by_test.keys(), Cancel::at(Instant::now() + limit), events.clone());
     let machines = Machine::every(&session.catalog);
-    let queue = Mutex::new(interleaved(by_test));
+    let queue = Mutex::new(stacked(by_test));
 
     let work = || {
         while let Some(failures) = { queue.lock().unwrap().pop() } {
@@ -78,15 +79,11 @@ pub fn triage(
     });
 }
 
-/// A stack with each binary's first failure on top, so that a short triage covers them all.
-fn interleaved(by_test: BTreeMap<TestId, Vec<TestResult>>) -> Vec<Vec<TestResult>> {
-    let mut seen = BTreeMap::new();
-    let mut ranked = Vec::new();
-    for (test, failures) in by_test {
-        let rank: &mut usize = seen.entry(test.binary).or_default();
-        *rank += 1;
-        ranked.push((*rank, failures));
-    }
-    ranked.sort_by_key(|(rank, _)| *rank);
-    ranked.into_iter().rev().map(|(_, failures)| failures).collect()
+/// A stack with each binary's first failure on top, so that a short triage covers them all. The
+/// rest follow binary by binary, to share its fork servers.
+fn stacked(by_test: BTreeMap<TestId, Vec<TestResult>>) -> Vec<Vec<TestResult>> {
+    let mut seen = HashSet::new();
+    let (firsts, rest): (Vec<_>, Vec<_>) =
+        by_test.into_iter().partition(|(test, _)| seen.insert(test.binary.clone()));
+    firsts.into_iter().chain(rest).rev().map(|(_, failures)| failures).collect()
 }

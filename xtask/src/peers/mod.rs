@@ -94,6 +94,7 @@ impl Peers {
                         subject: subject.to_string(),
                         listed: listed.iter().any(|it| it.is_called(&subject.to_string())),
                         qemu: track.emulator.version.clone(),
+                        qemus_lead: track.emulators_lead,
                         tests,
                         xarch,
                         cargo,

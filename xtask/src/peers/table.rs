@@ -22,6 +22,8 @@ pub struct Row {
     /// Whether the crate is in `peers.toml`, and so may have been tuned for.
     pub listed: bool,
     pub qemu: String,
+    /// Over xarch's QEMU, in the trial that chose it.
+    pub qemus_lead: Option<f64>,
     pub tests: usize,
     pub xarch: Times,
     pub cargo: Times,
@@ -79,7 +81,8 @@ impl fmt::Display for Row {
         let Row { case, arch, subject, tests, qemu, .. } = self;
         write!(f, "| {case} | {arch} | {subject} | {tests} ")?;
         write!(f, "| {} | {} | {} ", self.xarch, self.cargo, self.nextest)?;
-        write!(f, "| {qemu} | {:.2}x |", self.ratio())
+        let lead = self.qemus_lead.map(|lead| format!(", {lead:.2}x ours")).unwrap_or_default();
+        write!(f, "| {qemu}{lead} | {:.2}x |", self.ratio())
     }
 }
 
@@ -111,6 +114,7 @@ mod tests {
             subject: subject.into(),
             listed: true,
             qemu: String::new(),
+            qemus_lead: None,
             tests: 1,
             xarch: Times::new(xarch.into()),
             cargo: Times::new(cargo.into()),

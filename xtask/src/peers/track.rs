@@ -25,6 +25,8 @@ pub struct Track<'a> {
     pub usual: &'a Usual,
     dir: Utf8PathBuf,
     pub emulator: &'a UserEmulator,
+    /// How many times faster it was than xarch's QEMU, if a trial chose it over that.
+    pub emulators_lead: Option<f64>,
     /// Whether nextest may be the faster peer.
     pub is_nextest_close: bool,
     /// The lanes in which all is built.
@@ -47,6 +49,7 @@ impl<'a> Track<'a> {
             usual,
             dir: scratch.join(subject.folder_name()),
             emulator: &usual.emulators[0],
+            emulators_lead: None,
             is_nextest_close: true,
             warm: BTreeSet::new(),
             trials: BTreeMap::new(),
@@ -62,7 +65,9 @@ impl<'a> Track<'a> {
         let with_newer = self.measure(step)?;
         self.emulator = older;
         let better = |old: &Sample| old.ran == with_newer.ran && old.seconds < with_newer.seconds;
-        let best = self.measure(step).ok().filter(better).unwrap_or_else(|| {
+        let with_older = self.measure(step).ok().filter(better);
+        self.emulators_lead = with_older.as_ref().map(|old| with_newer.seconds / old.seconds);
+        let best = with_older.unwrap_or_else(|| {
             self.emulator = newer;
             with_newer
         });

@@ -37,6 +37,9 @@ impl Preload {
         process: &Process,
         compile: impl FnOnce(&str) -> anyhow::Result<Utf8PathBuf>,
     ) -> Option<Preload> {
+        if process.env.contains_key(OsStr::new("LD_PRELOAD")) {
+            return None;
+        }
         let mut head = Vec::new();
         File::open(&process.program).ok()?.take(HEAD).read_to_end(&mut head).ok()?;
         // Our linker exports it, unless the program is static or was optimised as a whole.
@@ -46,9 +49,6 @@ impl Preload {
             .split(|byte| *byte == 0)
             .filter_map(|it| str::from_utf8(it).ok())
             .find(is_entry)?;
-        if process.env.contains_key(OsStr::new("LD_PRELOAD")) {
-            return None;
-        }
         let source = format!(
             "#![feature(test)]\nextern crate test;\n\
              const ENTRY_VARIABLE: &str = {ENTRY_VARIABLE:?};\n\
@@ -57,9 +57,7 @@ impl Preload {
             include_str!("rehearsal.rs"),
             include_str!("preload.rs")
         );
-        // The loader's search path cannot hold these.
-        let library = compile(&source).ok().filter(|path| !path.as_str().contains([':', ';']))?;
-        Some(Preload { library, entry: entry.to_owned() })
+        Some(Preload { library: compile(&source).ok()?, entry: entry.to_owned() })
     }
 
     pub fn apply(&self, process: &Process) -> Process {

@@ -93,34 +93,37 @@ impl<'a> Digest<'a> {
         let machines = report.machines.iter().enumerate();
         let columns: HashMap<_, _> = machines.map(|(index, m)| (&m.id, index)).collect();
 
-        // Doctests that a macro made can share a name, so a repeat gets a row of its own.
-        let mut repeats = HashMap::<_, usize>::new();
-        let mut grid = BTreeMap::new();
-        for result in &report.results {
-            let Some(&column) = columns.get(&result.machine) else {
-                continue;
+        let cell = |result: &'a TestResult| {
+            let since = failing_since.get(&(&result.machine, TestId::of(result)));
+            let change = match (result.status.verdict(), since) {
+                (Verdict::Failed, Some(since)) => Some(Change::FailingSince(since)),
+                (Verdict::Failed, None) if !earlier.is_empty() => Some(Change::NewFailure),
+                (_, Some(_)) if result.status == Status::Passed => Some(Change::Fixed),
+                _ => None,
             };
-            let test = TestId::of(result);
-            let change =
-                match (result.status.verdict(), failing_since.get(&(&result.machine, test))) {
-                    (Verdict::Failed, Some(since)) => Some(Change::FailingSince(since)),
-                    (Verdict::Failed, None) if !earlier.is_empty() => Some(Change::NewFailure),
-                    (_, Some(_)) if result.status == Status::Passed => Some(Change::Fixed),
-                    _ => None,
-                };
-            let repeat = repeats.entry((column, test)).or_default();
-            let blank = || vec![None; report.machines.len()];
-            grid.entry((test, *repeat)).or_insert_with(blank)[column] =
-                Some(Cell { result, change });
-            *repeat += 1;
-        }
-
-        let row = |((test, _), cells): (_, Vec<_>)| Row {
-            test,
-            standing: standing(&cells, &report.machines),
-            cells,
+            Cell { result, change }
         };
-        let mut rows: Vec<_> = grid.into_iter().map(row).collect();
+        let place = |result: &'a TestResult| Some((result, *columns.get(&result.machine)?));
+        let mut placed: Vec<_> = report.results.iter().filter_map(place).collect();
+        placed.sort_by_key(|(result, column)| (TestId::of(result), *column));
+
+        let mut rows = Vec::new();
+        for results in placed.chunk_by(|a, b| TestId::of(a.0) == TestId::of(b.0)) {
+            // Doctests that a macro made can share a name, so a repeat gets a row of its own.
+            let mut repeats = Vec::new();
+            for on_one_machine in results.chunk_by(|a, b| a.1 == b.1) {
+                let count = repeats.len().max(on_one_machine.len());
+                repeats.resize(count, vec![None; report.machines.len()]);
+                for (cells, (result, column)) in repeats.iter_mut().zip(on_one_machine) {
+                    cells[*column] = Some(cell(result));
+                }
+            }
+            rows.extend(repeats.into_iter().map(|cells| Row {
+                test: TestId::of(results[0].0),
+                standing: standing(&cells, &report.machines),
+                cells,
+            }));
+        }
         rows.sort_by_key(|row| row.standing);
         Digest { report, earlier, rows }
     }

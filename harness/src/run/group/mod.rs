@@ -12,7 +12,7 @@ use super::executor::{Executor, Finding};
 use super::pool::{self, Share};
 use super::{Action, LEAST_TIME_OUTSIDE_TESTS, Outcome, Placement, Run, Subject};
 use crate::event::Event;
-use crate::machine::forks::{Forks, Preload};
+use crate::machine::forks::Forks;
 use crate::plan::thread_count;
 use crate::report::model::{RunError, Stage, Status};
 
@@ -93,14 +93,14 @@ impl Group {
     }
 
     pub fn submit(self, program: &Arc<Program>, appeal: Option<&Appeal>) {
-        let asked = self.threads_asked(program);
         if let Action::Inspect(found) = &self.run.action {
             return self.run.attempt(|| {
-                let subjects = self.subjects(program, asked == Some(1))?;
+                let subjects = self.subjects(program)?;
                 found.lock().unwrap().extend(subjects);
                 Ok(())
             });
         }
+        let asked = self.threads_asked(program);
         let threads = asked.unwrap_or(self.run.plan.jobs.get());
         // One thread is how a user says that tests disturb each other.
         let stage = if asked == Some(1) { pool::Stage::RunAlone } else { pool::Stage::Run };
@@ -131,29 +131,22 @@ impl Group {
         }
     }
 
-    fn forks(&self, program: &Program, threads: usize) -> Option<Forks> {
+    fn forks(&self, program: &Arc<Program>, threads: usize) -> Option<Forks> {
         if program.dialect == Dialect::MergedDoctests {
             return Some(Forks::of_server());
         }
-        self.placement.machine.emulated()?;
-        let is_worthwhile = self.sharing.isolate && self.members.len() > threads;
-        // An option that we do not know may change which thread libtest starts first.
-        let is_plain =
-            program.dialect == Dialect::Libtest && self.run.plan.selection.passed_on.is_empty();
-        if !(is_worthwhile && is_plain) {
+        if !self.sharing.isolate || self.members.len() <= threads {
             return None;
         }
-        let (builder, cancel) = (&self.placement.builder, &self.run.cancel);
-        let compile = |source: &str| builder.helper_library("xarch_forks", source, false, cancel);
-        let process = program.process.clone().with_env(&self.sharing.env);
-        Preload::prepare(&process, compile).map(Forks::of_libtest)
+        self.subjects(program).ok()?.next()?.forks(&self.run.cancel)
     }
 
-    fn subjects(&self, program: &Arc<Program>, is_serial: bool) -> anyhow::Result<Vec<Subject>> {
+    fn subjects(&self, program: &Arc<Program>) -> anyhow::Result<impl Iterator<Item = Subject>> {
+        let is_serial = self.threads_asked(program) == Some(1);
         let Placement { machine, builder, .. } = &self.placement;
         let ready = self.run.ready(machine, Some(builder))?;
         let selection = Arc::new(self.run.plan.selection.clone());
-        let subject = |(index, member): (&usize, &Member)| Subject {
+        let subject = move |(index, member): (&usize, &Member)| Subject {
             machine: machine.clone(),
             test: self.placement.test(&member.name),
             builder: builder.clone(),
@@ -166,7 +159,7 @@ impl Group {
             index: *index,
             selection: selection.clone(),
         };
-        Ok(self.members.iter().map(subject).collect())
+        Ok(self.members.iter().map(subject))
     }
 
     fn execute(

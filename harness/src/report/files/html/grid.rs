@@ -1,10 +1,10 @@
 //! The grid of tests by machines. It travels as data, and `grid.js` draws a page of it at a time.
 
-use maud::{Markup, PreEscaped, html};
-use serde::{Serialize, Serializer};
+use maud::{Markup, Render, html};
+use serde::Serialize;
 
 use super::output;
-use crate::report::files::digest::{self, Cell, Change, Digest, Standing};
+use crate::report::files::digest::{self, Cell, Change, Digest, Row, Standing};
 use crate::report::files::text;
 use crate::report::model::Status;
 
@@ -34,20 +34,6 @@ struct GridCell {
 }
 
 pub fn section(digest: &Digest<'_>) -> Markup {
-    let rows = digest.rows.iter().map(|row| GridRow {
-        suite: text::line(&row.test.suite()),
-        name: text::line(row.test.name),
-        filter: match row.standing {
-            Standing::Uniform => 0,
-            Standing::Differs | Standing::Notable => 1,
-            Standing::FailsOnAll | Standing::FailsOnSome | Standing::NewFailure => 2,
-        },
-        cells: row.cells.iter().map(|c| c.map(grid_cell)).collect(),
-    });
-    let mut json = Vec::new();
-    serde_json::Serializer::new(&mut json).collect_seq(rows).expect("rows are plain data");
-    // With no `<` in it, nothing in the data can end the script element.
-    let data = String::from_utf8(json).expect("JSON is UTF-8").replace('<', "\\u003c");
     html! {
         section {
             h2 { "Tests by machine" }
@@ -70,8 +56,36 @@ pub fn section(digest: &Digest<'_>) -> Markup {
                 tbody {}
             }
             p { button #more hidden { "Show more" } }
-            script #rows type="application/json" { (PreEscaped(data)) }
         }
+    }
+}
+
+/// The rows as JSON for a script element, written straight into the page, of which they are most.
+pub struct Data<'a>(pub &'a [Row<'a>]);
+
+impl Render for Data<'_> {
+    fn render_to(&self, page: &mut String) {
+        page.push('[');
+        for (index, row) in self.0.iter().enumerate() {
+            page.extend((index > 0).then_some(','));
+            let json = serde_json::to_string(&grid_row(row)).expect("rows are plain data");
+            // With no `<` in it, nothing in the data can end the script element.
+            page.push_str(&json.replace('<', "\\u003c"));
+        }
+        page.push(']');
+    }
+}
+
+fn grid_row(row: &Row<'_>) -> GridRow {
+    GridRow {
+        suite: text::line(&row.test.suite()),
+        name: text::line(row.test.name),
+        filter: match row.standing {
+            Standing::Uniform => 0,
+            Standing::Differs | Standing::Notable => 1,
+            Standing::FailsOnAll | Standing::FailsOnSome | Standing::NewFailure => 2,
+        },
+        cells: row.cells.iter().map(|c| c.map(grid_cell)).collect(),
     }
 }
 

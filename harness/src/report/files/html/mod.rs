@@ -47,6 +47,7 @@ pub fn page(digest: &Digest<'_>) -> String {
                 .columns { (machines(digest)) (charts::runs(digest)) }
                 (grid::section(digest))
                 (charts::costs(digest))
+                script #rows type="application/json" { (grid::Data(&digest.rows)) }
                 script { (PreEscaped(include_str!("grid.js"))) }
             }
         }
