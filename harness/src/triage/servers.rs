@@ -20,9 +20,12 @@ struct Kin {
     env: BTreeMap<String, String>,
 }
 
+/// Filled by the first thread that asks, while those that ask for another kin go on.
+type Prepared = OnceLock<Option<Arc<Forks>>>;
+
 pub struct Servers {
     worthwhile: HashSet<BinaryId>,
-    kept: Mutex<HashMap<Kin, Arc<OnceLock<Option<Arc<Forks>>>>>>,
+    kept: Mutex<HashMap<Kin, Arc<Prepared>>>,
 }
 
 impl Servers {

@@ -2,12 +2,14 @@
 //! files and folders that GCC would.
 
 use std::fs;
-use std::io::Write;
+use std::io::{BufWriter, Write};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context as _, Result, bail};
 
-use super::Context;
+use tempfile::NamedTempFile;
+
+use super::{Context, order};
 use crate::{Provisioner, files};
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -41,7 +43,9 @@ pub(super) fn link(
             None => words.push(argument.to_owned()),
         }
     }
-    let line = Request::parse(words)?.command_line(context)?;
+    let mut request = Request::parse(words)?;
+    let _order = context.lld.as_ref().and_then(|_| request.order_functions());
+    let line = request.command_line(context)?;
     let mut command = match &context.lld {
         Some(lld) => {
             let mut command = Command::new(lld);
@@ -52,7 +56,7 @@ pub(super) fn link(
     };
     let status = match command.args(&line).stdin(Stdio::null()).status() {
         Err(error) if error.kind() == std::io::ErrorKind::ArgumentListTooLong => {
-            let mut file = tempfile::NamedTempFile::new()?;
+            let mut file = NamedTempFile::new()?;
             for word in &line {
                 writeln!(file, "\"{}\"", word.replace('\\', "\\\\").replace('"', "\\\""))?;
             }
@@ -108,6 +112,30 @@ impl Request {
             }
         }
         Ok(request)
+    }
+
+    /// Has lld lay callers beside their callees, by a file that must outlive the link.
+    fn order_functions(&mut self) -> Option<NamedTempFile> {
+        // Optimised code makes few calls, and an order of the user's own stands.
+        let rules_out = |word: &String| {
+            word == "-O1" || word.contains("ordering-file") || word.contains("call-graph")
+        };
+        if self.relocatable || self.arguments.iter().any(rules_out) {
+            return None;
+        }
+        // The standard library is always optimised.
+        let is_input = |word: &&str| {
+            word.ends_with(".o") || word.ends_with(".rlib") && !word.contains("/lib/rustlib/")
+        };
+        let inputs: Vec<&str> =
+            self.arguments.iter().map(String::as_str).filter(is_input).collect();
+        let file = NamedTempFile::new().ok()?;
+        order::write(&inputs, &mut BufWriter::new(&file)).ok()?;
+        self.arguments.extend([
+            format!("--symbol-ordering-file={}", file.path().to_str()?),
+            "--no-warn-symbol-ordering".to_owned(),
+        ]);
+        Some(file)
     }
 
     fn command_line(self, context: &Context) -> Result<Vec<String>> {

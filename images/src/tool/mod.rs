@@ -2,6 +2,7 @@
 //! here, so that a tool is fetched only when a build first uses it.
 
 mod link;
+mod order;
 
 use std::ffi::OsString;
 use std::fs;

@@ -2,6 +2,7 @@
 
 mod counting;
 mod cpus;
+mod linking;
 mod mirror;
 mod native;
 mod provisioning;
