@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use xarch_images::Progress;
 
+use crate::model::{Diagnosis, MachineId, MachineInfo, RunError, TestResult};
 use crate::plan::TestId;
-use crate::report::model::{Diagnosis, MachineId, MachineInfo, RunError, TestResult};
 
 #[derive(Clone, Debug)]
 pub enum Event {

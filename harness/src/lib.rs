@@ -10,19 +10,21 @@
 compile_error!("xarch runs on x86-64 and aarch64 Linux only: use WSL 2 or a Linux virtual machine");
 
 mod build;
-mod cancel;
 mod cli;
 mod config;
 mod event;
-mod exit;
 mod init;
 mod machine;
-mod plan;
 #[doc(hidden)]
-pub mod report;
+pub mod model;
+mod plan;
+mod process;
+mod project;
+mod report;
 mod roles;
 mod run;
 mod session;
+mod tasks;
 mod timing;
 mod triage;
 pub mod trials;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use crate::build::record;
-use crate::machine::{children, warden};
+use crate::process::{children, warden};
 
 /// The role of a linker or C compiler, named in the scripts that `xarch_images` writes.
 const TOOL: &str = "__tool";

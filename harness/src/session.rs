@@ -7,15 +7,15 @@ use anyhow::{Context, anyhow};
 use camino::{Utf8Path, Utf8PathBuf};
 use xarch_images::{Catalog, Provisioner, Settings, StdSource};
 
-use crate::build::Project;
-use crate::cancel::Background;
 use crate::config::{Config, FILE_NAME};
 use crate::event::{Event, Events};
-use crate::exit::Failure;
-use crate::machine::Environment;
-use crate::machine::ready::{self, Ready};
+use crate::machine::{self, Ready, Site};
+use crate::model::Failure;
+use crate::model::MachineId;
 use crate::plan::{CargoArgs, Machine};
-use crate::report::model::MachineId;
+use crate::process::Environment;
+use crate::project::Project;
+use crate::tasks::Background;
 
 /// Where the emulator and the other parts come from.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -31,7 +31,7 @@ pub struct SetupArgs {
     #[arg(long, value_name = "SOURCE")]
     pub std: Option<StdSource>,
     #[command(flatten)]
-    pub size: crate::machine::system::SizeArgs,
+    pub size: crate::config::SizeArgs,
 }
 
 pub struct Session {
@@ -44,7 +44,7 @@ pub struct Session {
     pub events: Events,
     /// The user's variables.
     pub env: Environment,
-    project: Option<Project>,
+    pub site: Site,
     machines: Mutex<HashMap<MachineId, Background<Arc<Ready>>>>,
 }
 
@@ -54,7 +54,7 @@ impl Session {
         cargo: &CargoArgs,
         setup: &SetupArgs,
         events: Events,
-    ) -> Result<Arc<Session>, Failure> {
+    ) -> anyhow::Result<Arc<Session>> {
         let (cwd, env) = (current_folder()?, user_environment());
         let project = Project::find(cargo, &cwd, &env)?;
         Session::new(Some(project), cwd, env, cargo, setup, events)
@@ -65,7 +65,7 @@ impl Session {
         cargo: &CargoArgs,
         setup: &SetupArgs,
         events: Events,
-    ) -> Result<Arc<Session>, Failure> {
+    ) -> anyhow::Result<Arc<Session>> {
         let cwd = current_folder()?;
         if cargo.manifest_path.is_some() || Project::nearest_manifest(&cwd).is_some() {
             return Session::open(cargo, setup, events);
@@ -80,7 +80,7 @@ impl Session {
         cargo: &CargoArgs,
         setup: &SetupArgs,
         events: Events,
-    ) -> Result<Arc<Session>, Failure> {
+    ) -> anyhow::Result<Arc<Session>> {
         let root =
             project.as_ref().map_or(&cwd, |project| &project.metadata.workspace_root).clone();
         let mut config = Config::load(&root).map_err(Failure::usage)?;
@@ -94,7 +94,14 @@ impl Session {
         let progress = events.clone();
         let provisioner =
             Provisioner::new(settings, Arc::new(move |step| progress.emit(Event::Progress(step))))?;
-        let (config, machines) = (Arc::new(config), Mutex::default());
+        let (config, machines): (Arc<Config>, _) = (Arc::new(config), Mutex::default());
+        let site = Site {
+            provisioner: provisioner.clone(),
+            options: config.system.clone(),
+            root: root.clone(),
+            env: env.clone(),
+            project: project.map(Arc::new),
+        };
         Ok(Arc::new(Session {
             cwd,
             root,
@@ -103,21 +110,18 @@ impl Session {
             provisioner,
             events,
             env,
-            project,
+            site,
             machines,
         }))
     }
 
     pub fn project(&self) -> anyhow::Result<&Project> {
-        self.project.as_ref().context("this needs a Cargo workspace: run it in one")
+        self.site.project().map(|it| &**it)
     }
 
     /// The workspace's toolchain, or the current folder's outside one.
     pub fn toolchain(&self) -> anyhow::Result<xarch_images::Toolchain> {
-        match &self.project {
-            Some(project) => Ok(project.toolchain.clone()),
-            None => xarch_images::Toolchain::detect(self.cwd.as_std_path()),
-        }
+        self.site.toolchain()
     }
 
     /// Starts to bring `machine` up, unless that has begun already.
@@ -125,7 +129,7 @@ impl Session {
         let mut machines = self.machines.lock().unwrap();
         let bring_up = || {
             let (session, machine) = (self.clone(), machine.clone());
-            Background::start(move || ready::bring_up(&session, &machine).map(Arc::new))
+            Background::start(move || machine::bring_up(&session.site, &machine).map(Arc::new))
         };
         machines.entry(machine.id()).or_insert_with(bring_up).clone()
     }

@@ -26,9 +26,9 @@ use serde::Deserialize;
 
 use crate::cli::View;
 use crate::cli::test::{self, TestArgs};
-use crate::exit::Failure;
+use crate::model::Failure;
+use crate::model::{Kind, MachineId, Report, TestResult, Verdict};
 use crate::plan::{BinaryId, Focus, Ignored, Plan, TestId};
-use crate::report::model::{Kind, MachineId, Report, TestResult, Verdict};
 use crate::report::{summary, terminal};
 use crate::session::Session;
 
@@ -49,13 +49,15 @@ pub fn main(options: &[&str]) -> ExitCode {
     if let Some(code) = crate::roles::play(&own_arguments) {
         return code;
     }
-    run(Options::parse_from(options).test, &Arguments::from_args()).unwrap_or_else(|failure| {
-        terminal::print_error(&format!("{:#}", failure.error));
-        ExitCode::from(failure.code.number())
-    })
+    run(Options::parse_from(options).test, &Arguments::from_args())
+        .map_err(Failure::from)
+        .unwrap_or_else(|failure| {
+            terminal::print_error(&format!("{:#}", failure));
+            ExitCode::from(failure.code.number())
+        })
 }
 
-fn run(args: TestArgs, mimic: &Arguments) -> Result<ExitCode, Failure> {
+fn run(args: TestArgs, mimic: &Arguments) -> anyhow::Result<ExitCode> {
     let view = View::new(true);
     let session = Session::open(&args.tests.cargo, &args.tests.setup, view.events())?;
     let mut plan = args.tests.plan(&session, &args.running)?;
@@ -186,7 +188,7 @@ fn leftovers(results: Option<&Results>, mimic: &Arguments) -> Vec<Trial> {
     let deaths = results
         .into_iter()
         .flatten()
-        .filter(|(_, result)| result.name == crate::report::model::PROCESS_RESULT);
+        .filter(|(_, result)| result.name == crate::model::PROCESS_RESULT);
     let trial = |(key, result): (&Key, &TestResult)| {
         let explanation = summary::explanation(result);
         // The filter is part of the name, or it would hide the failure.

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-pub use cargo_xarch::report::model::{Cause, Report, Status, TestResult};
+pub use cargo_xarch::model::{Cause, Report, Status, TestResult};
 use tempfile::TempDir;
 
 /// The program under test. A test binary lies one folder below it.

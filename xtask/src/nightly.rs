@@ -4,7 +4,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, ensure};
 use camino::{Utf8Path, Utf8PathBuf};
-use cargo_xarch::report::model::Report;
+use cargo_xarch::model::Report;
 use xshell::{Cmd, Shell};
 
 use crate::chores::{self, repository, xarch};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::ensure;
-use cargo_xarch::report::model::{Status, TestResult};
+use cargo_xarch::model::{Status, TestResult};
 use serde::{Deserialize, Serialize};
 
 /// Cargo's output does not tie a test to its binary, so a name has a status for each that has it.

@@ -9,13 +9,13 @@ use anyhow::Context;
 use cargo_metadata::{Artifact, Message};
 
 use super::{Builder, Purpose, record};
-use crate::cancel::Cancel;
 use crate::event::{Event, Events};
-use crate::exit::Failure;
-use crate::machine::local::Local;
-use crate::machine::output::for_each_line;
-use crate::machine::{Ending, Environment, Process, Stream};
-use crate::report::model::Stage;
+use crate::model::Code;
+use crate::model::Failure;
+use crate::process::local::Local;
+use crate::process::output::for_each_line;
+use crate::process::{Ending, Environment, Process, Stream};
+use crate::tasks::Cancel;
 
 /// Cargo's status lines about what only a stand-in does, or what our own progress says.
 const UNTRUE_OR_REPEATED: [&str; 3] = ["    Finished ", "   Doc-tests ", "     Running "];
@@ -32,22 +32,6 @@ const USAGE_COMPLAINTS: [&str; 9] = [
     "could not determine which binary to run",
     "a bin target must be available",
 ];
-
-/// Cargo said no.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct Refusal {
-    pub stage: Stage,
-    pub message: String,
-}
-
-impl Refusal {
-    /// Gives an error from a [`Builder`] its exit code.
-    pub fn into_failure(error: anyhow::Error) -> Failure {
-        let stage = error.downcast_ref::<Refusal>().map_or(Stage::Setup, |refusal| refusal.stage);
-        Failure::new(stage.into(), error)
-    }
-}
 
 /// Shows each of the compiler's messages once, however many builds repeat it.
 #[derive(Clone)]
@@ -199,15 +183,15 @@ impl Builder {
             }
         };
         let ending = for_each_line(&Local::tools(), process, Duration::MAX, cancel, on_line)?;
-        let (stage, what) = match ending.context("cargo has no time limit")? {
+        let (code, what) = match ending.context("cargo has no time limit")? {
             Ending::Code(0) => return handled,
-            Ending::Code(_) if is_misuse => (Stage::Usage, "cargo refused the options".to_owned()),
+            Ending::Code(_) if is_misuse => (Code::Usage, "cargo refused the options".to_owned()),
             Ending::Code(_) => {
-                (Stage::Build, format!("the build for {} failed", self.build.label()))
+                (Code::BuildFailed, format!("the build for {} failed", self.build.label()))
             }
             ending => anyhow::bail!("cargo {ending}"),
         };
         let message = format!("{what}: see cargo's message above");
-        Err(Refusal { stage, message }.into())
+        Err(Failure { code, message }.into())
     }
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use camino::{Utf8Path, Utf8PathBuf};
 use cargo_metadata::{BuildScript, Package, PackageId};
 
-use crate::machine::Environment;
+use crate::process::Environment;
 
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 

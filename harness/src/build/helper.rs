@@ -7,10 +7,10 @@ use camino::Utf8PathBuf;
 use xarch_images::Facts;
 
 use super::Builder;
-use crate::cancel::Cancel;
-use crate::machine::Process;
-use crate::machine::local::Local;
-use crate::machine::output::capture;
+use crate::process::Process;
+use crate::process::local::Local;
+use crate::process::output::capture;
+use crate::tasks::Cancel;
 
 impl Builder {
     /// Compiles one source file of ours into a shared library for this build's machines. It is kept

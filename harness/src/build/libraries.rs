@@ -6,11 +6,12 @@ use anyhow::Context;
 use cargo_metadata::Target;
 
 use super::doctests::{self, Library};
-use super::{Builder, Console, Purpose, project, record};
-use crate::cancel::Cancel;
-use crate::machine::Process;
+use super::{Builder, Console, Purpose, record};
+use crate::model::Kind;
 use crate::plan::BinaryId;
-use crate::report::model::Kind;
+use crate::process::Process;
+use crate::project;
+use crate::tasks::Cancel;
 
 impl Builder {
     /// Builds the libraries that have doctests. `--doc` also takes those with `doctest = false`.

@@ -1,14 +1,12 @@
 //! Runs cargo for one architecture, and turns what it announces into processes to start.
 
 mod cargo;
-mod cargo_config;
 pub mod doctests;
 mod environment;
 mod files;
 mod gate;
 mod helper;
 mod libraries;
-mod project;
 pub mod record;
 
 use std::collections::BTreeMap;
@@ -19,18 +17,18 @@ use camino::{Utf8Path, Utf8PathBuf};
 use cargo_metadata::{Artifact, Package};
 use xarch_images::{CrossBuild, CrossOptions};
 
+pub use self::cargo::Console;
 use self::cargo::News;
-pub use self::cargo::{Console, Refusal};
 use self::environment::Scripts;
 use self::files::digest;
 pub use self::files::lock_folder;
 use self::gate::Gate;
-pub use self::project::Project;
-use crate::cancel::Cancel;
-use crate::machine::{Environment, Process};
+use crate::model::Kind;
 use crate::plan::{BinaryId, Build, CargoArgs, TargetArgs};
-use crate::report::model::Kind;
+use crate::process::{Environment, Process};
+use crate::project::{self, Project};
 use crate::session::Session;
+use crate::tasks::Cancel;
 
 /// A test binary, ready to start.
 #[derive(Clone, Debug)]

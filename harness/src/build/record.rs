@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use crate::machine::Process;
+use crate::process::Process;
 
 /// The hidden first argument that makes xarch a runner which only prints its command.
 pub const ROLE: &str = "__record";

@@ -8,17 +8,15 @@ use camino::Utf8PathBuf;
 
 use super::View;
 use super::test::{self, ListArgs, RunningArgs};
-use crate::cancel;
 use crate::config::TimeLimit;
-use crate::exit::{Code, Failure};
+use crate::model::{Code, Failure};
+use crate::model::{FORMAT, PROCESS_RESULT, Report, Run, RunError, Stage, Status, TestResult};
 use crate::plan::{Selection, TestId};
 use crate::report::files::{Destination, Outputs};
-use crate::report::model::{
-    FORMAT, PROCESS_RESULT, Report, Run, RunError, Stage, Status, TestResult,
-};
 use crate::report::summary::{self, printable};
 use crate::report::terminal;
 use crate::session::Session;
+use crate::tasks;
 use crate::timing::baseline::{self, Baseline, Record, Threshold};
 use crate::timing::benches::{self, Measured};
 use crate::timing::table::{self, Table};
@@ -52,9 +50,9 @@ pub struct BenchArgs {
     outputs: Outputs,
 }
 
-pub fn bench(args: &BenchArgs) -> Result<Code, Failure> {
+pub fn bench(args: &BenchArgs) -> anyhow::Result<Code> {
     if args.benches.shard.is_some() || args.benches.targets.doc {
-        return Err(Failure::usage(anyhow!("`bench` takes neither --shard nor --doc")));
+        return Err(Failure::usage(anyhow!("`bench` takes neither --shard nor --doc")).into());
     }
     args.outputs.check()?;
     let saving = args.save_baseline.as_ref().map(|path| {
@@ -64,20 +62,20 @@ pub fn bench(args: &BenchArgs) -> Result<Code, Failure> {
             .map_err(Failure::usage)
     });
     let saving = saving.transpose()?;
-    cancel::catch_signals()?;
+    tasks::catch_signals()?;
 
     let profile = args.benches.cargo.profile_or("bench").to_owned();
     let run = Run { profile, ..args.benches.begin_run() };
     let mut report = Report { format: FORMAT, run, machines: Vec::new(), results: Vec::new() };
-    let compared = measure_and_compare(args, &mut report);
+    let compared = measure_and_compare(args, &mut report).map_err(Failure::from);
     if let Err(failure) = &compared {
         let stage = match failure.code {
-            _ if cancel::interrupted() => Stage::Interrupted,
+            _ if tasks::interrupted() => Stage::Interrupted,
             Code::Usage => Stage::Usage,
             Code::BuildFailed => Stage::Build,
             _ => Stage::Setup,
         };
-        report.run.error = Some(RunError { stage, message: format!("{:#}", failure.error) });
+        report.run.error = Some(RunError { stage, message: format!("{:#}", failure) });
     }
     args.outputs.write(&report)?;
     let Comparison { counts, text, is_whole, .. } = compared?;
@@ -87,7 +85,8 @@ pub fn bench(args: &BenchArgs) -> Result<Code, Failure> {
         return Err(Failure::new(
             Code::NoTests,
             anyhow!("a machine has no benchmark to count: {cure}"),
-        ));
+        )
+        .into());
     }
     match saving {
         Some(destination) if is_whole => {
@@ -103,7 +102,7 @@ pub fn bench(args: &BenchArgs) -> Result<Code, Failure> {
 
 #[derive(Default)]
 struct Comparison {
-    counts: BTreeMap<crate::report::model::MachineId, Record>,
+    counts: BTreeMap<crate::model::MachineId, Record>,
     /// Whether every program gave its counts.
     is_whole: bool,
     /// How many counts the baseline has too.
@@ -111,7 +110,7 @@ struct Comparison {
     text: String,
 }
 
-fn measure_and_compare(args: &BenchArgs, report: &mut Report) -> Result<Comparison, Failure> {
+fn measure_and_compare(args: &BenchArgs, report: &mut Report) -> anyhow::Result<Comparison> {
     let before =
         args.baseline.as_deref().map(Baseline::read).transpose().map_err(Failure::usage)?;
     let view = View::new(args.benches.quiet);
@@ -133,7 +132,8 @@ fn measure_and_compare(args: &BenchArgs, report: &mut Report) -> Result<Comparis
         let cure = "choose its machines and packages, or save a new one";
         return Err(Failure::usage(anyhow!(
             "the baseline has none of these benchmarks on these machines: {cure}"
-        )));
+        ))
+        .into());
     }
     Ok(comparison)
 }

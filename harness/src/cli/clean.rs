@@ -4,7 +4,7 @@ use indicatif::HumanBytes;
 
 use super::View;
 use super::setup::PlaceArgs;
-use crate::exit::{Code, Failure};
+use crate::model::Code;
 use crate::report::terminal;
 
 #[derive(Debug, clap::Args)]
@@ -16,7 +16,7 @@ pub struct CleanArgs {
     place: PlaceArgs,
 }
 
-pub fn clean(args: &CleanArgs) -> Result<Code, Failure> {
+pub fn clean(args: &CleanArgs) -> anyhow::Result<Code> {
     let session = args.place.open(&View::new(true))?;
     let provisioner = &session.provisioner;
     let (verb, bytes) = match args.dry_run {

@@ -9,14 +9,14 @@ use anyhow::{Context, anyhow};
 
 use super::View;
 use super::test::{ListArgs, Recording, RunningArgs, expect_no_results};
-use crate::cancel::{Cancel, PATIENCE};
-use crate::exit::{Code, Failure};
-use crate::machine::local::Local;
-use crate::machine::{Activity, Ending, Launcher, Process, Running, Stream};
+use crate::model::{Code, Failure};
 use crate::plan::{CargoArgs, Emulated, Ignored, MachineArgs, TargetArgs};
+use crate::process::local::Local;
+use crate::process::{Activity, Ending, Launcher, Process, Running, Stream};
 use crate::report::terminal;
 use crate::run::{self, Subject};
 use crate::session::{Session, SetupArgs};
+use crate::tasks::{Cancel, PATIENCE};
 
 /// Of the tests that an ambiguous name could mean.
 const MOST_CANDIDATES: usize = 20;
@@ -39,7 +39,7 @@ pub struct DebugArgs {
     setup: SetupArgs,
 }
 
-pub fn debug(args: &DebugArgs) -> Result<Code, Failure> {
+pub fn debug(args: &DebugArgs) -> anyhow::Result<Code> {
     let view = View::new(false);
     let session = Session::open(&args.cargo, &args.setup, view.events())?;
     let machine =
@@ -75,7 +75,7 @@ pub fn debug(args: &DebugArgs) -> Result<Code, Failure> {
     }
 }
 
-fn choose(mut subjects: Vec<Subject>, name: &str) -> Result<Subject, Failure> {
+fn choose(mut subjects: Vec<Subject>, name: &str) -> anyhow::Result<Subject> {
     if subjects.iter().any(|subject| subject.test.name == name) {
         subjects.retain(|subject| subject.test.name == name);
     }
@@ -84,7 +84,8 @@ fn choose(mut subjects: Vec<Subject>, name: &str) -> Result<Subject, Failure> {
         0 => Err(Failure::new(
             Code::NoTests,
             anyhow!("no test has `{name}` in its name: see `list`, and add --doc for a doctest"),
-        )),
+        )
+        .into()),
         1 => Ok(subjects.remove(0)),
         count => {
             let lines = subjects
@@ -94,7 +95,7 @@ fn choose(mut subjects: Vec<Subject>, name: &str) -> Result<Subject, Failure> {
             let lines: String = lines.collect();
             Err(Failure::usage(anyhow!(
                 "`{name}` fits {count} tests: give a whole name, or choose with -p, --lib or --test{lines}"
-            )))
+            )).into())
         }
     }
 }
@@ -147,7 +148,7 @@ fn run_gdb(
     };
     let commands = commands.into_iter().flat_map(|command| ["-ex".to_owned(), command]);
     view.clear();
-    crate::cancel::leave_keyboard_signals_to_child()?;
+    crate::tasks::leave_keyboard_signals_to_child()?;
     Local::native().attach(
         &process.with_args(["-quiet"]).with_args(early).with_args(commands).with_args(arguments),
     )
@@ -224,6 +225,7 @@ fn relay(running: &mut dyn Running) -> Option<Ending> {
             terminal::print(&String::from_utf8_lossy(&bytes))
         }
         Activity::Output(_, bytes) => terminal::print_aside(&String::from_utf8_lossy(&bytes)),
+        Activity::LeftList(_) | Activity::NeedsHost(_) => {}
     }
     None
 }

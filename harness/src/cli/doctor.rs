@@ -9,10 +9,10 @@ use xarch_images::{NotCached, Provisioner};
 
 use super::View;
 use super::setup::PlaceArgs;
-use crate::exit::{Code, Failure};
-use crate::machine::children::{self, Route};
 use crate::machine::system;
+use crate::model::{Code, Failure};
 use crate::plan::{Emulated, Emulation, MachineArgs};
+use crate::process::children::{self, Route};
 use crate::report::summary::{ERROR, GOOD, WARNING};
 use crate::report::terminal;
 use crate::session::Session;
@@ -48,7 +48,7 @@ impl Findings {
     }
 }
 
-pub fn doctor(args: &DoctorArgs) -> Result<Code, Failure> {
+pub fn doctor(args: &DoctorArgs) -> anyhow::Result<Code> {
     let view = View::new(true);
     let session = args.place.open(&view)?;
     let machines =
@@ -146,7 +146,7 @@ fn user_mode(cached: &Provisioner, machine: &Emulated) -> anyhow::Result<String>
 }
 
 fn system_mode(cached: &Provisioner, machine: &Emulated) -> anyhow::Result<String> {
-    let parts = system::Parts::fetch(cached, machine)?;
+    let parts = system::Parts::fetch(cached, &crate::machine::hardware(machine)?)?;
     first_line(parts.emulator.program.command().arg("--version"))?;
     Ok(format!("QEMU {}, Linux {}", parts.emulator.version, parts.kernel.version))
 }

@@ -16,8 +16,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::event::Events;
-use crate::exit::{Code, Failure};
 use crate::init::InitArgs;
+use crate::model::{Code, Failure};
 use crate::plan::CargoArgs;
 use crate::report::files::ReportArgs;
 use crate::report::terminal::{self, Terminal};
@@ -128,12 +128,12 @@ fn main_as<Chore: Subcommand>(
     let result = match cli.command {
         Command::Chore(chore) => match do_chore(chore) {
             Ok(code) => return code,
-            Err(error) => Err(Failure::from(error)),
+            Err(error) => Err(error),
         },
         command => dispatch(command),
     };
-    let code = result.unwrap_or_else(|Failure { code, error }| {
-        let is_interrupt = crate::cancel::interrupted();
+    let code = result.map_err(Failure::from).unwrap_or_else(|Failure { code, message: error }| {
+        let is_interrupt = crate::tasks::interrupted();
         terminal::print_error(&if is_interrupt {
             "interrupted".into()
         } else {
@@ -144,7 +144,7 @@ fn main_as<Chore: Subcommand>(
     ExitCode::from(code.number())
 }
 
-fn dispatch<Chore: Subcommand>(command: Command<Chore>) -> Result<Code, Failure> {
+fn dispatch<Chore: Subcommand>(command: Command<Chore>) -> anyhow::Result<Code> {
     match command {
         Command::Test(args) => test::test(&args),
         Command::List(args) => test::list(&args),

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow};
 
 use super::View;
-use crate::build::{Builder, Console, Refusal};
-use crate::cancel::Cancel;
-use crate::exit::{Code, Failure};
-use crate::machine::{Ending, Process};
+use crate::build::{Builder, Console};
+use crate::model::{Code, Failure};
 use crate::plan::{Build, CargoArgs, Machine, MachineArgs, Rules, TargetArgs};
+use crate::process::{Ending, Process};
 use crate::report::terminal;
 use crate::session::{Session, SetupArgs};
+use crate::tasks::Cancel;
 
 #[derive(Debug, clap::Args)]
 pub struct RunArgs {
@@ -54,7 +54,7 @@ pub struct ExecArgs {
     setup: SetupArgs,
 }
 
-pub fn run(args: &RunArgs) -> Result<Code, Failure> {
+pub fn run(args: &RunArgs) -> anyhow::Result<Code> {
     let view = View::new(args.quiet);
     let session = Session::open(&args.cargo, &args.setup, view.events())?;
     let machine =
@@ -77,13 +77,11 @@ pub fn run(args: &RunArgs) -> Result<Code, Failure> {
         example: Vec::from_iter(args.example.clone()),
         ..TargetArgs::default()
     };
-    let program = builder
-        .program(&targets, &Console::new(view.events()), &Cancel::default())
-        .map_err(Refusal::into_failure)?;
+    let program = builder.program(&targets, &Console::new(view.events()), &Cancel::default())?;
     attach(&session, &machine, &program.with_args(&args.arguments), &view)
 }
 
-pub fn exec(args: &ExecArgs) -> Result<Code, Failure> {
+pub fn exec(args: &ExecArgs) -> anyhow::Result<Code> {
     let view = View::new(false);
     let cargo = CargoArgs {
         manifest_path: args.manifest_path.clone(),
@@ -112,13 +110,13 @@ fn locate(session: &Session, machine: &Machine, name: PathBuf) -> anyhow::Result
     let Some(emulated) = machine.emulated() else {
         return Ok(name);
     };
-    match (path.is_file(), machine.mode() == crate::report::model::Mode::System) {
+    match (path.is_file(), machine.mode() == crate::model::Mode::System) {
         (false, true) => Ok(name),
         (false, false) => {
             Err(anyhow!("there is no file {}: give the path of a program", name.display()))
         }
         (true, true) => Ok(path),
-        (true, false) if crate::machine::ready::user_emulator(session, emulated)?.0.runs(&path) => {
+        (true, false) if crate::machine::user_emulator(&session.site, emulated)?.0.runs(&path) => {
             Ok(path)
         }
         (true, false) => Err(anyhow!(
@@ -134,11 +132,11 @@ pub(super) fn attach(
     machine: &Machine,
     process: &Process,
     view: &View,
-) -> Result<Code, Failure> {
+) -> anyhow::Result<Code> {
     let ready = session.machine(machine).wait(&Cancel::default())?;
     view.clear();
     // Ctrl-C is the program's to handle.
-    crate::cancel::leave_keyboard_signals_to_child()?;
+    crate::tasks::leave_keyboard_signals_to_child()?;
     let ending = ready.launcher.attach(process);
     session.shut_down();
     let ending = ending?;

@@ -6,13 +6,13 @@ use camino::Utf8PathBuf;
 use xarch_images::{CrossOptions, Provisioner, both};
 
 use super::View;
-use crate::cancel::{self, Background, Cancel};
-use crate::exit::{Code, Failure};
-use crate::machine::ready;
+use crate::machine;
 use crate::machine::system::{self, counting};
+use crate::model::{Code, Failure};
 use crate::plan::{CargoArgs, Emulated, Emulation, Machine, MachineArgs};
 use crate::report::{summary, terminal};
 use crate::session::{Session, SetupArgs};
+use crate::tasks::{self, Background, Cancel};
 use crate::timing;
 
 /// What a command needs to find its config and its cache, in a workspace or not.
@@ -29,7 +29,7 @@ pub struct PlaceArgs {
 }
 
 impl PlaceArgs {
-    pub(super) fn open(&self, view: &View) -> Result<Arc<Session>, Failure> {
+    pub(super) fn open(&self, view: &View) -> anyhow::Result<Arc<Session>> {
         let cargo = CargoArgs {
             manifest_path: self.manifest_path.clone(),
             offline: self.offline,
@@ -69,8 +69,8 @@ struct Extras {
     older_qemu: bool,
 }
 
-pub fn setup(args: &SetupCommand) -> Result<Code, Failure> {
-    cancel::catch_signals()?;
+pub fn setup(args: &SetupCommand) -> anyhow::Result<Code> {
+    tasks::catch_signals()?;
     let view = View::new(false);
     let session = args.place.open(&view)?;
     let machines =
@@ -117,14 +117,14 @@ fn set_up(
         parts = both(build, || fetch(provisioner, emulated, extras))?.0.parts;
         if extras.count {
             counting::prepare(
-                session,
-                &timing::counter_for(machine)?,
-                &mut ready::describe(session, machine),
+                &session.site,
+                &machine::hardware(&timing::counter_for(machine)?)?,
+                &mut machine::describe(&session.site, machine),
             )?;
         }
     }
     // Bringing it up makes its snapshot, and shows that it works.
-    let mut info = ready::bring_up(session, machine)?.info;
+    let mut info = machine::bring_up(&session.site, machine)?.info;
     info.rustc = session.toolchain()?.version;
     info.parts.extend(parts);
     let parts: String =
@@ -139,7 +139,7 @@ fn fetch(provisioner: &Provisioner, machine: &Emulated, extras: Extras) -> anyho
         provisioner.user_emulator(arch)?;
     }
     if is_system || extras.count {
-        system::Parts::fetch(provisioner, machine)?;
+        system::Parts::fetch(provisioner, &machine::hardware(machine)?)?;
     }
     if extras.c_compiler {
         both(|| provisioner.c_compiler(arch, "gcc"), || provisioner.binutil(arch, "ar"))?;

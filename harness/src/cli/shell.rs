@@ -6,9 +6,9 @@ use anyhow::anyhow;
 
 use super::setup::PlaceArgs;
 use super::{View, program};
-use crate::exit::{Code, Failure};
-use crate::machine::Process;
+use crate::model::{Code, Failure};
 use crate::plan::{MachineArgs, Way};
+use crate::process::Process;
 
 #[derive(Debug, clap::Args)]
 #[command(mut_arg("mode", |arg| arg.hide(true)))]
@@ -22,9 +22,11 @@ pub struct ShellArgs {
     machines: MachineArgs,
 }
 
-pub fn shell(args: &ShellArgs) -> Result<Code, Failure> {
+pub fn shell(args: &ShellArgs) -> anyhow::Result<Code> {
     if args.machines.mode.contains(&Way::User) {
-        return Err(Failure::usage(anyhow!("only system mode has a shell: leave out --mode")));
+        return Err(
+            Failure::usage(anyhow!("only system mode has a shell: leave out --mode")).into()
+        );
     }
     let view = View::new(false);
     let session = args.place.open(&view)?;

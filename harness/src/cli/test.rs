@@ -8,17 +8,17 @@ use anyhow::anyhow;
 use camino::Utf8Path;
 
 use super::View;
-use crate::cancel::{self, Cancel};
 use crate::config::TimeLimit;
 use crate::event::{Events, ListedTest};
-use crate::exit::{Code, Failure};
+use crate::model::{Code, Failure};
+use crate::model::{Report, Run, RunError, Shard, Stage, TestResult};
 use crate::plan::{CargoArgs, Focus, MachineArgs, Plan, Selection, TargetArgs};
 use crate::report::collect::Collector;
 use crate::report::files::Outputs;
-use crate::report::model::{Report, Run, RunError, Shard, Stage, TestResult};
 use crate::report::{summary, terminal};
 use crate::run::{self, Action};
 use crate::session::{Session, SetupArgs};
+use crate::tasks::{self, Cancel};
 use crate::triage;
 
 /// Which tests, and where.
@@ -89,7 +89,7 @@ pub struct RunningArgs {
 }
 
 impl ListArgs {
-    pub fn selection(&self) -> Result<Selection, Failure> {
+    pub fn selection(&self) -> anyhow::Result<Selection> {
         let mut selection =
             Selection::parse(&self.filters, &self.libtest).map_err(Failure::usage)?;
         selection.no_capture |=
@@ -97,7 +97,7 @@ impl ListArgs {
         Ok(selection)
     }
 
-    pub fn plan(&self, session: &Session, running: &RunningArgs) -> Result<Plan, Failure> {
+    pub fn plan(&self, session: &Session, running: &RunningArgs) -> anyhow::Result<Plan> {
         let config = &session.config;
         let jobs = self.jobs.or(config.jobs);
         let mut cargo = self.cargo.clone();
@@ -163,7 +163,7 @@ impl Recording {
     }
 }
 
-pub fn test(args: &TestArgs) -> Result<Code, Failure> {
+pub fn test(args: &TestArgs) -> anyhow::Result<Code> {
     let selection = args.tests.selection()?;
     if selection.list {
         return list(&args.tests);
@@ -172,21 +172,21 @@ pub fn test(args: &TestArgs) -> Result<Code, Failure> {
         return build_only(&args.tests);
     }
     args.outputs.check()?;
-    cancel::catch_signals()?;
+    tasks::catch_signals()?;
     let view = View::new(args.tests.quiet || selection.quiet);
     let planned = Session::open(&args.tests.cargo, &args.tests.setup, view.events())
         .and_then(|session| Ok((args.tests.plan(&session, &args.running)?, session)));
-    let mut report = match planned {
+    let mut report = match planned.map_err(Failure::from) {
         Ok((plan, session)) => report_on(&session, plan, args, &view.events()),
         // A report of the last run must not be taken for this one's.
-        Err(Failure { code, error }) => {
+        Err(Failure { code, message: error }) => {
             let stage = if code == Code::Usage { Stage::Usage } else { Stage::Setup };
             let error = Some(RunError { stage, message: format!("{error:#}") });
             Collector::default().into_report(Run { error, ..args.tests.begin_run() })
         }
     };
     view.clear();
-    if cancel::interrupted() {
+    if tasks::interrupted() {
         report.run.error =
             Some(RunError { stage: Stage::Interrupted, message: "interrupted".into() });
     }
@@ -210,12 +210,12 @@ pub fn report_on(session: &Arc<Session>, plan: Plan, args: &TestArgs, shown: &Ev
     let failures: Vec<TestResult> = recording.look(|so_far| {
         so_far.results.iter().filter(|r| triage::needs_triage(r)).cloned().collect()
     });
-    if !failures.is_empty() && !args.running.no_triage && !cancel::interrupted() {
+    if !failures.is_empty() && !args.running.no_triage && !tasks::interrupted() {
         triage::triage(session, &plan, failures, started.elapsed(), &recording.events());
     }
     let mut report =
         recording.finish().into_report(Run { commit: commit.join().ok().flatten(), ..head });
-    if args.running.count && report.run.error.is_none() && !cancel::interrupted() {
+    if args.running.count && report.run.error.is_none() && !tasks::interrupted() {
         crate::timing::tests::count(session, plan, &mut report);
     }
     session.shut_down();
@@ -231,7 +231,7 @@ pub fn conclude(report: &Report, show_output: bool) -> Code {
     report.exit_code()
 }
 
-fn build_only(args: &ListArgs) -> Result<Code, Failure> {
+fn build_only(args: &ListArgs) -> anyhow::Result<Code> {
     let view = View::new(args.quiet);
     let session = Session::open(&args.cargo, &args.setup, view.events())?;
     let mut plan = args.plan(&session, &RunningArgs::default())?;
@@ -241,7 +241,7 @@ fn build_only(args: &ListArgs) -> Result<Code, Failure> {
     Ok(Code::Success)
 }
 
-pub fn list(args: &ListArgs) -> Result<Code, Failure> {
+pub fn list(args: &ListArgs) -> anyhow::Result<Code> {
     let view = View::new(true);
     let session = Session::open(&args.cargo, &args.setup, view.events())?;
     let mut tests = listed(&session, args.plan(&session, &RunningArgs::default())?, args, &view)?;
@@ -251,7 +251,8 @@ pub fn list(args: &ListArgs) -> Result<Code, Failure> {
         return Err(Failure::new(
             Code::NoTests,
             anyhow!("no test matches: check the filter and the chosen packages"),
-        ));
+        )
+        .into());
     }
     let line = |ListedTest { machine, id, .. }: &ListedTest| {
         format!("{machine}  {}  {}\n", id.binary, summary::printable(&id.name))
@@ -266,7 +267,7 @@ pub fn listed(
     plan: Plan,
     args: &ListArgs,
     view: &View,
-) -> Result<Vec<ListedTest>, Failure> {
+) -> anyhow::Result<Vec<ListedTest>> {
     let recording = Recording::new(view.events().without_results());
     run::execute(session, plan, Action::List, recording.events(), Cancel::default());
     view.clear();
@@ -278,12 +279,12 @@ pub fn listed(
 }
 
 /// Where no test is run, a result is a binary that would not list its tests.
-pub fn expect_no_results(report: &Report) -> Result<(), Failure> {
+pub fn expect_no_results(report: &Report) -> anyhow::Result<()> {
     let complaint = report.run.error.as_ref().map(|error| error.message.clone());
     match complaint.or_else(|| {
         Some(format!("cannot list the tests\n{}", summary::explanation(report.results.first()?)))
     }) {
-        Some(complaint) => Err(Failure::new(report.exit_code(), anyhow!(complaint))),
+        Some(complaint) => Err(Failure::new(report.exit_code(), anyhow!(complaint)).into()),
         None => Ok(()),
     }
 }

@@ -1,5 +1,6 @@
 //! `xarch.toml`.
 
+mod system;
 mod values;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use serde::Deserialize;
 use toml::Spanned;
 use xarch_images::{OwnParts, PageSize, Pins, StdSource};
 
+pub use self::system::{SizeArgs, SystemOptions};
 pub use self::values::{List, Parsed, Pattern, TimeLimit, did_you_mean};
 use crate::plan::Way;
 
@@ -41,7 +43,7 @@ pub struct Config {
     pub architectures: List<Utf8PathBuf>,
     pub own: BTreeMap<String, OwnParts>,
     pub pins: Pins,
-    pub system: crate::machine::system::Options,
+    pub system: SystemOptions,
 
     #[serde(rename = "override")]
     pub overrides: Vec<Spanned<Override>>,

@@ -10,7 +10,7 @@ use serde::de::{self, Deserialize, Deserializer};
 use wildmatch::WildMatch;
 
 /// An array, or a lone string that stands for an array of one.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct List<T>(Vec<T>);
 
 impl<T> Default for List<T> {

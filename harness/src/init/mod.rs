@@ -9,7 +9,6 @@ use anyhow::Context;
 use camino::{Utf8Path, Utf8PathBuf};
 use xshell::{Shell, cmd};
 
-use crate::exit::Failure;
 use source::{GitUrl, Source};
 
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -21,7 +20,7 @@ pub struct InitArgs {
 
 impl InitArgs {
     /// Writes each file that is absent, and returns the lines to show.
-    pub fn run(&self, workspace_root: &Utf8Path) -> Result<Vec<String>, Failure> {
+    pub fn run(&self, workspace_root: &Utf8Path) -> anyhow::Result<Vec<String>> {
         let sh = Shell::new()?;
         // GitHub looks for workflows at the top of the repository, which may be above the workspace.
         let ask_git = |flag| {

@@ -1,153 +1,118 @@
-//! The one thing that the host, user mode and system mode all do: start a process and stream its
-//! output. Test protocols, timeouts and retries sit above this, once.
+//! From a machine of the plan to one that runs processes.
 
-pub mod children;
-pub mod forks;
-pub mod local;
-pub mod output;
-pub mod ready;
 pub mod system;
-pub mod warden;
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::fmt;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Arc;
 
-use camino::Utf8Path;
-use nix::sys::signal::Signal;
-use serde::{Deserialize, Serialize};
+use anyhow::Context;
+use camino::Utf8PathBuf;
+use xarch_images::{Endian, PageSize, Provisioner, Toolchain};
 
-/// Every started process has a pipe on this descriptor, which it can open as `/dev/fd/198`.
-/// Verdicts travel there, so that nothing a test prints can pass for one.
-pub const RESULTS_FD: i32 = 198;
+use self::system::VirtualMachines;
+use crate::config::SystemOptions;
+use crate::model::MachineInfo;
+use crate::plan::{Emulated, Emulation, Machine};
+use crate::process::children::Emulator;
+use crate::process::local::Local;
+use crate::process::{Environment, Launcher};
+use crate::project::Project;
 
-/// And one on this, from which a [fork server](forks) reads.
-pub const REQUESTS_FD: i32 = RESULTS_FD - 1;
-
-/// A program to start, with its whole environment.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Process {
-    pub program: PathBuf,
-    pub args: Vec<OsString>,
-    pub cwd: PathBuf,
-    #[serde(with = "as_pairs")]
+/// What a machine is made from, and the folders and variables that its processes get.
+#[derive(Clone)]
+pub struct Site {
+    pub provisioner: Provisioner,
+    pub options: SystemOptions,
+    /// The workspace's root, or the current folder outside one.
+    pub root: Utf8PathBuf,
+    /// The user's variables.
     pub env: Environment,
+    pub project: Option<Arc<Project>>,
 }
 
-pub type Environment = BTreeMap<OsString, OsString>;
-
-impl Process {
-    pub fn with_args(&self, args: impl IntoIterator<Item: Into<OsString>>) -> Process {
-        let mut process = self.clone();
-        process.args.extend(args.into_iter().map(Into::into));
-        process
+impl Site {
+    pub fn project(&self) -> anyhow::Result<&Arc<Project>> {
+        self.project.as_ref().context("this needs a Cargo workspace: run it in one")
     }
 
-    /// `LD_PRELOAD` cannot hold a path with a space, but the search path can.
-    pub fn with_preload(mut self, library: &Utf8Path) -> Process {
-        let search_path = self.env.entry("LD_LIBRARY_PATH".into()).or_default();
-        search_path.push(format!(":{}", library.parent().unwrap_or(library)));
-        self.env.insert("LD_PRELOAD".into(), library.file_name().unwrap_or_default().into());
-        self
-    }
-
-    pub fn with_env(mut self, variables: &BTreeMap<String, String>) -> Process {
-        self.env.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
-        self
-    }
-}
-
-/// JSON's keys are text, which a variable's name need not be.
-mod as_pairs {
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    use super::Environment;
-
-    pub fn serialize<S: Serializer>(env: &Environment, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_seq(env)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Environment, D::Error> {
-        Ok(Vec::deserialize(input)?.into_iter().collect())
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stream {
-    Stdout,
-    Stderr,
-    /// The pipe on [`RESULTS_FD`].
-    Results,
-}
-
-/// How a process ended.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Ending {
-    Code(i32),
-    Signal(i32),
-    /// The machine ran out of memory and killed the process.
-    OutOfMemory,
-    /// The emulator or its kernel failed, so no test is to blame. Holds the cause, and where the
-    /// log is. The launcher's next process starts on a fresh machine.
-    MachineFault(String),
-}
-
-/// Completes "the process …".
-impl fmt::Display for Ending {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Ending::Code(code) => write!(f, "exited with code {code}"),
-            Ending::Signal(number) => match Signal::try_from(*number) {
-                Ok(signal) => write!(f, "was killed by {signal}"),
-                Err(_) => write!(f, "was killed by signal {number}"),
-            },
-            Ending::OutOfMemory => write!(f, "was killed because the machine ran out of memory"),
-            Ending::MachineFault(cause) => write!(f, "was lost with its machine: {cause}"),
+    /// The workspace's toolchain, or the current folder's outside one.
+    pub fn toolchain(&self) -> anyhow::Result<Toolchain> {
+        match &self.project {
+            Some(project) => Ok(project.toolchain.clone()),
+            None => Toolchain::detect(self.root.as_std_path()),
         }
     }
 }
 
-#[derive(Debug)]
-pub enum Activity {
-    Output(Stream, Vec<u8>),
-    /// Always last, after all that the process wrote. It does not wait for leaked children, which
-    /// are killed.
-    Ended(Ending),
+pub struct Ready {
+    pub launcher: Box<dyn Launcher>,
+    /// Without what only the build knows.
+    pub info: MachineInfo,
 }
 
-/// A started process. Dropping it kills the process and all its descendants.
-pub trait Running: Send {
-    /// What happened next, or `None` if nothing did within `patience`.
-    fn next(&mut self, patience: Duration) -> Option<Activity>;
-
-    /// Writes to the pipe on [`REQUESTS_FD`]. If the process is gone, `next` says so.
-    fn request(&mut self, _bytes: &[u8]) {}
-}
-
-/// A machine that runs processes, several at once.
-pub trait Launcher: Send + Sync {
-    /// Starts `process` with an empty standard input and captured output.
-    fn start(&self, process: &Process) -> anyhow::Result<Box<dyn Running>>;
-
-    /// Like `start`, but a machine that has to wait for room gives up once `is_served` holds.
-    fn start_unless(
-        &self,
-        process: &Process,
-        _is_served: &dyn Fn() -> bool,
-    ) -> anyhow::Result<Option<Box<dyn Running>>> {
-        self.start(process).map(Some)
+/// What is known of `machine` before it is provisioned.
+pub fn describe(site: &Site, machine: &Machine) -> MachineInfo {
+    let emulated = machine.emulated();
+    MachineInfo {
+        id: machine.id(),
+        arch: emulated.map_or(std::env::consts::ARCH, |machine| &machine.arch.name).to_owned(),
+        cpu: emulated.map_or("native", |machine| &machine.cpu.name).to_owned(),
+        mode: machine.mode(),
+        page_size: PageSize::USER.bytes(),
+        qemu: None,
+        rustc: site.project().map(|project| project.toolchain.version.clone()).unwrap_or_default(),
+        target_cpu: None,
+        parts: BTreeMap::new(),
+        seconds: 0.0,
+        auxiliary: false,
     }
+}
 
-    /// Like `start`, but the process waits for gdb to connect to `socket`, which appears once it
-    /// is listening.
-    fn start_for_debugger(
-        &self,
-        process: &Process,
-        socket: &Path,
-    ) -> anyhow::Result<Box<dyn Running>>;
+pub fn bring_up(site: &Site, machine: &Machine) -> anyhow::Result<Ready> {
+    let mut info = describe(site, machine);
+    let launcher: Box<dyn Launcher> = match machine.emulated() {
+        None => {
+            let page_size = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE)?;
+            info.page_size = u32::try_from(page_size.unwrap_or_default())?;
+            Box::new(Local::native())
+        }
+        Some(machine) if matches!(machine.emulation, Emulation::System(_)) => {
+            let machines = VirtualMachines::bring_up(site, &hardware(machine)?)?;
+            machines.describe(&mut info);
+            Box::new(machines)
+        }
+        Some(machine) => {
+            let (emulator, version) = user_emulator(site, machine)?;
+            info.qemu = Some(version);
+            Box::new(Local::emulated(emulator))
+        }
+    };
+    Ok(Ready { launcher, info })
+}
 
-    /// Runs `process` to its end on the harness's own input and output.
-    fn attach(&self, process: &Process) -> anyhow::Result<Ending>;
+/// qemu-user for `machine`, and its version.
+pub fn user_emulator(site: &Site, machine: &Emulated) -> anyhow::Result<(Emulator, String)> {
+    let Emulated { arch, cpu, .. } = machine;
+    let parts = match machine.emulation {
+        Emulation::OlderUser => site.provisioner.older_user_emulator(arch)?,
+        _ => site.provisioner.user_emulator(arch)?,
+    };
+    let emulator = Emulator {
+        qemu: parts.qemu,
+        options: vec!["-L".into(), parts.prefix.into(), "-cpu".into(), cpu.qemu.clone().into()],
+        elf_machine: arch.elf_machine,
+        big_endian: arch.endian == Endian::Big,
+        scratch: site.provisioner.cache_dir().join("mount-point"),
+    };
+    Ok((emulator, parts.version))
+}
+
+/// The virtual machine that has `machine`'s CPU.
+pub fn hardware(machine: &Emulated) -> anyhow::Result<system::Hardware> {
+    let page_size = match machine.emulation {
+        Emulation::System(size) => size,
+        _ => machine.arch.require_system()?.default_page_size,
+    };
+    let id = Machine::Emulated(machine.with(Emulation::System(page_size))).id();
+    Ok(system::Hardware { id, arch: machine.arch.clone(), cpu: machine.cpu.clone(), page_size })
 }

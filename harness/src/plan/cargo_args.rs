@@ -3,7 +3,7 @@
 use camino::Utf8PathBuf;
 
 use super::BinaryId;
-use crate::report::model::Kind;
+use crate::model::Kind;
 
 /// How to build, apart from which targets.
 #[derive(Clone, Debug, Default, clap::Args)]

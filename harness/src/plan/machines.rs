@@ -8,7 +8,7 @@ use toml::Spanned;
 use xarch_images::{Arch, Catalog, Cpu, PageSize};
 
 use crate::config::{Config, List, did_you_mean};
-use crate::report::model::{MachineId, Mode};
+use crate::model::{MachineId, Mode};
 
 const HOST: &str = "host";
 const ALL_CPUS: &str = "all";

@@ -15,7 +15,7 @@ pub use self::cargo_args::{CargoArgs, PackageArgs, TargetArgs};
 pub use self::machines::{Emulated, Emulation, Machine, MachineArgs, Way};
 pub use self::rules::{Rules, Treatment};
 pub use self::selection::{Ignored, Selection, thread_count};
-use crate::report::model::{Kind, Shard, TestResult};
+use crate::model::{Kind, Shard, TestResult};
 
 #[derive(Clone, Debug)]
 pub struct Plan {

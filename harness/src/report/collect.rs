@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use super::model::{Diagnosis, FORMAT, MachineId, MachineInfo, Report, Run, RunError, TestResult};
 use crate::event::{Event, ListedTest};
+use crate::model::{Diagnosis, FORMAT, MachineId, MachineInfo, Report, Run, RunError, TestResult};
 use crate::plan::TestId;
 
 #[derive(Default)]

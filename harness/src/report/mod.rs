@@ -2,6 +2,5 @@
 
 pub(crate) mod collect;
 pub mod files;
-pub mod model;
 pub(crate) mod summary;
 pub(crate) mod terminal;

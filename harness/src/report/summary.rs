@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
 
-use super::model::{Cause, Counts, MachineInfo, Mode, Report, Status, TestResult, Verdict};
+use crate::model::{Cause, Counts, MachineInfo, Mode, Report, Status, TestResult, Verdict};
 use crate::plan::TestId;
 
 pub const ERROR: Style = AnsiColor::Red.on_default().bold();

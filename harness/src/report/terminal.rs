@@ -11,7 +11,7 @@ use xarch_images::Progress;
 
 use super::summary::{self, ERROR, WARNING};
 use crate::event::Event;
-use crate::report::model::{Status, Verdict};
+use crate::model::{Status, Verdict};
 
 pub struct Terminal {
     /// Absent where standard error is no terminal, and progress is plain lines.

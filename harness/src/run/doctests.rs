@@ -6,9 +6,9 @@ use super::dialect::{Dialect, Listed, Program};
 use super::group::{Appeal, Group};
 use super::{Action, Outcome, Placement, Run};
 use crate::build::doctests::{Compiled, Doctests, Library};
-use crate::cancel::Cancel;
 use crate::event::Event;
-use crate::report::model::{Mode, Status};
+use crate::model::{Mode, Status};
+use crate::tasks::Cancel;
 
 const ALL_DOCTESTS: &str = "(all doctests)";
 

@@ -11,11 +11,11 @@ use nix::sys::signal::Signal;
 use super::Outcome;
 use super::dialect::{Dialect, Program, Request};
 use super::watch::{End, Remains, watch};
-use crate::cancel::Cancel;
-use crate::machine::forks::Forks;
-use crate::machine::{Ending, Launcher};
+use crate::model::Status;
 use crate::plan::Selection;
-use crate::report::model::Status;
+use crate::process::forks::Forks;
+use crate::process::{Ending, Launcher};
+use crate::tasks::Cancel;
 
 const KILLED: &str = "QEMU was killed by SIGKILL; is the host short of memory?";
 

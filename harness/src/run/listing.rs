@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::Outcome;
 use super::dialect::{Dialect, Listed, Program};
 use crate::build::Binary;
-use crate::cancel::Cancel;
-use crate::machine::output::{Captured, capture};
-use crate::machine::{Ending, Launcher, Process};
+use crate::model::Status;
 use crate::plan::Selection;
-use crate::report::model::Status;
+use crate::process::output::{Captured, capture};
+use crate::process::{Ending, Launcher, Process};
+use crate::tasks::Cancel;
 
 const TERSE_LIST: [&str; 3] = ["--list", "--format", "terse"];
 

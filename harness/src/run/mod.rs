@@ -22,13 +22,13 @@ use self::history::History;
 use self::listing::{Lister, Unlistable};
 use self::pool::{Lane, Pool, Share};
 pub use self::subject::{Subject, subjects};
-use crate::build::{Binary, Builder, Console, Purpose, Refusal};
-use crate::cancel::{Background, Cancel, Cancelled, contain_panic};
+use crate::build::{Binary, Builder, Console, Purpose};
 use crate::event::{Event, Events};
-use crate::machine::ready::Ready;
+use crate::machine::Ready;
+use crate::model::{MachineId, MachineInfo, RunError, Stage, Status};
 use crate::plan::{BinaryId, Build, Machine, Plan, Rules};
-use crate::report::model::{MachineId, MachineInfo, RunError, Stage, Status};
 use crate::session::Session;
+use crate::tasks::{Background, Cancel, contain_panic};
 
 /// The output kept of one test: its first and its last half.
 pub const MOST_OUTPUT: usize = 1 << 20;
@@ -117,9 +117,10 @@ impl Run {
         let Err(error) = contain_panic(work) else {
             return;
         };
-        let stage = error.downcast_ref::<Refusal>().map_or(Stage::Setup, |refusal| refusal.stage);
-        if !error.is::<Cancelled>() && !self.cancel.is_requested() {
-            self.events.emit(Event::Failed(RunError { stage, message: format!("{error:#}") }));
+        let error = RunError::from(crate::model::Failure::from(error));
+        let stage = error.stage;
+        if stage != Stage::Interrupted && !self.cancel.is_requested() {
+            self.events.emit(Event::Failed(error));
         }
         // Code that does not compile for one architecture may well do so for the next.
         if stage != Stage::Build {
@@ -267,7 +268,7 @@ impl Run {
             Err(Ok(refusal)) if !selection.passed_on.is_empty() => {
                 let message =
                     format!("{} refused `{}`: {refusal}", binary.id, selection.passed_on.join(" "));
-                return Err(Refusal { stage: Stage::Usage, message }.into());
+                return Err(crate::model::Failure::usage(message).into());
             }
             Err(Ok(Unlistable(outcome))) => {
                 self.report_process(placement, outcome);

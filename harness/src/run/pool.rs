@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
+use crate::model::MachineId;
 use crate::plan::BinaryId;
-use crate::report::model::MachineId;
 
 /// A queue of tasks with the same needs. Lanes are served in this order.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -2,8 +2,8 @@
 
 use super::{Action, Outcome, Placement, Run};
 use crate::event::Event;
+use crate::model::{PROCESS_RESULT, TestResult};
 use crate::plan::TestId;
-use crate::report::model::{PROCESS_RESULT, TestResult};
 
 impl Placement {
     pub(super) fn test(&self, name: &str) -> TestId {

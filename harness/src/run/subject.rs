@@ -8,13 +8,13 @@ use super::dialect::{Dialect, Program};
 use super::executor::Executor;
 use super::{Action, Outcome, execute};
 use crate::build::Builder;
-use crate::cancel::Cancel;
 use crate::event::Events;
-use crate::machine::Process;
-use crate::machine::forks::{Forks, Preload};
-use crate::machine::ready::Ready;
+use crate::machine::Ready;
 use crate::plan::{Machine, Plan, Selection, TestId};
+use crate::process::Process;
+use crate::process::forks::{Forks, Preload};
 use crate::session::Session;
+use crate::tasks::Cancel;
 
 #[derive(Clone)]
 pub struct Subject {
@@ -103,6 +103,6 @@ impl Subject {
             cancel,
         };
         let outcome = executor.alone(self.index, false, &mut drop).ok()??;
-        (outcome.status != crate::report::model::Status::NotRun).then_some(outcome)
+        (outcome.status != crate::model::Status::NotRun).then_some(outcome)
     }
 }

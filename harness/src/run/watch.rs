@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use super::dialect::{Request, Signal};
 use super::executor::{Executor, Finding};
 use super::{MOST_OUTPUT, Outcome};
-use crate::cancel::PATIENCE;
-use crate::machine::output::{Clip, Lines};
-use crate::machine::{Activity, Ending};
-use crate::report::model::Status;
+use crate::model::Status;
+use crate::process::output::{Clip, Lines};
+use crate::process::{Activity, Ending};
+use crate::tasks::PATIENCE;
 
 /// Escaped as JSON, a test's output takes up to six times its size.
 const LONGEST_LINE: usize = 6 * MOST_OUTPUT;
@@ -94,7 +94,7 @@ pub fn watch(
             Some(Activity::Output(stream, bytes)) => {
                 lines.push(stream, &bytes, |line| decoder.line(stream, line, &mut signals));
             }
-            None => {}
+            _ => {}
         }
     };
     drop(running);

@@ -8,8 +8,8 @@ use anyhow::{Context, ensure};
 use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
 
+use crate::model::{MachineId, MachineInfo};
 use crate::report::files::Destination;
-use crate::report::model::{MachineId, MachineInfo};
 
 const FORMAT: u32 = 1;
 const MOST_BYTES: u64 = 64 << 20;

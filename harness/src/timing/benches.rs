@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use super::framework::Framework;
 use super::{counter_for, in_parallel};
-use crate::build::{Binary, Builder, Console, Purpose, Refusal};
-use crate::cancel::{Background, Cancel};
-use crate::exit::Failure;
+use crate::build::{Binary, Builder, Console, Purpose};
+use crate::machine;
 use crate::machine::system::counting;
-use crate::machine::{Ending, ready};
+use crate::model::Failure;
+use crate::model::{MachineId, MachineInfo};
 use crate::plan::{BinaryId, Build, Emulated, Machine, Plan, Rules};
-use crate::report::model::{MachineId, MachineInfo};
+use crate::process::Ending;
 use crate::session::Session;
+use crate::tasks::{Background, Cancel};
 
 pub struct Measured {
     pub machines: Vec<MachineInfo>,
@@ -31,7 +32,7 @@ pub struct Broken {
     pub output: String,
 }
 
-pub fn measure(session: &Arc<Session>, plan: &Plan) -> Result<Measured, Failure> {
+pub fn measure(session: &Arc<Session>, plan: &Plan) -> anyhow::Result<Measured> {
     let mut machines: Vec<Machine> = Vec::new();
     for machine in &plan.machines {
         let counter = Machine::Emulated(counter_for(machine).map_err(Failure::usage)?);
@@ -42,8 +43,13 @@ pub fn measure(session: &Arc<Session>, plan: &Plan) -> Result<Measured, Failure>
     let prepare = |machine: &Machine| {
         let (session, machine) = (session.clone(), machine.clone());
         Background::start(move || {
-            let mut info = ready::describe(&session, &machine);
-            counting::prepare(&session, &counter_for(&machine)?, &mut info).map(|()| info)
+            let mut info = machine::describe(&session.site, &machine);
+            counting::prepare(
+                &session.site,
+                &machine::hardware(&counter_for(&machine)?)?,
+                &mut info,
+            )
+            .map(|()| info)
         })
     };
     let preparing: Vec<_> = machines.iter().map(prepare).collect();
@@ -62,10 +68,7 @@ pub fn measure(session: &Arc<Session>, plan: &Plan) -> Result<Measured, Failure>
                 binaries.extend(more)
             })
         };
-        session
-            .events
-            .during(format!("building for {}", builder.build.label()), build)
-            .map_err(Refusal::into_failure)?;
+        session.events.during(format!("building for {}", builder.build.label()), build)?;
         binaries.sort_by(|a, b| a.id.cmp(&b.id));
         for binary in binaries.iter().filter(|binary| !binary.needs_host) {
             tasks.extend(
@@ -111,7 +114,9 @@ fn count(
     let process =
         framework.command(binary, &plan.selection).with_env(&treatment_of(&binary.id.name).env);
     let limit = rules.default_timeout(plan);
-    let Some((tick, mut outcomes)) = counting::run(session, machine, &[process], limit)? else {
+    let Some((tick, mut outcomes)) =
+        counting::run(&session.site, &machine::hardware(machine)?, &[process], limit)?
+    else {
         let reason = format!(
             "took longer than {} s: raise --timeout, or choose fewer benchmarks",
             limit.as_secs()

@@ -6,10 +6,10 @@ use anyhow::Context;
 use serde::Deserialize;
 
 use crate::build::Binary;
-use crate::machine::Process;
 use crate::machine::system::counting::{COLLECTED_DIR, Counted, Tick};
+use crate::model::PROCESS_RESULT;
 use crate::plan::Selection;
-use crate::report::model::PROCESS_RESULT;
+use crate::process::Process;
 
 /// `xarch-count` reads this.
 const COUNT_FILE_VARIABLE: &str = "XARCH_COUNT_FILE";

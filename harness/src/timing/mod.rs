@@ -12,9 +12,10 @@ pub mod tests;
 use std::num::NonZeroUsize;
 use std::sync::Mutex;
 
-use crate::cancel::{self, Cancelled, contain_panic};
 use crate::machine::system::counting::Tick;
+use crate::model::Cancelled;
 use crate::plan::{Emulated, Machine};
+use crate::tasks::{self, contain_panic};
 
 /// The machine that counts for `machine`: the same CPU, with a kernel.
 pub fn counter_for(machine: &Machine) -> anyhow::Result<Emulated> {
@@ -51,7 +52,7 @@ fn in_parallel<I: Sync, T: Send>(
         for _ in 0..jobs.get().min(items.len()) {
             scope.spawn(|| {
                 for (position, item) in std::iter::from_fn(|| waiting.lock().unwrap().next()) {
-                    let result = if cancel::interrupted() {
+                    let result = if tasks::interrupted() {
                         Err(Cancelled.into())
                     } else {
                         contain_panic(|| work(item))

@@ -5,8 +5,8 @@ use std::fmt::Write;
 
 use console::{Alignment, measure_text_width, pad_str};
 
+use crate::model::{MachineId, Report};
 use crate::plan::TestId;
-use crate::report::model::{MachineId, Report};
 use crate::report::summary::printable;
 
 #[derive(Default)]

@@ -8,14 +8,14 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::{counter_for, in_parallel};
-use crate::cancel::Cancel;
 use crate::event::{Event, Events};
-use crate::machine::Ending;
 use crate::machine::system::counting::{self, Counted, Tick};
+use crate::model::{MachineId, Report, RunError, Stage, Status};
 use crate::plan::{Focus, Plan, TestId};
-use crate::report::model::{MachineId, Report, RunError, Stage, Status};
+use crate::process::Ending;
 use crate::run::{self, Subject};
 use crate::session::Session;
+use crate::tasks::Cancel;
 
 /// Tests to one restore. A count depends a little on the tests before it, so this is fixed.
 const BATCH: usize = 100;
@@ -83,8 +83,12 @@ fn count_batch(session: &Session, batch: &[&Subject]) -> anyhow::Result<Vec<Opti
         .collect();
     let limit =
         batch.iter().map(|subject| subject.timeout).max().unwrap_or_default().saturating_mul(2);
-    let Some((tick, outcomes)) =
-        counting::run(session, &counter_for(&batch[0].machine)?, &processes, limit)?
+    let Some((tick, outcomes)) = counting::run(
+        &session.site,
+        &crate::machine::hardware(&counter_for(&batch[0].machine)?)?,
+        &processes,
+        limit,
+    )?
     else {
         return Ok(vec![None; batch.len()]);
     };

@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use super::lab::Lab;
-use crate::machine::Stream;
-use crate::machine::output::for_each_line;
+use crate::process::Stream;
+use crate::process::output::for_each_line;
 use crate::run::Subject;
 
 const WITNESS_SOURCE: &str = include_str!("witness.rs");
@@ -94,7 +94,7 @@ fn question(lab: &Lab, subject: &Subject, dump_after: Option<Duration>) -> Testi
     };
     let mut process = subject.process().with_preload(&library);
     let settings =
-        format!("{} {}", crate::machine::RESULTS_FD, dump_after.unwrap_or_default().as_millis());
+        format!("{} {}", crate::process::RESULTS_FD, dump_after.unwrap_or_default().as_millis());
     process.env.insert("XARCH_WITNESS".into(), OsString::from(settings));
     let limit = dump_after.unwrap_or(subject.timeout).saturating_add(TIME_TO_TESTIFY);
     let listen = |stream, line: String| {
@@ -192,7 +192,7 @@ fn disassemble(
         _ if in_sysroot.is_file() => in_sysroot,
         _ => object.into(),
     };
-    let objdump = crate::cancel::Background::start(move || provisioner.objdump(&arch))
+    let objdump = crate::tasks::Background::start(move || provisioner.objdump(&arch))
         .wait(&lab.cancel)
         .ok()?;
     let range = [format!("--start-address={address}"), format!("--stop-address={}", address + 16)];

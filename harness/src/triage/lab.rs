@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex, OnceLock, RwLock};
 use xarch_images::Provisioner;
 
 use super::servers::Servers;
-use crate::cancel::Cancel;
 use crate::event::{Event, Events};
+use crate::model::{MachineId, Stage, Status};
 use crate::plan::{Emulation, Focus, Machine, Plan, TargetArgs, TestId};
-use crate::report::model::{MachineId, Stage, Status};
 use crate::run::{self, Outcome, Subject};
 use crate::session::Session;
+use crate::tasks::Cancel;
 
 pub struct Lab {
     pub session: Arc<Session>,

@@ -13,11 +13,11 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use self::lab::Lab;
-use crate::cancel::Cancel;
 use crate::event::{Event, Events};
+use crate::model::{Cause, Diagnosis, PROCESS_RESULT, TestResult};
 use crate::plan::{Machine, Plan, TestId};
-use crate::report::model::{Cause, Diagnosis, PROCESS_RESULT, TestResult};
 use crate::session::Session;
+use crate::tasks::Cancel;
 
 const DEFAULT_LIMIT: Duration = Duration::from_secs(120);
 /// With this many failures, a few causes will do, and triage takes less time than the run did.

@@ -7,8 +7,8 @@ use xarch_images::{Arch, Endian, PageSize};
 use super::forensics;
 use super::lab::{Lab, Missing, Showing};
 use crate::cli::command_line;
+use crate::model::{Cause, Diagnosis, Status, TestResult};
 use crate::plan::{Emulated, Emulation, Machine, TestId};
-use crate::report::model::{Cause, Diagnosis, Status, TestResult};
 use crate::run::Subject;
 
 /// Reruns that must agree before a test counts as failing where it failed, as passing on the host,

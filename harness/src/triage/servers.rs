@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::cancel::Cancel;
-use crate::machine::forks::Forks;
+use crate::model::MachineId;
 use crate::plan::{BinaryId, Focus};
-use crate::report::model::MachineId;
+use crate::process::forks::Forks;
 use crate::run::Subject;
+use crate::tasks::Cancel;
 
 /// With fewer, a server takes as long to start as it saves.
 const FEWEST_FAILURES: usize = 3;

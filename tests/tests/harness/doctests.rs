@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cargo_xarch::report::model::Verdict;
+use cargo_xarch::model::Verdict;
 use xarch_tests::{Fixture, Ran};
 
 fn native_verdicts(fixture: &Fixture) -> BTreeMap<String, Verdict> {

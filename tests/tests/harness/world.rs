@@ -5,7 +5,7 @@ use std::fs;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use cargo_xarch::report::model::{Kind, Mode};
+use cargo_xarch::model::{Kind, Mode};
 use xarch_tests::{Fixture, Ran, Status};
 
 const EXTRA: &str = r#"--config 'env.WORLD_FROM_FLAG="yes"'"#;

@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use cargo_metadata::semver::Version;
-use cargo_xarch::report::model::{Cause, MachineInfo, Mode};
+use cargo_xarch::model::{Cause, MachineInfo, Mode};
 use serde::Deserialize;
 use wildmatch::WildMatch;
 use xarch_images::Catalog;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cargo_xarch::report::model::{Cause, MachineInfo, Report, Stage, Status, Verdict};
+use cargo_xarch::model::{Cause, MachineInfo, Report, Stage, Status, Verdict};
 
 use super::cases::{Case, Expected, How, matches};
 use crate::outcomes::{Difference, Outcomes};

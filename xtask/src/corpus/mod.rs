@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Context, ensure};
 use camino::{Utf8Path, Utf8PathBuf};
-use cargo_xarch::report::model::Report;
+use cargo_xarch::model::Report;
 use xshell::{Shell, cmd};
 
 use crate::chores::{self, tail};

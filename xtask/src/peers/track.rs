@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::{Context, ensure};
 use camino::{Utf8Path, Utf8PathBuf};
 use cargo_metadata::MetadataCommand;
-use cargo_xarch::report::model::{Report, Status};
+use cargo_xarch::model::{Report, Status};
 use xarch_images::UserEmulator;
 use xshell::{Cmd, Shell, cmd};
 

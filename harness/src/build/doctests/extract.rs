@@ -5,11 +5,10 @@ use std::ffi::OsStr;
 use serde::Deserialize;
 
 use super::{Library, compile};
-use crate::build::Refusal;
-use crate::cancel::Cancel;
-use crate::machine::Process;
-use crate::machine::output::Captured;
-use crate::report::model::Stage;
+use crate::model::{Code as Exit, Failure};
+use crate::process::Process;
+use crate::process::output::Captured;
+use crate::tasks::Cancel;
 
 /// The format is unstable, so any other version is left to rustdoc, never guessed at.
 const FORMAT: u32 = 2;
@@ -114,7 +113,7 @@ pub(super) fn extract(library: &Library, cancel: &Cancel) -> anyhow::Result<Opti
     }
     let (package, complaint) = (&library.id.package, output.stderr.trim_end());
     let message = format!("rustdoc cannot read the doctests of {package}:\n{complaint}");
-    Err(Refusal { stage: Stage::Build, message }.into())
+    Err(Failure::new(Exit::BuildFailed, message).into())
 }
 
 fn ask(rustdoc: &Process, cancel: &Cancel) -> anyhow::Result<Captured> {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use camino::Utf8Path;
 
-use crate::machine::Process;
+use crate::process::Process;
 
 /// What `--emit=dep-info` writes, beside the source.
 pub const LIST: &str = "rust_out.d";

@@ -6,8 +6,8 @@
 use std::collections::BTreeSet;
 
 use super::Doctest;
-use crate::machine::forks::SERVER;
-use crate::machine::{REQUESTS_FD, RESULTS_FD};
+use crate::process::forks::SERVER;
+use crate::process::{REQUESTS_FD, RESULTS_FD};
 
 /// Signs that code reaches beyond its module, or asks where it is.
 const TELLTALES: [&str; 22] = [
@@ -99,7 +99,7 @@ pub fn module(test: &Doctest) -> String {
     )
 }
 
-/// A [fork server](crate::machine::forks), whose argument is the number of a doctest.
+/// A [fork server](crate::process::forks), whose argument is the number of a doctest.
 pub fn program(tests: &[Doctest], members: &[usize], edition: &str) -> String {
     let mut source = String::new();
     for line in crate_root(&tests[members[0]], edition).into_iter().flatten() {

@@ -19,11 +19,11 @@ use xarch_images::{Toolchain, write_if_changed};
 
 pub use self::extract::Doctest;
 use super::{digest, lock_folder};
-use crate::cancel::Cancel;
-use crate::machine::local::Local;
-use crate::machine::output::{Captured, capture};
-use crate::machine::{Ending, Environment, Process, forks};
 use crate::plan::BinaryId;
+use crate::process::local::Local;
+use crate::process::output::{Captured, capture};
+use crate::process::{Ending, Environment, Process, forks};
+use crate::tasks::Cancel;
 
 /// What cargo asked rustdoc to test.
 #[derive(Clone)]

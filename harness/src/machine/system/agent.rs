@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::Context;
 use xarch_images::{Arch, CrossOptions, Entry, Facts};
 
-use crate::session::Session;
+use crate::machine::Site;
 
 macro_rules! sources {
     ($($name:literal $(as $renamed:literal)?),* $(,)?) => {
@@ -24,13 +24,13 @@ const SOURCES: &[(&str, &str)] = sources![
 pub const PROGRAM: &str = "agent";
 
 /// It is linked statically, so neither the sysroot nor the toolchain is in its key.
-pub fn build(session: &Session, arch: &Arch) -> anyhow::Result<Entry> {
-    let provisioner = &session.provisioner;
+pub fn build(site: &Site, arch: &Arch) -> anyhow::Result<Entry> {
+    let provisioner = &site.provisioner;
     let mut key = arch.triple.clone();
     key.extend(SOURCES.iter().map(|(_, text)| *text));
     let title = format!("the virtual machine's agent for {}", arch.name);
     provisioner.derive(&format!("agent-{}", arch.name), &key, &title, |dir| {
-        let toolchain = session.toolchain()?;
+        let toolchain = site.toolchain()?;
         let work = dir.join("work");
         fs::create_dir(&work)?;
         for (name, text) in SOURCES {

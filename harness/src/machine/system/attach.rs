@@ -15,7 +15,7 @@ use nix::sys::termios::{SetArg, Termios, cfmakeraw, tcgetattr, tcsetattr};
 
 use super::wire::{Input, Request, Window};
 use super::{GuestProcess, News};
-use crate::machine::{Activity, Ending, Running, Stream};
+use crate::process::{Activity, Ending, Running, Stream};
 
 /// A signal that is meant for the guest process, or 0.
 static PENDING_SIGNAL: AtomicI32 = AtomicI32::new(0);

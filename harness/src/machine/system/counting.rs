@@ -12,14 +12,13 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use walkdir::WalkDir;
 
-use super::image::{Image, Purpose};
+use super::image::{Hardware, Image, Purpose};
 use super::surroundings::Surroundings;
 use super::wire::{self, Batch, FileKind, Reply};
 pub use super::wire::{COLLECTED_DIR, Counted, Tick};
-use crate::machine::Process;
-use crate::plan::Emulated;
-use crate::report::model::MachineInfo;
-use crate::session::Session;
+use crate::machine::Site;
+use crate::model::MachineInfo;
+use crate::process::Process;
 
 /// The most of the workspace's files that a counted process can see. Its own package comes first.
 const MOST_DATA: usize = 256 << 20;
@@ -34,13 +33,9 @@ impl Counted {
 }
 
 /// Provisions the machine for a batch of usual size, and completes `info` with its parts.
-pub fn prepare(
-    session: &Session,
-    machine: &Emulated,
-    info: &mut MachineInfo,
-) -> anyhow::Result<()> {
+pub fn prepare(site: &Site, machine: &Hardware, info: &mut MachineInfo) -> anyhow::Result<()> {
     let image = Image::provision(
-        session,
+        site,
         machine,
         Purpose::Count { mailbox_mebibytes: LEAST_MAILBOX_MEBIBYTES },
     )?;
@@ -50,14 +45,14 @@ pub fn prepare(
 
 /// Runs `processes` one after another, within `limit` of the host's time in all, or gives nothing.
 pub fn run(
-    session: &Session,
-    machine: &Emulated,
+    site: &Site,
+    machine: &Hardware,
     processes: &[Process],
     limit: Duration,
 ) -> anyhow::Result<Option<(Tick, Vec<Counted>)>> {
-    let surroundings = Surroundings::of(session)?;
+    let surroundings = Surroundings::of(site)?;
     let mut luggage = Luggage::default();
-    luggage.pack(session, processes)?;
+    luggage.pack(site, processes)?;
     let jobs = processes.iter().map(|process| wire::Job {
         needs: Vec::new(),
         program_stamp: String::new(),
@@ -70,7 +65,7 @@ pub fn run(
 
     let mailbox_mebibytes =
         (frame.len() as u64).div_ceil(1 << 20).next_power_of_two().max(LEAST_MAILBOX_MEBIBYTES);
-    let image = Image::provision(session, machine, Purpose::Count { mailbox_mebibytes })?;
+    let image = Image::provision(site, machine, Purpose::Count { mailbox_mebibytes })?;
     let (mut tick, mut outcomes) = (None, Vec::new());
     image.restore(&[], |guest| {
         guest.memory.fill(&image.mailbox()?, &frame[..])?;
@@ -96,8 +91,8 @@ struct Luggage {
 }
 
 impl Luggage {
-    fn pack(&mut self, session: &Session, processes: &[Process]) -> anyhow::Result<()> {
-        let project = session.project()?;
+    fn pack(&mut self, site: &Site, processes: &[Process]) -> anyhow::Result<()> {
+        let project = site.project()?;
         let variables = || processes.iter().flat_map(|process| &process.env);
         let named = |start: &'static str| {
             let matching = variables()
@@ -105,11 +100,10 @@ impl Luggage {
             matching.map(|(_, value)| PathBuf::from(value)).collect::<BTreeSet<_>>()
         };
         let packages: BTreeSet<_> = processes.iter().map(|process| process.cwd.clone()).collect();
-        let configured =
-            session.config.system.read.iter().chain(session.config.system.write.iter());
+        let configured = site.options.read.iter().chain(site.options.write.iter());
         let mut data: Vec<PathBuf> = packages.into_iter().chain(named("OUT_DIR")).collect();
-        data.extend(configured.map(|path| session.root.join(path).into()));
-        data.push(session.root.clone().into());
+        data.extend(configured.map(|path| site.root.join(path).into()));
+        data.push(site.root.clone().into());
         for dir in data {
             self.add_data(&dir, project.target_dir.as_std_path());
         }

@@ -16,7 +16,8 @@ use xarch_images::Supervised;
 use super::memory::Memory;
 use super::qemu::{CommandLine, Monitor, Shape};
 use super::wire::{self, Reply, Request};
-use crate::cancel::{self, Cancelled, PATIENCE};
+use crate::model::Cancelled;
+use crate::tasks::{self, PATIENCE};
 
 /// How often a busy agent speaks.
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -116,7 +117,7 @@ impl Guest {
     /// can stall for seconds, as if an interrupt had been lost.
     pub fn await_rest(&self) {
         let (started, mut quiet_looks) = (Instant::now(), 0);
-        while quiet_looks < 5 && started.elapsed() < LONGEST_SILENCE && !cancel::interrupted() {
+        while quiet_looks < 5 && started.elapsed() < LONGEST_SILENCE && !tasks::interrupted() {
             std::thread::sleep(Duration::from_millis(1));
             let is_busy = self.of_each_thread("status").any(|status| status.contains("State:\tR"));
             quiet_looks = if is_busy { 0 } else { quiet_looks + 1 };
@@ -130,7 +131,7 @@ impl Guest {
 
     pub fn expect_within(&mut self, limit: Duration) -> anyhow::Result<Option<Reply>> {
         while self.silence < limit {
-            anyhow::ensure!(!cancel::interrupted(), Cancelled);
+            anyhow::ensure!(!tasks::interrupted(), Cancelled);
             if let Some((reply, _)) = self.receive(PATIENCE)? {
                 return Ok(Some(reply));
             }

@@ -7,17 +7,17 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, anyhow, bail};
 use serde_json::json;
 use xarch_images::{
-    Arch, Entry, Facts, Kernel, PageSize, Provisioner, Sysroot, SystemEmulator, both,
+    Arch, Cpu, Entry, Facts, Kernel, PageSize, Provisioner, Sysroot, SystemEmulator, both,
 };
 
 use super::guest::Guest;
 use super::qemu::{CommandLine, Shape};
 use super::wire::{Extent, MAILBOX_VARIABLE, Reply};
 use super::{agent, initramfs};
-use crate::cancel::{self, Cancelled};
-use crate::plan::{Emulated, Emulation, Machine};
-use crate::report::model::MachineInfo;
-use crate::session::Session;
+use crate::machine::Site;
+use crate::model::Cancelled;
+use crate::model::{MachineId, MachineInfo};
+use crate::tasks;
 
 /// A panic ends QEMU at once. The rest leaves out work that only costs time under emulation.
 const KERNEL_OPTIONS: &str = "quiet panic=-1 mitigations=off cryptomgr.notests nowatchdog audit=0 init_on_alloc=0 norandmaps";
@@ -36,6 +36,14 @@ pub enum Purpose {
     Count { mailbox_mebibytes: u64 },
 }
 
+/// One kind of virtual machine.
+pub struct Hardware {
+    pub id: MachineId,
+    pub arch: Arc<Arch>,
+    pub cpu: Cpu,
+    pub page_size: PageSize,
+}
+
 /// What a virtual machine takes from Debian.
 pub struct Parts {
     page_size: PageSize,
@@ -46,12 +54,9 @@ pub struct Parts {
 }
 
 impl Parts {
-    pub fn fetch(provisioner: &Provisioner, machine: &Emulated) -> anyhow::Result<Parts> {
+    pub fn fetch(provisioner: &Provisioner, machine: &Hardware) -> anyhow::Result<Parts> {
         let arch = &machine.arch;
-        let page_size = match machine.emulation {
-            Emulation::System(size) => size,
-            _ => arch.require_system()?.default_page_size,
-        };
+        let page_size = machine.page_size;
         let ((emulator, kernel), (sysroot, busybox)) = both(
             || both(|| provisioner.system_emulator(arch), || provisioner.kernel(arch, page_size)),
             || {
@@ -82,16 +87,12 @@ pub struct Image {
 }
 
 impl Image {
-    pub fn provision(
-        session: &Session,
-        machine: &Emulated,
-        purpose: Purpose,
-    ) -> anyhow::Result<Image> {
-        let (provisioner, arch) = (&session.provisioner, &machine.arch);
+    pub fn provision(site: &Site, machine: &Hardware, purpose: Purpose) -> anyhow::Result<Image> {
+        let (provisioner, arch) = (&site.provisioner, &machine.arch);
         let system = arch.require_system()?;
         let (parts, agent) =
-            both(|| Parts::fetch(provisioner, machine), || agent::build(session, arch))?;
-        let options = &session.config.system;
+            both(|| Parts::fetch(provisioner, machine), || agent::build(site, arch))?;
+        let options = &site.options;
         let (system, cpu) = (system.clone(), machine.cpu.qemu.clone());
         let mut kernel_options = format!("{KERNEL_OPTIONS} {}", system.kernel_options);
         let shape = match purpose {
@@ -121,8 +122,8 @@ impl Image {
                 }
             }
         };
-        let id = Machine::Emulated(machine.with(Emulation::System(parts.page_size))).id();
-        let logs = match session.project() {
+        let id = &machine.id;
+        let logs = match site.project() {
             Ok(project) => project.target_dir.join("xarch/logs").into(),
             Err(_) => provisioner.logs_dir(),
         };
@@ -159,7 +160,7 @@ impl Image {
     ) -> anyhow::Result<Guest> {
         let snapshot = self.snapshot()?;
         let mut guest = self.load(&snapshot, writable).or_else(|error| {
-            anyhow::ensure!(!cancel::interrupted(), Cancelled);
+            anyhow::ensure!(!tasks::interrupted(), Cancelled);
             self.provisioner
                 .notice(format!("{} did not load, and is being replaced: {error:#}", self.title));
             if self.snapshot.lock().unwrap().take_if(|current| current.id == snapshot.id).is_some()

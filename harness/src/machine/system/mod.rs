@@ -10,7 +10,6 @@ mod guest;
 mod image;
 mod initramfs;
 mod memory;
-mod options;
 mod qemu;
 mod surroundings;
 #[path = "../../../agent/wire.rs"]
@@ -25,15 +24,13 @@ use anyhow::Context;
 
 use self::attach::{Debugged, Ends};
 use self::guest::Guest;
+pub use self::image::{Hardware, Parts, gdb_server};
 use self::image::{Image, Purpose};
-pub use self::image::{Parts, gdb_server};
-pub use self::options::{Options, SizeArgs};
 use self::surroundings::Surroundings;
 use self::wire::{Channel, Exit, Input, Reply, Request};
-use super::{Activity, Ending, Launcher, Process, REQUESTS_FD, Running, Stream};
-use crate::plan::Emulated;
-use crate::report::model::MachineInfo;
-use crate::session::Session;
+use crate::machine::Site;
+use crate::model::MachineInfo;
+use crate::process::{Activity, Ending, Launcher, Process, REQUESTS_FD, Running, Stream};
 
 /// About what a further machine costs, since it translates the kernel anew. Waiting this long for
 /// a busy one is never more than twice as dear as the better choice.
@@ -52,10 +49,10 @@ struct Pool {
 
 impl VirtualMachines {
     /// Provisions the image, and has one machine waiting.
-    pub fn bring_up(session: &Session, machine: &Emulated) -> anyhow::Result<VirtualMachines> {
-        let surroundings = Surroundings::of(session)?;
+    pub fn bring_up(site: &Site, machine: &Hardware) -> anyhow::Result<VirtualMachines> {
+        let surroundings = Surroundings::of(site)?;
         let purpose = Purpose::Serve { writable: surroundings.writable().len() };
-        let image = Image::provision(session, machine, purpose)?;
+        let image = Image::provision(site, machine, purpose)?;
         let pool = Pool { image, surroundings, idle: Mutex::default(), claims: Arc::default() };
         let first = pool.restore()?;
         pool.idle.lock().unwrap().push(first);

@@ -12,8 +12,8 @@ use nix::unistd::{self, Group};
 
 use super::wire::{Job, Setup, Share, User};
 use crate::config::FILE_NAME;
-use crate::machine::{Process, RESULTS_FD};
-use crate::session::Session;
+use crate::machine::Site;
+use crate::process::{Process, RESULTS_FD};
 
 /// Folders that the guest needs its own of.
 const GUESTS_OWN: [&str; 9] =
@@ -32,17 +32,16 @@ pub struct Surroundings {
 }
 
 impl Surroundings {
-    pub fn of(session: &Session) -> anyhow::Result<Surroundings> {
+    pub fn of(site: &Site) -> anyhow::Result<Surroundings> {
         let variable = |name: &str| {
-            session
-                .env
+            site.env
                 .get(std::ffi::OsStr::new(name))
                 .map(PathBuf::from)
                 .filter(|it| it.is_absolute())
         };
         let configured = |paths: &[camino::Utf8PathBuf]| -> anyhow::Result<Vec<PathBuf>> {
             let check = |path| {
-                let path = session.root.join(path).into_std_path_buf();
+                let path = site.root.join(path).into_std_path_buf();
                 anyhow::ensure!(
                     share(&path).is_some(),
                     "{} does not exist, or is a folder of the guest's own",
@@ -56,7 +55,7 @@ impl Surroundings {
                 .collect::<anyhow::Result<_>>()
                 .context(format!("in `[system]` of {FILE_NAME}"))
         };
-        let options = &session.config.system;
+        let options = &site.options;
         let (mut write, mut read) = (configured(&options.write)?, configured(&options.read)?);
         if let Some(file) = write.iter().find(|path| !path.is_dir()) {
             anyhow::bail!(
@@ -64,8 +63,8 @@ impl Surroundings {
                 file.display()
             );
         }
-        write.push(session.root.clone().into());
-        if let Ok(project) = session.project() {
+        write.push(site.root.clone().into());
+        if let Ok(project) = site.project() {
             // If this fails, the build will say why.
             let _ = std::fs::create_dir_all(&project.target_dir);
             write.push(project.target_dir.clone().into());
@@ -197,7 +196,7 @@ fn arrange(write: &[PathBuf], read: &[PathBuf]) -> (Vec<PathBuf>, Vec<Share>) {
 }
 
 /// The folders of the path dependencies, and of theirs in turn.
-fn path_dependencies(project: &crate::build::Project) -> BTreeSet<PathBuf> {
+fn path_dependencies(project: &crate::project::Project) -> BTreeSet<PathBuf> {
     let of = |package: &cargo_metadata::Package| -> Vec<_> {
         package.dependencies.iter().filter_map(|it| it.path.clone()).collect()
     };

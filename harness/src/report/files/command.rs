@@ -6,8 +6,8 @@ use camino::Utf8PathBuf;
 use super::digest::Digest;
 use super::merge::{self, Part};
 use super::{Outputs, github, stored};
-use crate::exit::Failure;
-use crate::report::model::Report;
+use crate::model::Failure;
+use crate::model::Report;
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct ReportArgs {
@@ -26,7 +26,7 @@ pub struct ReportArgs {
 
 impl ReportArgs {
     /// Writes the outputs, and returns the newest run with its shards merged.
-    pub fn run(&self) -> Result<Report, Failure> {
+    pub fn run(&self) -> anyhow::Result<Report> {
         let paths = self.paths().map_err(Failure::usage)?;
         self.outputs.check_sparing(&paths)?;
         let read = |path: Utf8PathBuf| stored::read(&path).map(|report| Part { path, report });

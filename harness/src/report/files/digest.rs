@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 
-use crate::exit::Code;
-use crate::report::model::{
+use crate::model::Code;
+use crate::model::{
     Kind, MachineId, MachineInfo, PROCESS_RESULT, Report, Run, Status, TestResult, Verdict,
 };
 

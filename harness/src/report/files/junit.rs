@@ -8,7 +8,7 @@ use quick_xml::writer::{ElementWriter, Writer};
 
 use super::digest::{self, TestId};
 use super::text;
-use crate::report::model::{Report, Status, TestResult, Verdict};
+use crate::model::{Report, Status, TestResult, Verdict};
 
 /// libxml2, which many CI systems use, refuses a text node of 10 MB.
 const MOST_OUTPUT: usize = 256 << 10;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::digest::{self, Cell, Change, Digest, Row, Standing};
 use super::text;
-use crate::report::model::{Counts, Status, Verdict};
+use crate::model::{Counts, Status, Verdict};
 
 // Together these keep the summary under the 65,536 characters of an issue's body.
 const DETAILED_FAILURES: usize = 30_000;

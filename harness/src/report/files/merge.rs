@@ -11,7 +11,7 @@ use camino::Utf8PathBuf;
 use jiff::SignedDuration;
 
 use super::digest::TestId;
-use crate::report::model::{MachineId, Report, Shard, TestResult, Verdict};
+use crate::model::{MachineId, Report, Shard, TestResult, Verdict};
 
 /// Unsharded reports that started further apart than this are different nights.
 const LONGEST_RUN: SignedDuration = SignedDuration::from_hours(12);

@@ -20,8 +20,8 @@ pub use command::ReportArgs;
 pub use destination::Destination;
 use digest::Digest;
 
-use super::model::Report;
-use crate::exit::Failure;
+use crate::model::Failure;
+use crate::model::Report;
 
 /// The report files that a command is to write.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -51,7 +51,7 @@ enum Format {
 
 impl Outputs {
     /// Refuses a destination that cannot be written, so that no run's results are lost to it.
-    pub fn check(&self) -> Result<(), Failure> {
+    pub fn check(&self) -> anyhow::Result<()> {
         self.check_sparing(&[])
     }
 
@@ -60,7 +60,7 @@ impl Outputs {
         self.write_after(report, &[])
     }
 
-    fn check_sparing(&self, inputs: &[Utf8PathBuf]) -> Result<(), Failure> {
+    fn check_sparing(&self, inputs: &[Utf8PathBuf]) -> anyhow::Result<()> {
         let inputs = inputs.iter().filter_map(|path| path.canonicalize().ok());
         let mut taken: HashSet<_> = inputs.collect();
         for (_, path) in self.files() {
@@ -74,7 +74,8 @@ impl Outputs {
                 return Err(Failure::usage(anyhow!(
                     "{path} is named twice, and one report would replace the other: \
                      give each a file of its own"
-                )));
+                ))
+                .into());
             }
         }
         Ok(())

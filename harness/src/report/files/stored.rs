@@ -8,7 +8,7 @@ use anyhow::{Context, bail, ensure};
 use camino::Utf8Path;
 use serde::Deserialize;
 
-use crate::report::model::{FORMAT, Report};
+use crate::model::{FORMAT, Report};
 
 const MOST_BYTES: u64 = 1 << 30;
 

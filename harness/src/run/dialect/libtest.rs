@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Deserialize;
 
 use super::{Listed, Signal};
-use crate::machine::{Ending, Stream};
-use crate::report::model::Status;
+use crate::model::Status;
+use crate::process::{Ending, Stream};
 use crate::run::Outcome;
 
 pub const JSON_OPTIONS: [&str; 5] = ["-Z", "unstable-options", "--format", "json", "--report-time"];

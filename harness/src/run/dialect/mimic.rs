@@ -6,9 +6,9 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use super::{Listed, Request, Signal};
-use crate::machine::output::Clip;
-use crate::machine::{Ending, Stream};
-use crate::report::model::Status;
+use crate::model::Status;
+use crate::process::output::Clip;
+use crate::process::{Ending, Stream};
 use crate::run::{MOST_OUTPUT, Outcome};
 
 pub struct Decoder<'a> {

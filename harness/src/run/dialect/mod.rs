@@ -8,9 +8,9 @@ mod tests;
 use serde::{Deserialize, Serialize};
 
 use super::Outcome;
-use crate::machine::{Ending, Process, RESULTS_FD, Stream};
+use crate::model::Status;
 use crate::plan::{Ignored, Selection};
-use crate::report::model::Status;
+use crate::process::{Ending, Process, RESULTS_FD, Stream};
 
 /// Far below the kernel's limit for a command line, and for one variable.
 const MOST_ARGUMENT_BYTES: usize = 100_000;
@@ -27,7 +27,7 @@ pub enum Dialect {
     /// A custom harness that speaks no protocol, and so is one test.
     Opaque,
     Doctest,
-    /// Runs only as a [fork server](crate::machine::forks).
+    /// Runs only as a [fork server](crate::process::forks).
     MergedDoctests,
 }
 

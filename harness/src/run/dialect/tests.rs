@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::machine::output::{Captured, Lines};
+use crate::process::output::{Captured, Lines};
 use crate::run::listing::parse_json;
 
 const SCRAPS: [&str; 28] = [

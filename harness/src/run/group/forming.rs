@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::{Group, Member, Sharing};
 use crate::event::{Event, ListedTest};
+use crate::model::Status;
 use crate::plan::{Ignored, Machine, Treatment};
-use crate::report::model::Status;
 use crate::run::dialect::Listed;
 use crate::run::{Action, Outcome, Placement, Run};
 

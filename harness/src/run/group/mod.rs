@@ -12,9 +12,9 @@ use super::executor::{Executor, Finding};
 use super::pool::{self, Share};
 use super::{Action, LEAST_TIME_OUTSIDE_TESTS, Outcome, Placement, Run, Subject};
 use crate::event::Event;
-use crate::machine::forks::Forks;
+use crate::model::{RunError, Stage, Status};
 use crate::plan::thread_count;
-use crate::report::model::{RunError, Stage, Status};
+use crate::process::forks::Forks;
 
 /// Gets a test that fails here time after time another hearing, by taking it over.
 pub type Appeal = Arc<dyn Fn(Group) + Send + Sync>;

@@ -2,9 +2,9 @@
 
 use maud::{Markup, html};
 
+use crate::model::TestResult;
 use crate::report::files::digest::{self, Digest, Row};
 use crate::report::files::text;
-use crate::report::model::TestResult;
 
 const MOST_RUNS: usize = 30;
 const MOST_TESTS: usize = 10;

@@ -4,9 +4,9 @@ use maud::{Markup, Render, html};
 use serde::Serialize;
 
 use super::output;
+use crate::model::Status;
 use crate::report::files::digest::{self, Cell, Change, Digest, Row, Standing};
 use crate::report::files::text;
-use crate::report::model::Status;
 
 #[derive(Serialize)]
 struct GridRow {

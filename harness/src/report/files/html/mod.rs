@@ -7,7 +7,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::digest::{self, Cell, Change, Digest, Row};
 use super::text;
-use crate::report::model::Verdict;
+use crate::model::Verdict;
 
 /// The grid has the rest, and draws only what is looked at.
 const MOST_FAILURES: usize = 20;

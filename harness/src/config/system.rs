@@ -6,17 +6,17 @@ use std::str::FromStr;
 use camino::Utf8PathBuf;
 use serde::Deserialize;
 
-use crate::config::{List, Parsed};
+use super::{List, Parsed};
 
 /// `[system]` in the config.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
-pub struct Options {
+pub struct SystemOptions {
     memory: Option<Parsed<Memory>>,
     vcpus: Option<NonZeroU8>,
     /// More of the host for the guest to see, relative to the workspace.
-    pub(super) read: List<Utf8PathBuf>,
-    pub(super) write: List<Utf8PathBuf>,
+    pub read: List<Utf8PathBuf>,
+    pub write: List<Utf8PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -31,25 +31,25 @@ pub struct SizeArgs {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Memory {
-    pub(super) mebibytes: u64,
+    pub mebibytes: u64,
 }
 
-impl Options {
+impl SystemOptions {
     pub fn overrule(&mut self, flags: &SizeArgs) {
         self.memory = flags.memory.map(Parsed).or(self.memory.take());
         self.vcpus = flags.vcpus.or(self.vcpus);
     }
 
-    pub(super) fn vcpus(&self) -> usize {
+    pub fn vcpus(&self) -> usize {
         self.vcpus.map_or(cores().min(8), |count| count.get().into())
     }
 
-    pub(super) fn chosen_memory(&self) -> Option<Memory> {
+    pub fn chosen_memory(&self) -> Option<Memory> {
         self.memory.as_ref().map(|memory| memory.0)
     }
 
     /// The default is a power of two, so that hosts of about one size share a cached snapshot.
-    pub(super) fn memory(&self) -> Memory {
+    pub fn memory(&self) -> Memory {
         self.chosen_memory().unwrap_or_else(|| {
             let total = nix::sys::sysinfo::sysinfo().map_or(0, |host| host.ram_total());
             Memory { mebibytes: 1 << ((total >> 20) / cores() as u64).clamp(1024, 4096).ilog2() }

@@ -9,7 +9,7 @@ use anyhow::Context;
 use camino::Utf8Path;
 use toml::{Table, Value};
 
-use crate::machine::Environment;
+use crate::process::Environment;
 
 #[derive(Debug, Default)]
 pub struct CargoConfig {

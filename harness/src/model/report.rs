@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::exit::Code;
+use super::Code;
 
 pub const FORMAT: u32 = 1;
 
@@ -205,17 +205,6 @@ impl Report {
                 Code::NoTests
             }
             None => Code::Success,
-        }
-    }
-}
-
-impl From<Stage> for Code {
-    fn from(stage: Stage) -> Code {
-        match stage {
-            Stage::Usage => Code::Usage,
-            Stage::Setup => Code::Setup,
-            Stage::Build => Code::BuildFailed,
-            Stage::Interrupted => Code::Interrupted,
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The user's workspace, as cargo describes it.
 
+mod cargo_config;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -10,14 +12,14 @@ use cargo_metadata::{Metadata, Package, Target};
 use serde::Deserialize;
 use xarch_images::{Toolchain, both};
 
-use super::cargo_config::CargoConfig;
-use crate::cancel::Cancel;
-use crate::exit::Failure;
-use crate::machine::local::Local;
-use crate::machine::output::capture;
-use crate::machine::{Environment, Process};
+use self::cargo_config::CargoConfig;
+use crate::model::Failure;
+use crate::model::Kind;
 use crate::plan::{CargoArgs, Member};
-use crate::report::model::Kind;
+use crate::process::local::Local;
+use crate::process::output::capture;
+use crate::process::{Environment, Process};
+use crate::tasks::Cancel;
 
 const MANIFEST: &str = "Cargo.toml";
 
@@ -53,7 +55,7 @@ impl Project {
         Ok(cwd.join(path))
     }
 
-    pub fn find(args: &CargoArgs, cwd: &Utf8Path, env: &Environment) -> Result<Project, Failure> {
+    pub fn find(args: &CargoArgs, cwd: &Utf8Path, env: &Environment) -> anyhow::Result<Project> {
         let manifest = Project::manifest(args, cwd).map_err(Failure::usage)?;
         let mut cargo = Process {
             program: std::env::var_os("CARGO").unwrap_or_default().into(),

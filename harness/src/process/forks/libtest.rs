@@ -19,7 +19,7 @@ use std::io::Read;
 use camino::Utf8PathBuf;
 
 use super::SERVER;
-use crate::machine::{Process, REQUESTS_FD, RESULTS_FD};
+use crate::process::{Process, REQUESTS_FD, RESULTS_FD};
 
 /// Tells the library which symbol is libtest's entry.
 const ENTRY_VARIABLE: &str = "XARCH_LIBTEST_ENTRY";

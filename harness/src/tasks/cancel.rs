@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
+use crate::model::{Cancelled, Failure};
+
 /// How long any wait lasts before it looks at its [`Cancel`] again.
 pub const PATIENCE: Duration = Duration::from_millis(50);
 
@@ -70,16 +72,11 @@ impl Cancel {
     }
 }
 
-/// The error of a step that was cancelled, which is no fault of its own.
-#[derive(Debug, thiserror::Error)]
-#[error("cancelled")]
-pub struct Cancelled;
-
 /// Work on a thread of its own, which any number of threads can wait for, or stop waiting for.
 pub struct Background<T>(Arc<Slot<T>>);
 
 struct Slot<T> {
-    result: Mutex<Option<Result<T, Arc<anyhow::Error>>>>,
+    result: Mutex<Option<Result<T, Failure>>>,
     filled: Condvar,
 }
 
@@ -94,7 +91,7 @@ impl<T: Clone + Send + 'static> Background<T> {
         let slot = Arc::new(Slot { result: Mutex::new(None), filled: Condvar::new() });
         let handle = Background(slot.clone());
         std::thread::spawn(move || {
-            let result = contain_panic(work).map_err(Arc::new);
+            let result = contain_panic(work).map_err(Failure::from);
             *slot.result.lock().unwrap() = Some(result);
             slot.filled.notify_all();
         });
@@ -107,7 +104,7 @@ impl<T: Clone + Send + 'static> Background<T> {
             match &*result {
                 Some(Ok(value)) => return Ok(value.clone()),
                 _ if cancel.is_requested() => return Err(Cancelled.into()),
-                Some(Err(error)) => anyhow::bail!("{error:#}"),
+                Some(Err(failure)) => return Err(failure.clone().into()),
                 None => result = self.0.filled.wait_timeout(result, PATIENCE).unwrap().0,
             }
         }

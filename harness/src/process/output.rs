@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::{Activity, Ending, Launcher, Process, Stream};
-use crate::cancel::{Cancel, Cancelled, PATIENCE};
+use crate::model::Cancelled;
+use crate::tasks::{Cancel, PATIENCE};
 
 /// The start and the end of a text of any length.
 #[derive(Clone, Debug)]
@@ -99,7 +100,7 @@ pub fn for_each_line(
             Some(Activity::Output(stream, bytes)) => {
                 lines.push(stream, &bytes, |line| on_line(stream, line));
             }
-            None => {}
+            _ => {}
         }
         if started.elapsed() > limit {
             break None;

@@ -115,6 +115,7 @@ impl Running for Fork<'_> {
                 self.ending = Some(ending);
                 self.next(patience)
             }
+            notice => Some(notice),
         }
     }
 }

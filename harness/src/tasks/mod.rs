@@ -1,0 +1,5 @@
+//! Work on several threads.
+
+mod cancel;
+
+pub use self::cancel::*;
