@@ -135,7 +135,11 @@ impl Surroundings {
             .into_iter()
             .chain(libraries)
             .chain(self.awaited.iter().cloned());
-        let is_shared = |need: &Share| self.shares.iter().any(|it| need.path.starts_with(&it.path));
+        // A link in a shared folder may lead out of it.
+        let is_shared = |need: &Share| {
+            self.shares.iter().any(|it| need.path.starts_with(&it.path))
+                && self.shares.iter().any(|it| need.real_path.starts_with(&it.real_path))
+        };
         let stamp = std::fs::metadata(&process.program)
             .map(|it| (it.ino(), it.len(), it.mtime(), it.mtime_nsec()));
         Job {
