@@ -202,6 +202,33 @@ impl Builder {
         self.scripts.lock().unwrap().extend_library_path(output, std_dir, env);
     }
 
+    /// Builds the libraries that have doctests. `--doc` also takes those with `doctest = false`.
+    pub fn libraries(
+        &self,
+        even_if_off: bool,
+        console: &Console,
+        cancel: &Cancel,
+    ) -> anyhow::Result<Vec<doctests::Library>> {
+        let has_outsiders = self.build.packages.package.len() > self.build.members.len();
+        let mut targets = self.members().flat_map(|package| &package.targets);
+        if !even_if_off && !has_outsiders && !targets.any(|target| target.doctest) {
+            return Ok(Vec::new());
+        }
+        let mut cargo = self.cargo(Purpose::Test).with_args(["--doc"]);
+        let stand_in = [("RUSTDOC", record::own_path()), (record::AS_RUSTDOC, "1".into())];
+        cargo.env.extend(stand_in.map(|(name, value)| (name.into(), value.into())));
+
+        let mut libraries = Vec::new();
+        for mut rustdoc in self.record(&cargo, console, cancel)? {
+            rustdoc.env = self.without_ours(&cargo, rustdoc.env);
+            let library = self.library(rustdoc)?;
+            if library.is_on_by_default || even_if_off {
+                libraries.push(library);
+            }
+        }
+        Ok(libraries)
+    }
+
     /// Builds the program that `cargo run` would start.
     pub fn program(
         &self,

@@ -30,6 +30,8 @@ use crate::tasks::Cancel;
 pub struct Library {
     pub id: BinaryId,
     pub needs_host: bool,
+    /// The target's `doctest`. `--doc` takes the library either way.
+    pub is_on_by_default: bool,
     pub(super) triple: String,
     pub(super) edition: String,
     pub(super) rustdoc: Process,
@@ -90,11 +92,15 @@ fn values_of<'a>(process: &'a Process, name: &'a str) -> impl Iterator<Item = &'
     })
 }
 
-/// The profile's folder, such as `target/debug`.
-pub(super) fn output_folder(rustdoc: &Process) -> Option<Utf8PathBuf> {
-    let dependencies =
-        values_of(rustdoc, "-L").find_map(|path| path.strip_prefix("dependency="))?;
-    Some(Utf8PathBuf::from(dependencies).parent()?.to_owned())
+/// The folders of the `-L` options, in the order of cargo's library path: those that build scripts
+/// named come before those of the crates.
+pub(super) fn search_folders(rustdoc: &Process) -> impl Iterator<Item = PathBuf> {
+    let (crates, native): (Vec<_>, Vec<_>) =
+        values_of(rustdoc, "-L").partition(|option| option.starts_with("dependency="));
+    native.into_iter().chain(crates).map(|option| match option.split_once('=') {
+        Some((kind, folder)) if !kind.contains('/') => folder.into(),
+        _ => option.into(),
+    })
 }
 
 impl Library {
