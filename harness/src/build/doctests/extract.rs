@@ -1,126 +1,111 @@
 //! Asks rustdoc for a library's doctests.
+//!
+//! Only an unstable output has their source, and unlocking it changes what a stable rustdoc sees. So
+//! the list comes from a second rustdoc, which runs as it would under cargo.
 
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
+use std::fs;
 
 use serde::Deserialize;
+use xarch_images::{both, write_if_changed};
 
-use super::{Library, compile};
-use crate::model::{Code as Exit, Failure};
+use super::rustc::{TARGET_OPTIONS, run};
+use super::{Doctest, Library};
+use crate::build::digest;
+use crate::model::{Code, Failure};
 use crate::process::Process;
-use crate::process::output::Captured;
 use crate::tasks::Cancel;
 
 /// The format is unstable, so any other version is left to rustdoc, never guessed at.
 const FORMAT: u32 = 2;
 
-#[derive(Debug, Hash, Deserialize)]
-pub struct Doctest {
-    pub name: String,
-    pub(super) file: String,
-    pub(super) line: usize,
-    #[serde(rename = "doctest_attributes")]
-    pub attributes: Attributes,
-    original_code: String,
-    /// Absent if the text is not Rust.
-    #[serde(rename = "doctest_code")]
-    pub(super) code: Option<Code>,
-}
+const BOOTSTRAP: &str = "RUSTC_BOOTSTRAP";
 
-#[derive(Debug, Hash, Deserialize)]
-pub struct Attributes {
-    pub should_panic: bool,
-    pub(super) no_run: bool,
-    ignore: Ignore,
-    pub(super) test_harness: bool,
-    pub(super) compile_fail: bool,
-    pub(super) standalone_crate: bool,
-    pub(super) error_codes: Vec<String>,
-    pub(super) edition: Option<String>,
-}
+/// Unstable options that change how rustdoc compiles or runs doctests, and that we do not follow.
+const LEFT_TO_RUSTDOC: [&str; 3] = ["--no-run", "--test-builder", "--persist-doctests"];
 
-#[derive(Debug, Hash, Deserialize)]
-enum Ignore {
-    None,
-    All,
-    /// On targets whose triple holds one of these.
-    Some(Vec<String>),
-}
-
-#[derive(Debug, Hash, Deserialize)]
-pub(super) struct Code {
-    /// Attributes and `extern crate` lines.
-    pub crate_level: String,
-    code: String,
-    wrapper: Option<Wrapper>,
-}
-
-/// The `fn main` that rustdoc adds.
-#[derive(Debug, Default, Hash, Deserialize)]
-struct Wrapper {
-    before: String,
-    after: String,
-}
-
-impl Code {
-    pub fn body(&self) -> String {
-        let none = Wrapper::default();
-        let Wrapper { before, after } = self.wrapper.as_ref().unwrap_or(&none);
-        format!("{before}{}{after}", self.code)
+/// Nothing if this rustdoc cannot hand over the doctests that it would run.
+pub(super) fn extract(library: &Library, cancel: &Cancel) -> anyhow::Result<Option<Vec<Doctest>>> {
+    let (names, sources) = both(|| names(library, cancel), || sources(library, cancel))?;
+    let is_given = |option: &&str| {
+        library.rustdoc.args.iter().any(|it| it.as_encoded_bytes().starts_with(option.as_bytes()))
+    };
+    let Some(mut tests) = sources.filter(|_| !LEFT_TO_RUSTDOC.iter().any(is_given)) else {
+        return Ok(None);
+    };
+    let mut repeats = HashMap::new();
+    for test in &mut tests {
+        let count = repeats.entry((test.file.clone(), test.line)).or_insert(0);
+        test.name_function(*count);
+        *count += 1;
     }
+    tests.retain(|test| names.binary_search(&test.name).is_ok());
+    tests.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(tests.iter().map(|test| &test.name).eq(&names).then_some(tests))
 }
 
-impl Doctest {
-    pub fn is_run(&self) -> bool {
-        !self.attributes.no_run && !self.attributes.compile_fail
+/// Those of the doctests that `cargo test --doc` runs, sorted.
+fn names(library: &Library, cancel: &Cancel) -> anyhow::Result<Vec<String>> {
+    // Without `--show-output`, rustdoc would compile those that it merges in order to list them.
+    let listing = library.rustdoc_for_people().with_args(["--test-args", "--list --show-output"]);
+    let output = run(&listing, cancel)?;
+    if !output.succeeded() {
+        let (package, complaint) = (&library.id.package, output.stderr.trim_end());
+        let message = format!("rustdoc cannot read the doctests of {package}:\n{complaint}");
+        return Err(Failure::new(Code::BuildFailed, message).into());
     }
+    let names = output.stdout.lines().filter_map(|line| line.strip_suffix(": test"));
+    let mut names: Vec<_> = names.map(str::to_owned).collect();
+    names.sort();
+    Ok(names)
+}
 
-    pub(super) fn is_ignored_on(&self, triple: &str) -> bool {
-        match &self.attributes.ignore {
-            Ignore::None => false,
-            Ignore::All => true,
-            Ignore::Some(targets) => targets.iter().any(|target| triple.contains(target)),
+fn sources(library: &Library, cancel: &Cancel) -> anyhow::Result<Option<Vec<Doctest>>> {
+    let mut rustdoc =
+        library.rustdoc_for_people().with_args(["-Zunstable-options", "--output-format=doctest"]);
+    rustdoc.args.retain(|argument| argument != "--test");
+    if library.toolchain.is_nightly || rustdoc.env.contains_key(OsStr::new(BOOTSTRAP)) {
+        let output = run(&rustdoc, cancel)?;
+        if output.succeeded() {
+            return Ok(parse(&output.stdout));
         }
     }
-
-    /// The whole crate, and how many lines rustdoc has put before the author's.
-    pub(super) fn source(&self) -> (String, usize) {
-        let Some(code) = &self.code else {
-            return (self.original_code.clone(), 0);
-        };
-        let source = format!("{}{}", code.crate_level, code.body());
-        let closing =
-            code.wrapper.as_ref().map_or(0, |wrapper| wrapper.after.matches('\n').count());
-        let added =
-            source.lines().count().saturating_sub(self.original_code.lines().count() + closing);
-        (source, added)
-    }
+    let rustdoc = unlocked(&rustdoc).with_args(option_hiding_features(library, cancel)?);
+    let mut tests = parse(&run(&rustdoc, cancel)?.stdout);
+    // A stable rustdoc does not read them.
+    tests.iter_mut().flatten().for_each(|test| test.attributes.error_codes.clear());
+    Ok(tests)
 }
 
-/// Nothing if this rustdoc has no format that we know.
-pub(super) fn extract(library: &Library, cancel: &Cancel) -> anyhow::Result<Option<Vec<Doctest>>> {
-    let mut rustdoc = library.rustdoc_for_people();
-    rustdoc.args.retain(|argument| argument != "--test");
-    if !rustdoc.env.contains_key(OsStr::new("RUSTC_BOOTSTRAP")) && !library.toolchain.is_nightly {
-        rustdoc.args.push("-Zallow-features=".into());
-    }
-    let output = ask(&rustdoc, cancel)?;
-    if output.succeeded() {
-        return Ok(parse(&output.stdout));
-    }
-    let of_empty_crate = Process { args: vec!["-".into()], ..rustdoc };
-    if parse(&ask(&of_empty_crate, cancel)?.stdout).is_none() {
-        return Ok(None);
-    }
-    let (package, complaint) = (&library.id.package, output.stderr.trim_end());
-    let message = format!("rustdoc cannot read the doctests of {package}:\n{complaint}");
-    Err(Failure::new(Exit::BuildFailed, message).into())
+fn unlocked(tool: &Process) -> Process {
+    let mut tool = tool.clone();
+    tool.env.insert(BOOTSTRAP.into(), "1".into());
+    tool
 }
 
-fn ask(rustdoc: &Process, cancel: &Cancel) -> anyhow::Result<Captured> {
-    let mut rustdoc = rustdoc.with_args(["-Zunstable-options", "--output-format=doctest"]);
-    // This only reads the library. The doctests themselves are compiled without it.
-    rustdoc.env.insert("RUSTC_BOOTSTRAP".into(), "1".into());
-    compile(&rustdoc, cancel)
+/// Turns off the target features that `cfg` sees only in an unlocked compiler, such as `vsx`.
+fn option_hiding_features(library: &Library, cancel: &Cancel) -> anyhow::Result<Option<String>> {
+    let mut rustc = library.rustc_with(&TARGET_OPTIONS).with_args(["--print=cfg"]);
+    rustc.env.insert(BOOTSTRAP.into(), "-1".into());
+    let features = |rustc: &Process| -> anyhow::Result<BTreeSet<String>> {
+        let output = run(rustc, cancel)?;
+        anyhow::ensure!(output.succeeded(), "rustc cannot print its cfg:\n{}", output.stderr);
+        let values = output.stdout.lines().filter_map(|line| line.strip_prefix("target_feature="));
+        Ok(values.map(|name| format!("-{}", name.trim_matches('"'))).collect())
+    };
+    let key = digest(&(&rustc.program, &rustc.args, &library.toolchain.commit));
+    let file = library.folder.join(format!("unstable-features-{key:016x}"));
+    let hidden = match fs::read_to_string(&file) {
+        Ok(hidden) => hidden,
+        Err(_) => {
+            let hidden = &features(&unlocked(&rustc))? - &features(&rustc)?;
+            let hidden = Vec::from_iter(hidden).join(",");
+            write_if_changed(file.as_ref(), hidden.as_bytes(), 0o644)?;
+            hidden
+        }
+    };
+    Ok((!hidden.is_empty()).then(|| format!("-Ctarget-feature={hidden}")))
 }
 
 fn parse(stdout: &str) -> Option<Vec<Doctest>> {
@@ -132,7 +117,6 @@ fn parse(stdout: &str) -> Option<Vec<Doctest>> {
 
     // A proc macro may have printed before it.
     let json = &stdout[stdout.find(r#"{"format_version""#)?..];
-    let Extracted { format_version, mut doctests } = serde_json::from_str(json).ok()?;
-    doctests.sort_by(|a, b| a.name.cmp(&b.name));
+    let Extracted { format_version, doctests } = serde_json::from_str(json).ok()?;
     (format_version == FORMAT).then_some(doctests)
 }

@@ -1,50 +1,48 @@
 //! Compiles a library's doctests.
 //!
-//! rustdoc finds them and writes each one's source; we call rustc as rustdoc would. Those that can
-//! are [merged](merge) into one program, and what is compiled is kept while its inputs stand.
+//! rustdoc finds them and writes each one's source; we call rustc as rustdoc would. Their [syntax]
+//! says which are [merged](merge) into one program, and which programs are kept for the next run.
 
+mod doctest;
 mod extract;
 mod inputs;
+mod library;
 mod merge;
+mod rustc;
+mod syntax;
 
 use std::collections::{BTreeMap, HashSet};
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::Mutex;
+use std::thread;
 
 use anyhow::Context;
 use camino::{Utf8Path, Utf8PathBuf};
-use xarch_images::{Toolchain, write_if_changed};
+use serde::{Deserialize, Serialize};
+use xarch_images::write_if_changed;
 
-pub use self::extract::Doctest;
+pub use self::doctest::Doctest;
+use self::inputs::{Contents, Inputs};
+pub use self::library::Library;
+pub(super) use self::library::search_folders;
+use self::library::values_of;
+use self::rustc::{Attempt, PROGRAM, Product, compile};
+use self::syntax::{Externs, Handling, Root};
 use super::{digest, lock_folder};
-use crate::plan::BinaryId;
-use crate::process::local::Local;
-use crate::process::output::{Captured, capture};
-use crate::process::{Ending, Environment, Process, forks};
+use crate::process::Process;
 use crate::tasks::Cancel;
-
-/// What cargo asked rustdoc to test.
-#[derive(Clone)]
-pub struct Library {
-    pub id: BinaryId,
-    pub needs_host: bool,
-    /// The target's `doctest`. `--doc` takes the library either way.
-    pub is_on_by_default: bool,
-    pub(super) triple: String,
-    pub(super) edition: String,
-    pub(super) rustdoc: Process,
-    pub(super) rustc: PathBuf,
-    pub(super) toolchain: Toolchain,
-    pub(super) run_env: Environment,
-    pub(super) folder: Utf8PathBuf,
-}
 
 pub struct Doctests {
     pub tests: Vec<Doctest>,
+    /// One for each test.
+    handlings: Vec<Handling>,
     library: Library,
+    /// Named after the tests and [`Library::digest`].
     folder: Utf8PathBuf,
+    contents: Contents,
+    /// What this run has compiled, by folder. It serves each machine of the build.
+    compiled: Mutex<BTreeMap<Utf8PathBuf, Vec<usize>>>,
     /// Shared, to keep another run from removing `folder`.
     _in_use: File,
 }
@@ -60,87 +58,68 @@ pub enum Compiled {
     },
 }
 
-/// Written beside a program once it is compiled. A merged program's names its members.
-const DONE: &str = "done";
-
-/// rustdoc's options that it hands on to rustc, each with a value.
-const SHARED_OPTIONS: [&str; 10] = [
-    "--cfg",
-    "--check-cfg",
-    "--extern",
-    "--target",
-    "--sysroot",
-    "--codegen",
-    "--library-path",
-    "-L",
-    "-C",
-    "-Z",
-];
-
-/// The values of the option `name`, in any of its spellings.
-fn values_of<'a>(process: &'a Process, name: &'a str) -> impl Iterator<Item = &'a str> {
-    let mut arguments = process.args.iter().filter_map(|argument| argument.to_str());
-    std::iter::from_fn(move || {
-        loop {
-            match arguments.next()?.strip_prefix(name) {
-                Some("") => return arguments.next(),
-                Some(value) if !name.starts_with("--") => return Some(value),
-                Some(rest) if rest.starts_with('=') => return Some(&rest[1..]),
-                _ => {}
-            }
-        }
-    })
+/// Written beside a program that a later run may use.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    members: Vec<usize>,
+    linked: Inputs,
 }
 
-/// The folders of the `-L` options, in the order of cargo's library path: those that build scripts
-/// named come before those of the crates.
-pub(super) fn search_folders(rustdoc: &Process) -> impl Iterator<Item = PathBuf> {
-    let (crates, native): (Vec<_>, Vec<_>) =
-        values_of(rustdoc, "-L").partition(|option| option.starts_with("dependency="));
-    native.into_iter().chain(crates).map(|option| match option.split_once('=') {
-        Some((kind, folder)) if !kind.contains('/') => folder.into(),
-        _ => option.into(),
-    })
+const RECORD: &str = "record.json";
+
+fn read_json<T: serde::de::DeserializeOwned>(file: &Utf8Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(file).ok()?).ok()
 }
 
-impl Library {
-    /// cargo's command, which runs every doctest, with plain messages and without a runner.
-    pub fn rustdoc_for_people(&self) -> Process {
-        let mut given = self.rustdoc.args.iter();
-        let mut args = Vec::new();
-        while let Some(argument) = given.next() {
-            match argument.to_str() {
-                Some("--error-format" | "--test-runtool" | "--test-runtool-arg") => {
-                    _ = given.next()
-                }
-                Some(option) if option.starts_with("--json=") => {}
-                _ => args.push(argument.clone()),
-            }
-        }
-        Process { args, ..self.rustdoc.clone() }
+fn write_json(file: &Utf8Path, value: &impl Serialize) -> anyhow::Result<()> {
+    write_if_changed(file.as_ref(), &serde_json::to_vec(value)?, 0o644)
+}
+
+/// Reading the libraries' source takes too long for every run, so the result is kept in `folder`.
+fn handlings(
+    tests: &[Doctest],
+    library: &Library,
+    folder: &Utf8Path,
+) -> anyhow::Result<Vec<Handling>> {
+    let file = folder.join("handlings.json");
+    if let Some(handlings) = read_json(&file) {
+        return Ok(handlings);
     }
+    let has_own_options = values_of(&library.rustdoc, "--doctest-build-arg").next().is_some();
+    let read = || {
+        let externs = Externs::new(library.externs(), &library.rustdoc.cwd);
+        let handling = |test: &Doctest| match test.is_ignored_on(&library.triple) {
+            true => Handling::Afresh,
+            false => match externs.handling(&test.source().0) {
+                _ if has_own_options => Handling::Afresh,
+                Handling::Shared(_) if test.needs_own_crate() => Handling::Alone,
+                handling => handling,
+            },
+        };
+        tests.iter().map(handling).collect::<Vec<_>>()
+    };
+    let handlings = thread::scope(|scope| {
+        let reader = thread::Builder::new().stack_size(syntax::STACK).spawn_scoped(scope, read)?;
+        anyhow::Ok(reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })?;
+    write_json(&file, &handlings)?;
+    Ok(handlings)
 }
 
 impl Doctests {
     /// Nothing if this rustdoc cannot hand its doctests over.
     pub fn find(library: Library, cancel: &Cancel) -> anyhow::Result<Option<Doctests>> {
+        let options = digest(&library.rustdoc.args);
+        let versions = library.folder.join(format!("{}-{options:016x}", library.id.name));
+        fs::create_dir_all(&versions).with_context(|| format!("cannot create {versions}"))?;
         let Some(tests) = extract::extract(&library, cancel)? else {
             return Ok(None);
         };
-        let rustdoc = &library.rustdoc;
-        let stamp = |entry: &str| {
-            let metadata = fs::metadata(entry.split_once('=')?.1).ok()?;
-            Some((metadata.modified().ok(), metadata.len()))
-        };
-        let dependencies: Vec<_> = values_of(rustdoc, "--extern").map(stamp).collect();
-        let bootstrap = rustdoc.env.get(&OsString::from("RUSTC_BOOTSTRAP"));
-        let inputs =
-            digest(&(&tests, dependencies, bootstrap, &library.toolchain.version, forks::SERVER));
-        let versions =
-            library.folder.join(format!("{}-{:016x}", library.id.name, digest(&rustdoc.args)));
-        let folder = versions.join(format!("{inputs:016x}"));
+        let contents = Contents::new();
+        let version =
+            if tests.is_empty() { 0 } else { digest(&(&tests, library.digest(&contents)?)) };
+        let folder = versions.join(format!("{version:016x}"));
 
-        fs::create_dir_all(&versions).with_context(|| format!("cannot create {versions}"))?;
         let in_use = File::open(&versions)?;
         if !folder.is_dir() && in_use.try_lock().is_ok() {
             fs::read_dir(&versions)?
@@ -149,48 +128,34 @@ impl Doctests {
         }
         in_use.lock_shared()?;
         fs::create_dir_all(&folder)?;
-        Ok(Some(Doctests { tests, library, folder, _in_use: in_use }))
+        let handlings = handlings(&tests, &library, &folder)?;
+        let compiled = Mutex::default();
+        Ok(Some(Doctests {
+            tests,
+            handlings,
+            library,
+            folder,
+            contents,
+            compiled,
+            _in_use: in_use,
+        }))
     }
 
     pub fn is_ignored(&self, index: usize) -> bool {
         self.tests[index].is_ignored_on(&self.library.triple)
     }
 
-    fn edition<'a>(&'a self, test: &'a Doctest) -> &'a str {
-        test.attributes.edition.as_deref().unwrap_or(&self.library.edition)
+    fn edition(&self, index: usize) -> &str {
+        self.tests[index].attributes.edition.as_deref().unwrap_or(&self.library.edition)
     }
 
-    fn rustc(&self, edition: &str, folder: &Utf8Path) -> Process {
-        let rustdoc = &self.library.rustdoc;
-        let mut args = vec![
-            format!("--edition={edition}"),
-            "--crate-name=rust_out".into(),
-            "--crate-type=bin".into(),
-            "--emit=dep-info".into(),
-            format!("--out-dir={folder}"),
-        ];
-        for option in SHARED_OPTIONS {
-            let name = if option == "--library-path" { "-L" } else { option };
-            args.extend(
-                values_of(rustdoc, option).flat_map(|value| [name, value]).map(str::to_owned),
-            );
-        }
-        args.extend(values_of(rustdoc, "--doctest-build-arg").map(str::to_owned));
-        Process { program: self.library.rustc.clone(), args: Vec::new(), ..rustdoc.clone() }
-            .with_args(args)
-    }
-
-    fn runnable(&self, program: Utf8PathBuf) -> Process {
+    fn runnable(&self, folder: &Utf8Path) -> Process {
         let rustdoc = &self.library.rustdoc;
         let cwd = values_of(rustdoc, "--test-run-directory")
             .next()
             .map_or(rustdoc.cwd.clone(), PathBuf::from);
-        Process {
-            program: program.into(),
-            args: Vec::new(),
-            cwd,
-            env: self.library.run_env.clone(),
-        }
+        let env = self.library.run_env.clone();
+        Process { program: folder.join(PROGRAM).into(), args: Vec::new(), cwd, env }
     }
 
     /// A folder for one program, and a lock that makes other threads and runs wait for it.
@@ -200,76 +165,147 @@ impl Doctests {
         Ok((folder, lock))
     }
 
-    pub fn compile_alone(&self, index: usize, cancel: &Cancel) -> anyhow::Result<Compiled> {
-        let test = &self.tests[index];
-        let (folder, _lock) = self.claim(&index.to_string())?;
-        let (program, done) = (folder.join("rust_out"), folder.join(DONE));
-        let file = folder.join("source.rs");
-        if !(done.exists() && inputs::are_unchanged(&file, &self.library.rustdoc)) {
-            forget(&folder)?;
-            if let Some((reason, output)) = self.complaint(test, &folder, &file, cancel)? {
-                return Ok(Compiled::Failed { reason, output });
-            }
-            write_if_changed(done.as_ref(), b"", 0o644)?;
+    /// The doctests that are ready in `folder`. If it must be compiled, its record is removed.
+    fn ready_in(&self, folder: &Utf8Path) -> anyhow::Result<Option<Vec<usize>>> {
+        if let Some(members) = self.compiled.lock().unwrap().get(folder) {
+            return Ok(Some(members.clone()));
         }
-        Ok(if test.is_run() {
-            Compiled::Runnable(self.runnable(program))
+        match read_json::<Record>(&folder.join(RECORD)) {
+            Some(record) if self.contents.are_unchanged(&record.linked) => Ok(Some(record.members)),
+            Some(_) => Ok(fs::remove_file(folder.join(RECORD)).map(|()| None)?),
+            None => Ok(None),
+        }
+    }
+
+    /// Notes that `members` are ready in `folder`: for later runs too, if `linked` is known.
+    fn keep(
+        &self,
+        folder: &Utf8Path,
+        members: &[usize],
+        linked: Option<Vec<PathBuf>>,
+    ) -> anyhow::Result<()> {
+        self.compiled.lock().unwrap().insert(folder.to_owned(), members.to_vec());
+        let is_known = members.iter().all(|index| self.handlings[*index] != Handling::Afresh);
+        let is_ours = |file: &PathBuf| file.starts_with(&self.folder) && file.exists();
+        let linked =
+            linked.filter(|_| is_known).map(|files| files.into_iter().filter(|it| !is_ours(it)));
+        match linked.and_then(|files| self.contents.of(files)) {
+            Some(linked) => {
+                write_json(&folder.join(RECORD), &Record { members: members.into(), linked })
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub fn compile_alone(&self, index: usize, cancel: &Cancel) -> anyhow::Result<Compiled> {
+        let (folder, _lock) = self.claim(&index.to_string())?;
+        if self.ready_in(&folder)?.is_none()
+            && let Some(failure) = self.try_alone(index, &folder, cancel)?
+        {
+            return Ok(failure);
+        }
+        Ok(if self.tests[index].is_run() {
+            Compiled::Runnable(self.runnable(&folder))
         } else {
             Compiled::AsExpected
         })
     }
 
-    fn complaint(
+    /// Nothing if the compiler did what the doctest expects.
+    fn try_alone(
         &self,
-        test: &Doctest,
+        index: usize,
         folder: &Utf8Path,
-        file: &Utf8Path,
         cancel: &Cancel,
-    ) -> anyhow::Result<Option<(String, String)>> {
-        let attributes = &test.attributes;
-        let (source, lines_before) = test.source();
-        fs::write(file, source)?;
+    ) -> anyhow::Result<Option<Compiled>> {
+        let attributes = &self.tests[index].attributes;
+        let rustc = self.command_alone(index, folder, cancel)?;
         let is_only_checked = attributes.no_run && !attributes.compile_fail;
-        let product = if is_only_checked { "--emit=metadata" } else { "--emit=link" };
-        let mut rustc =
-            self.rustc(self.edition(test), folder).with_args(["-Ccodegen-units=1", product, "-"]);
-        rustc.args.extend(attributes.test_harness.then(|| "--test".into()));
+        let product = if is_only_checked { Product::Metadata } else { Product::Program };
+        let attempt = compile(&rustc, product, folder, cancel)?;
+
+        // An error that points nowhere may be the machine's, unless it comes without a linker too.
+        let is_refused = |attempt: &Attempt| {
+            anyhow::Ok(
+                attempt.has_error_in_source()
+                    || attempt.is_refused_by_linker()
+                    || compile(&rustc, Product::Metadata, folder, cancel)?.code == 1,
+            )
+        };
+        let is_missing = |code: &&String| !attempt.output.contains(&format!("error[{code}]"));
+        let missing = attributes.error_codes.iter().find(is_missing);
+        let reason = match (attributes.compile_fail, attempt.code, missing) {
+            (false, 1.., _) => "does not compile".to_owned(),
+            (true, 0, _) => "compiles, but is marked `compile_fail`".to_owned(),
+            (true, _, _) if !is_refused(&attempt)? => {
+                "is marked `compile_fail`, but the compiler or the linker broke down".to_owned()
+            }
+            (true, _, Some(code)) => format!("does not give the error {code}"),
+            _ => {
+                let needs_no_linker = is_only_checked || attempt.has_error_in_source();
+                self.keep(folder, &[index], needs_no_linker.then(Vec::new).or(attempt.linked))?;
+                return Ok(None);
+            }
+        };
+        Ok(Some(Compiled::Failed { reason, output: attempt.output }))
+    }
+
+    fn command_alone(
+        &self,
+        index: usize,
+        folder: &Utf8Path,
+        cancel: &Cancel,
+    ) -> anyhow::Result<Process> {
+        let test = &self.tests[index];
+        let (source, lines_before) = test.source();
+        let file = folder.join("source.rs");
+        fs::write(&file, source)?;
+        let mut rustc = self.library.rustc_for(self.edition(index));
+        rustc.args.extend(test.attributes.test_harness.then(|| "--test".into()));
+        if test.attributes.should_panic && test.is_run() {
+            rustc.args.push(format!("-Clink-arg={}", self.announcer(cancel)?).into());
+        }
         // With these and the source on its input, rustc takes the text to lie in the documented
         // file: messages point there, and `include!` starts from there.
         let first_line = test.line as isize - lines_before as isize;
         rustc.env.insert("UNSTABLE_RUSTDOC_TEST_PATH".into(), test.file.clone().into());
         rustc.env.insert("UNSTABLE_RUSTDOC_TEST_LINE".into(), first_line.to_string().into());
-        let shell = Process { program: "/bin/sh".into(), args: Vec::new(), ..rustc.clone() };
-        let fed = shell
-            .with_args(["-c", r#"exec "$@" < "$0""#, file.as_str()])
-            .with_args([rustc.program])
-            .with_args(rustc.args);
+        Ok(rustc::fed(rustc, &file))
+    }
 
-        let output = compile(&fed, cancel)?;
-        // Only a nightly rustdoc looks at the codes.
-        let checks_codes = self.library.toolchain.is_nightly;
-        let missing = attributes
-            .error_codes
-            .iter()
-            .find(|code| checks_codes && !output.stderr.contains(&format!("error[{code}]")));
-        let reason = match (attributes.compile_fail, output.succeeded(), missing) {
-            (false, false, _) => "does not compile".to_owned(),
-            (true, true, _) => "compiles, but is marked `compile_fail`".to_owned(),
-            (true, false, Some(code)) => format!("does not give the error {code}"),
-            _ => return Ok(None),
-        };
-        Ok(Some((reason, output.stderr)))
+    /// An object whose constructor is the [announcer](merge::announcer). Linking it in leaves the
+    /// doctest's source as it is.
+    fn announcer(&self, cancel: &Cancel) -> anyhow::Result<Utf8PathBuf> {
+        let (folder, _lock) = self.claim("announcer")?;
+        let (source, object) = (folder.join("xarch_start.rs"), folder.join("ready.o"));
+        if !object.exists() {
+            // The number puts it before the constructors of the doctest's libraries.
+            let constructor = "#[used] #[link_section = \".init_array.00101\"]\n\
+                               static START: extern \"C\" fn() = xarch_start::announce;";
+            fs::write(&source, format!("#![no_std]\n{}{constructor}", merge::announcer()))?;
+            let options = ["--crate-type=lib", "--emit=obj", "--out-dir", folder.as_str()];
+            let rustc = self.library.rustc_with(&["--target", "--sysroot"]).with_args(options);
+            let output = rustc::run(&rustc.with_args([&source]), cancel)?;
+            anyhow::ensure!(output.succeeded(), "cannot compile {source}:\n{}", output.stderr);
+            fs::rename(source.with_extension("o"), &object)?;
+        }
+        Ok(object)
+    }
+
+    fn root(&self, index: usize) -> Option<&Root> {
+        match &self.handlings[index] {
+            Handling::Shared(root) => Some(root),
+            Handling::Alone | Handling::Afresh => None,
+        }
     }
 
     /// Sets of doctests that may compile as one program. It is the same whatever is selected, so
     /// that a filter causes no rebuild.
     pub fn mergeable(&self) -> Vec<Vec<usize>> {
         let mut sets: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-        for (index, test) in
-            self.tests.iter().enumerate().filter(|(index, _)| !self.is_ignored(*index))
-        {
-            if let Some(root) = merge::crate_root(test, self.edition(test)) {
-                sets.entry((self.edition(test), root)).or_default().push(index);
+        for index in 0..self.tests.len() {
+            if let Some(root) = self.root(index) {
+                sets.entry((self.edition(index), root)).or_default().push(index);
             }
         }
         sets.into_values().filter(|set| set.len() > 1).collect()
@@ -283,55 +319,30 @@ impl Doctests {
         cancel: &Cancel,
     ) -> anyhow::Result<(Process, Vec<usize>)> {
         let (folder, _lock) = self.claim(&format!("merged-{}", set[0]))?;
-        let (program, record) = (folder.join("rust_out"), folder.join(DONE));
-        let root = folder.join("main.rs");
-        if let Some(members) =
-            fs::read(&record).ok().and_then(|json| serde_json::from_slice(&json).ok())
-            && inputs::are_unchanged(&root, &self.library.rustdoc)
-        {
-            return Ok((self.runnable(program), members));
+        if let Some(members) = self.ready_in(&folder)? {
+            return Ok((self.runnable(&folder), members));
         }
-        forget(&folder)?;
-        let edition = self.edition(&self.tests[set[0]]);
         for &index in set {
             fs::write(folder.join(merge::module_file(index)), merge::module(&self.tests[index]))?;
         }
-        let rustc = self.rustc(edition, &folder).with_args([
-            "--error-format=short",
-            "--emit=link",
-            root.as_str(),
-        ]);
+        let root = self.root(set[0]).context("the set is not mergeable")?;
+        let file = folder.join("main.rs");
+        let rustc = self.library.rustc_for(self.edition(set[0])).with_args([&file]);
         let mut members = set.to_vec();
         while !members.is_empty() {
-            fs::write(&root, merge::program(&self.tests, &members, edition))?;
-            let output = compile(&rustc, cancel)?;
-            if output.succeeded() {
-                write_if_changed(record.as_ref(), &serde_json::to_vec(&members)?, 0o644)?;
+            fs::write(&file, merge::program(&self.tests, &members, root))?;
+            let attempt = compile(&rustc, Product::Program, &folder, cancel)?;
+            if attempt.code == 0 {
+                self.keep(&folder, &members, attempt.linked)?;
                 break;
             }
-            let blamed: HashSet<usize> =
-                output.stderr.lines().filter_map(merge::blamed_by).collect();
+            let blamed: HashSet<_> = attempt.blamed_files().filter_map(merge::index_of).collect();
             let before = members.len();
             members.retain(|index| !blamed.contains(index));
             if members.len() == before {
                 members.clear();
             }
         }
-        Ok((self.runnable(program), members))
-    }
-}
-
-/// Removes the records of an earlier compile. Its program stays, as another run may be using it.
-fn forget(folder: &Utf8Path) -> std::io::Result<()> {
-    let records = [DONE, inputs::LIST].map(|name| folder.join(name));
-    records.iter().filter(|record| record.exists()).try_for_each(fs::remove_file)
-}
-
-/// A compiler that was killed has not refused the code.
-fn compile(rustc: &Process, cancel: &Cancel) -> anyhow::Result<Captured> {
-    let output = capture(&Local::tools(), rustc, Duration::MAX, cancel)?;
-    match &output.ending {
-        Some(Ending::Code(0 | 1 | 101)) | None => Ok(output),
-        Some(ending) => anyhow::bail!("{} {ending}\n{}", rustc.program.display(), output.stderr),
+        Ok((self.runnable(&folder), members))
     }
 }
