@@ -1,12 +1,12 @@
 //! Everything that happens, as data. Reporters fold these, and nothing else prints.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use xarch_images::Progress;
 
-use crate::model::{Diagnosis, MachineId, MachineInfo, RunError, TestResult};
-use crate::plan::TestId;
+use crate::model::{Diagnosis, MachineId, MachineInfo, RunError, TestId, TestResult};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -18,10 +18,14 @@ pub enum Event {
     Warning(String),
     /// The machines that were asked for, in the order of the summary.
     Planned(Vec<MachineId>),
-    MachineReady(MachineInfo),
+    /// A machine gets its row: it is ready, or it has failed before it was.
+    Machine(MachineInfo),
+    /// A machine has come to use more parts, such as a kernel.
+    Parts(MachineId, BTreeMap<String, String>),
     /// That many more tests will get a status.
     Expecting(usize),
-    Listed(ListedTest),
+    /// That many of a machine's tests are left to other shards, or to another machine.
+    Elsewhere(MachineId, usize),
     /// A piece of work began or ended on a machine.
     Busy(MachineId),
     Idle(MachineId),
@@ -29,18 +33,14 @@ pub enum Event {
     Slow(MachineId, TestId, Duration),
     /// What tests print under `--nocapture`.
     TestOutput(String),
+    /// The number of tests that have ended and still await their status has changed by this.
+    Held(isize),
     Finished(TestResult),
     Diagnosed(MachineId, TestId, Diagnosis),
-    /// Set-up, a build or an emulator failed, so the run is incomplete.
-    Failed(RunError),
-}
-
-/// A test that a run would give a status.
-#[derive(Clone, Debug)]
-pub struct ListedTest {
-    pub machine: MachineId,
-    pub id: TestId,
-    pub is_skipped: bool,
+    /// A test's instructions.
+    Counted(MachineId, TestId, u64),
+    /// Set-up, a build or an emulator failed, on one machine or for all. The run is incomplete.
+    Failed(Option<MachineId>, RunError),
 }
 
 #[derive(Clone)]
@@ -55,14 +55,23 @@ impl Events {
         (self.0)(event);
     }
 
-    /// For a caller that shows results in a way of its own.
-    pub fn without_results(&self) -> Events {
+    pub fn warn(&self, text: String) {
+        self.emit(Event::Warning(text));
+    }
+
+    /// Passes on only the events that are `wanted`.
+    pub fn filter(&self, wanted: fn(&Event) -> bool) -> Events {
         let all = self.clone();
         Events::new(move |event| {
-            if !matches!(event, Event::Finished(_) | Event::Expecting(_)) {
+            if wanted(&event) {
                 all.emit(event);
             }
         })
+    }
+
+    /// For a caller that shows results in a way of its own.
+    pub fn without_results(&self) -> Events {
+        self.filter(|event| !matches!(event, Event::Finished(_) | Event::Expecting(_)))
     }
 
     /// Shows `step` as under way while `work` runs.

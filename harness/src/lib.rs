@@ -1,7 +1,7 @@
 //! Test Rust code on emulated machines.
 //!
-//! Data flows one way: the command line and config make a plan, which is provisioned, built and
-//! run, and failures are triaged. Each stage emits events, which reporters fold.
+//! Data flows one way: the command line and config make a plan, which is provisioned. Its suites
+//! are discovered and run, and failures are triaged. Each stage emits events, which reporters fold.
 //!
 //! The stable API is [`trials`], [`main`] and [`main_with`]. The report model is public only for
 //! this repository's own chores and tests.
@@ -12,6 +12,7 @@ compile_error!("xarch runs on x86-64 and aarch64 Linux only: use WSL 2 or a Linu
 mod build;
 mod cli;
 mod config;
+mod discover;
 mod event;
 mod init;
 mod machine;
@@ -23,7 +24,7 @@ mod project;
 mod report;
 mod roles;
 mod run;
-mod session;
+mod suite;
 mod tasks;
 mod timing;
 mod triage;

@@ -13,28 +13,25 @@
 //! `MACHINE::PACKAGE::KIND::BINARY::TEST`. Results and times are also kept as a JSON report, in
 //! `xarch/trials.json` under the target folder.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::fs;
 use std::process::ExitCode;
-use std::sync::{Arc, LazyLock};
 
 use anyhow::Context;
+use camino::Utf8Path;
 use clap::Parser;
-use libtest_mimic::{Arguments, Completion, Failed, Trial};
-use serde::Deserialize;
+use libtest_mimic::{Arguments, Completion, Trial};
 
-use crate::cli::View;
+use crate::cli::list::{self, ListedTest};
+use crate::cli::session::Session;
 use crate::cli::test::{self, TestArgs};
-use crate::model::Failure;
-use crate::model::{Kind, MachineId, Report, TestResult, Verdict};
-use crate::plan::{BinaryId, Focus, Ignored, Plan, TestId};
-use crate::report::{summary, terminal};
-use crate::session::Session;
-
-const SEPARATOR: &str = "::";
-
-type Key = (MachineId, TestId);
+use crate::event::Events;
+use crate::model::{Code, Failure, PROCESS_RESULT, Report, TestId, TestResult, Verdict};
+use crate::plan::{Ignored, Plan, Selection, focus_on};
+use crate::report::collect::Recording;
+use crate::report::summary;
+use crate::report::terminal::{self, Verbosity};
 
 #[derive(Parser)]
 #[command(no_binary_name = true)]
@@ -49,151 +46,142 @@ pub fn main(options: &[&str]) -> ExitCode {
     if let Some(code) = crate::roles::play(&own_arguments) {
         return code;
     }
-    run(Options::parse_from(options).test, &Arguments::from_args())
-        .map_err(Failure::from)
-        .unwrap_or_else(|failure| {
-            terminal::print_error(&format!("{:#}", failure));
-            ExitCode::from(failure.code.number())
-        })
-}
-
-fn run(args: TestArgs, mimic: &Arguments) -> anyhow::Result<ExitCode> {
-    let view = View::new(true);
-    let session = Session::open(&args.tests.cargo, &args.tests.setup, view.events())?;
-    let mut plan = args.tests.plan(&session, &args.running)?;
-    if !mimic.list && (mimic.ignored || mimic.include_ignored) {
-        plan.selection.ignored = if mimic.ignored { Ignored::Only } else { Ignored::Include };
+    let (args, mimic) = (Options::parse_from(options).test, Arguments::from_args());
+    let trials = if mimic.list { names(&args) } else { results(&args, &mimic) };
+    match trials.map_err(Failure::from) {
+        Ok(trials) => libtest_mimic::run(&mimic, trials).exit_code(),
+        Err(Failure { code, message }) => {
+            terminal::print_error(&message);
+            ExitCode::from(code.number())
+        }
     }
-    // nextest starts a process for each trial, and those must not each list everything.
-    let named = mimic.filter.as_deref().filter(|_| mimic.exact && !mimic.list).and_then(parse_name);
-    let mut tests = match named {
-        Some(key) => vec![(key, mimic.ignored)],
-        None => test::listed(&session, plan.clone(), &args.tests, &view)?
-            .into_iter()
-            // Only at run time can a trial give the reason for a skip.
-            .map(|test| {
-                (
-                    (test.machine, test.id),
-                    mimic.ignored && !mimic.list || mimic.list && test.is_skipped,
-                )
-            })
-            .collect(),
-    };
-    tests.retain(|(key, ignored)| {
-        !mimic.is_filtered_out(&Trial::test(name_of(key), || Ok(())).with_ignored_flag(*ignored))
-    });
+}
 
-    narrow(&mut plan, tests.iter().map(|(key, _)| key));
-    let events = view.events();
-    let results = Arc::new(LazyLock::new(move || {
-        run_all(&session, plan, &args, &events).map_err(|error| format!("{error:#}"))
-    }));
-    let trial = |(key, ignored): (Key, bool)| {
-        let results = results.clone();
-        let name = name_of(&key);
-        Trial::ignorable_test(name, move || judge(results.as_ref().as_ref()?, &key))
-            .with_ignored_flag(ignored)
-    };
-    let mut trials: Vec<Trial> = tests.into_iter().map(trial).collect();
-    if !mimic.list && !mimic.exact && !trials.is_empty() {
-        trials.extend(leftovers(results.as_ref().as_ref().ok(), mimic));
+fn open(args: &TestArgs) -> anyhow::Result<Session> {
+    Session::open(&args.tests.cargo, &args.tests.setup, Verbosity::Quiet)
+}
+
+/// Trials that are only listed. Tests that share a name are one trial.
+fn names(args: &TestArgs) -> anyhow::Result<Vec<Trial>> {
+    let session = open(args)?;
+    let mut all_skipped = BTreeMap::new();
+    for ListedTest { machine, id, is_skipped } in list::listed(&session, &args.plan(&session)?)? {
+        *all_skipped.entry(id.trial_name(&machine)).or_insert(true) &= is_skipped;
     }
-    view.clear();
-    Ok(libtest_mimic::run(mimic, trials).exit_code())
-}
-
-fn name_of((machine, TestId { binary, name }): &Key) -> String {
-    [&machine.0, &binary.package, &binary.kind.to_string(), &binary.name, name]
-        .map(String::as_str)
-        .join(SEPARATOR)
-}
-
-fn parse_name(name: &str) -> Option<Key> {
-    let [machine, package, kind, binary, test] = name.splitn(5, SEPARATOR).collect::<Vec<_>>()[..]
-    else {
-        return None;
+    let trial = |(name, is_skipped)| {
+        Trial::test(name, || Err("only listed".into())).with_ignored_flag(is_skipped)
     };
-    let kind = Kind::deserialize(serde_json::Value::from(kind)).ok()?;
-    let binary = BinaryId { package: package.into(), kind, name: binary.into() };
-    Some((MachineId(machine.into()), TestId { binary, name: test.into() }))
+    Ok(all_skipped.into_iter().map(trial).collect())
+}
+
+/// Runs the tests, and gives trials that only tell what became of them.
+fn results(args: &TestArgs, mimic: &Arguments) -> anyhow::Result<Vec<Trial>> {
+    let mut folder = None;
+    let work = |session: &Session, recording: &Recording| {
+        folder = Some(session.site().project()?.target_dir.join("xarch"));
+        args.carry_out(session, &narrow(args.plan(session)?, mimic)?, recording)
+    };
+    let report = test::record(
+        &args.outputs,
+        args.begin_run(),
+        || open(args),
+        Events::without_results,
+        work,
+    )?;
+    args.outputs.write(&report)?;
+    if let Some(folder) = folder {
+        keep(&folder, &report).context("cannot keep the trials' times")?;
+    }
+    // As for any test target, cargo's filter may match nothing here. Our own options must match.
+    let is_filtered =
+        mimic.filter.is_some() || !mimic.skip.is_empty() || mimic.ignored || mimic.bench;
+    let code = report.exit_code();
+    if report.run.error.is_some() || code == Code::NoTests && !is_filtered {
+        let complaint = summary::complaint(&report).unwrap_or_else(|| "no test ran".into());
+        return Err(Failure::new(code, complaint).into());
+    }
+
+    let mut by_name = BTreeMap::<_, Vec<_>>::new();
+    for result in &report.results {
+        by_name.entry(result.test().trial_name(&result.machine)).or_default().push(result);
+    }
+    // No list could foresee a process's failure, so it must not be filtered out with its trial.
+    let (deaths, mut tests): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        by_name.into_iter().partition(|(_, results)| results[0].name == PROCESS_RESULT);
+    for (name, results) in deaths {
+        let name = match &mimic.filter {
+            Some(filter) if mimic.exact => filter.clone(),
+            Some(filter) => format!("{name} {filter}"),
+            None => name,
+        };
+        tests.entry(name).or_default().extend(results);
+    }
+    // nextest takes an empty run for a pass.
+    if let Some(name) =
+        mimic.filter.as_ref().filter(|it| mimic.exact && TestId::of_trial(it).is_some())
+    {
+        tests.entry(name.clone()).or_default();
+    }
+    let trial = |(name, results): (String, Vec<&TestResult>)| {
+        let completion = judge(&report, &results);
+        Trial::ignorable_test(name, move || Ok(completion?)).with_ignored_flag(mimic.ignored)
+    };
+    Ok(tests.into_iter().map(trial).collect())
 }
 
 /// The build stays the same, so that it is done once for all trials.
-fn narrow<'a>(plan: &mut Plan, keys: impl Iterator<Item = &'a Key>) {
-    let (mut focus, mut machines) = (Focus::new(), HashSet::new());
-    for (machine, test) in keys {
-        machines.insert(machine);
-        focus.entry(test.binary.clone()).or_default().insert(test.name.clone());
+fn narrow(mut plan: Plan, mimic: &Arguments) -> anyhow::Result<Plan> {
+    if mimic.ignored || mimic.include_ignored {
+        plan.selection.ignored = if mimic.ignored { Ignored::Only } else { Ignored::Include };
     }
-    // A test on an auxiliary machine gets there by way of a chosen one.
-    let chosen: Vec<MachineId> = plan.machines.iter().map(|machine| machine.id()).collect();
-    if machines.iter().all(|machine| chosen.contains(machine)) {
-        plan.machines.retain(|machine| machines.contains(&machine.id()));
+    let mut words = Vec::from_iter(mimic.skip.iter().map(|name| format!("--skip={name}")));
+    words.extend(mimic.exact.then(|| "--exact".into()));
+    words.extend(["--".into()].into_iter().chain(mimic.filter.clone()));
+    plan.trials = Some(Selection::parse(&[], &words)?);
+    // nextest starts a process for each trial, and those must not each list everything.
+    if let Some((machine, test)) =
+        mimic.filter.as_deref().filter(|_| mimic.exact).and_then(TestId::of_trial)
+    {
+        // A test on an auxiliary machine gets there by way of a chosen one.
+        if plan.machines.iter().any(|chosen| chosen.id() == machine) {
+            plan.machines.retain(|chosen| chosen.id() == machine);
+        }
+        plan.focus = Some(focus_on([test]));
     }
-    plan.focus = Some(focus);
+    Ok(plan)
 }
 
-type Results = HashMap<Key, TestResult>;
-
-fn key_of(result: &TestResult) -> Key {
-    (result.machine.clone(), TestId::from(result))
-}
-
-fn run_all(
-    session: &Arc<Session>,
-    plan: Plan,
-    args: &TestArgs,
-    events: &crate::event::Events,
-) -> anyhow::Result<Results> {
-    let report = test::report_on(session, plan, args, &events.without_results());
-    args.outputs.write(&report)?;
-    keep(session, &report).context("cannot keep the trials' times")?;
-    if let Some(error) = report.run.error {
-        anyhow::bail!(error.message);
+/// Tests that share a name are one trial, which fails if any of them does.
+fn judge(report: &Report, results: &[&TestResult]) -> Result<Completion, String> {
+    let has_failed = |result: &&&TestResult| {
+        result.status.verdict() == Verdict::Failed
+            || report.run.require_confirmed && result.unconfirmed.is_some()
+    };
+    let failures: String =
+        results.iter().filter(has_failed).map(|it| summary::explanation(it)).collect();
+    match results.iter().min_by_key(|result| result.status.verdict() == Verdict::Skipped) {
+        _ if !failures.is_empty() => Err(failures),
+        None => Err("there is no such test".into()),
+        Some(result) if result.status.verdict() == Verdict::Skipped => {
+            Ok(Completion::Ignored { reason: result.reason.clone() })
+        }
+        Some(_) => Ok(Completion::Completed),
     }
-    Ok(report.results.into_iter().map(|result| (key_of(&result), result)).collect())
 }
 
 /// Adds `new` to the kept report, which several processes may be doing at once.
-fn keep(session: &Session, new: &Report) -> anyhow::Result<()> {
-    let folder = session.project()?.target_dir.join("xarch");
-    let _lock = crate::build::lock_folder(&folder)?;
+fn keep(folder: &Utf8Path, new: &Report) -> anyhow::Result<()> {
+    let _lock = crate::build::lock_folder(folder)?;
     let path = folder.join("trials.json");
     let mut kept = new.clone();
     let old = fs::read(&path).ok().and_then(|json| serde_json::from_slice::<Report>(&json).ok());
-    if let Some(old) = old.filter(|old| old.run.commit == new.run.commit) {
-        let replaced: HashSet<Key> = new.results.iter().map(key_of).collect();
-        kept.results
-            .extend(old.results.into_iter().filter(|result| !replaced.contains(&key_of(result))));
-        kept.machines.extend(
-            old.machines
-                .into_iter()
-                .filter(|old| new.machines.iter().all(|machine| machine.id != old.id)),
-        );
+    if let Some(mut old) = old.filter(|old| old.run.commit == new.run.commit) {
+        let key = |result: &TestResult| (result.machine.clone(), result.test());
+        let replaced: HashSet<_> = new.results.iter().map(key).collect();
+        old.results.retain(|result| !replaced.contains(&key(result)));
+        old.machines.retain(|old| new.machines.iter().all(|machine| machine.id != old.id));
+        kept.results.extend(old.results);
+        kept.machines.extend(old.machines);
     }
     xarch_images::write_if_changed(path.as_ref(), &serde_json::to_vec(&kept)?, 0o644)
-}
-
-fn judge(results: &Results, key: &Key) -> Result<Completion, Failed> {
-    let result = results.get(key).ok_or("there is no such test")?;
-    match result.status.verdict() {
-        Verdict::Passed => Ok(Completion::Completed),
-        Verdict::Skipped => Ok(Completion::Ignored { reason: result.reason.clone() }),
-        Verdict::Failed => Err(summary::explanation(result).into()),
-    }
-}
-
-/// A failing trial for each process that ended abnormally, which no listing could foresee.
-fn leftovers(results: Option<&Results>, mimic: &Arguments) -> Vec<Trial> {
-    let deaths = results
-        .into_iter()
-        .flatten()
-        .filter(|(_, result)| result.name == crate::model::PROCESS_RESULT);
-    let trial = |(key, result): (&Key, &TestResult)| {
-        let explanation = summary::explanation(result);
-        // The filter is part of the name, or it would hide the failure.
-        let name = format!("{} {}", name_of(key), mimic.filter.as_deref().unwrap_or_default());
-        Trial::test(name.trim_end(), || Err(explanation.into())).with_ignored_flag(mimic.ignored)
-    };
-    deaths.map(trial).collect()
 }

@@ -35,4 +35,4 @@ pub use supervise::{Supervised, lines as output_lines};
 pub use sysroot::Sysroot;
 pub use system::{Kernel, SystemEmulator};
 pub use tool::tool_main;
-pub use toolchain::{OLDEST_RUST, Toolchain};
+pub use toolchain::{Compilers, OLDEST_RUST, Toolchain};

@@ -26,9 +26,20 @@ pub struct Toolchain {
     pub env: Vec<(OsString, OsString)>,
 }
 
+/// The programs that cargo's config names. `RUSTC` and `RUSTDOC` beat them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Compilers {
+    pub rustc: Option<PathBuf>,
+    pub rustdoc: Option<PathBuf>,
+}
+
 impl Toolchain {
-    /// The toolchain that `cargo` would use in `workspace_dir`.
+    /// The toolchain that `cargo` would use in `workspace_dir`, if its config names no compiler.
     pub fn detect(workspace_dir: &Path) -> Result<Self> {
+        Toolchain::detect_with(workspace_dir, Compilers::default())
+    }
+
+    pub fn detect_with(workspace_dir: &Path, configured: Compilers) -> Result<Self> {
         let chosen = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let inherit = inherits_rustups_choice(workspace_dir);
         let ask = |rustc: &Path, arguments: &[&str]| -> Result<String> {
@@ -50,9 +61,10 @@ impl Toolchain {
         };
 
         let own_rustc = chosen("RUSTC")
+            .or(configured.rustc)
             .map(which::which)
             .transpose()
-            .context("cannot find the program that RUSTC names")?;
+            .context("cannot find the program that RUSTC or `build.rustc` names")?;
         let outer_cargo = chosen("CARGO").filter(|_| inherit);
         // The cargo that started us stands in its toolchain, which saves asking.
         let outer_sysroot =
@@ -92,7 +104,7 @@ impl Toolchain {
         let name = sysroot.file_name().filter(|_| is_rustups);
         Ok(Self {
             cargo: outer_cargo.unwrap_or_else(|| program("cargo")),
-            rustdoc: chosen("RUSTDOC").unwrap_or_else(|| program("rustdoc")),
+            rustdoc: chosen("RUSTDOC").or(configured.rustdoc).unwrap_or_else(|| program("rustdoc")),
             commit: detail("commit-hash")?,
             host: detail("host")?,
             is_nightly: version.contains("nightly") || version.contains("dev"),

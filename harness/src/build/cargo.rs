@@ -8,13 +8,13 @@ use std::time::Duration;
 use anyhow::Context;
 use cargo_metadata::{Artifact, Message};
 
-use super::{Builder, Purpose, record};
+use super::{Builder, record};
 use crate::event::{Event, Events};
-use crate::model::Code;
-use crate::model::Failure;
+use crate::model::{Code, Failure};
+use crate::plan::CargoCommand;
 use crate::process::local::Local;
 use crate::process::output::for_each_line;
-use crate::process::{Ending, Environment, Process, Stream};
+use crate::process::{Ending, Process, Stream};
 use crate::tasks::Cancel;
 
 /// Cargo's status lines about what only a stand-in does, or what our own progress says.
@@ -52,66 +52,131 @@ impl Console {
     }
 }
 
-pub(super) enum News {
-    Artifact(Box<Artifact>),
-    Compiling,
-    Command(Process),
+/// What one run of cargo made, and what it would have run.
+#[derive(Default)]
+pub(super) struct Account {
+    pub executables: Vec<Artifact>,
+    /// Without the variables that we had given cargo.
+    pub commands: Vec<Process>,
 }
 
 impl Builder {
-    pub(super) fn cargo(&self, purpose: Purpose) -> Process {
-        let project = self.project();
-        let (command, default_profile) = match purpose {
-            Purpose::Test => ("test", "test"),
-            Purpose::Bench => ("bench", "bench"),
-            Purpose::Run => ("run", "dev"),
+    /// Runs `command` with `more` arguments, standing in for all that it would start afterwards.
+    pub(super) fn run_cargo(
+        &self,
+        command: CargoCommand,
+        more: Vec<String>,
+        console: &Console,
+        cancel: &Cancel,
+    ) -> anyhow::Result<Account> {
+        self.select_compiler_cache();
+        let cargo = self.cargo(command).with_args(more);
+        let (mut account, mut is_misuse) = (Account::default(), false);
+        let on_line = |stream, line: String| match stream {
+            Stream::Stdout => account.read(&line, console),
+            _ => {
+                let plain = anstream::adapter::strip_str(&line).to_string();
+                is_misuse |= plain.starts_with("error:")
+                    && USAGE_COMPLAINTS.iter().any(|words| plain.contains(words));
+                if !UNTRUE_OR_REPEATED.iter().any(|start| plain.starts_with(start)) {
+                    console.events.emit(Event::ToolOutput(line));
+                }
+            }
         };
-        let mut arguments = vec![command.to_owned(), format!("--target-dir={}", self.target_dir)];
+        let ending = for_each_line(&Local::tools(), &cargo, Duration::MAX, cancel, on_line)?;
+        let (code, what) = match ending.context("cargo has no time limit")? {
+            Ending::Code(0) => {
+                account.commands.iter_mut().for_each(|it| self.remove_our_variables(&cargo, it));
+                return Ok(account);
+            }
+            Ending::Code(_) if is_misuse => (Code::Usage, "cargo refused the options".to_owned()),
+            Ending::Code(_) => {
+                (Code::BuildFailed, format!("the build for {} failed", self.build.label()))
+            }
+            ending => anyhow::bail!("cargo {ending}"),
+        };
+        Err(Failure::new(code, format!("{what}: see cargo's message above")).into())
+    }
+
+    fn cargo(&self, command: CargoCommand) -> Process {
+        let project = self.project();
+        let name = match command {
+            CargoCommand::Test => "test",
+            CargoCommand::Bench => "bench",
+            CargoCommand::Run => "run",
+        };
+        let mut arguments = vec![name.to_owned(), format!("--target-dir={}", self.target_dir)];
         if std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none() {
-            arguments.extend([
-                "--color=always".into(),
-                "--message-format=json-diagnostic-rendered-ansi".into(),
-            ]);
+            arguments.push("--color=always".into());
+            arguments.push("--message-format=json-diagnostic-rendered-ansi".into());
         } else {
             arguments.push("--message-format=json".into());
         }
         arguments.extend([self.args.build_arguments(), self.build.packages.arguments()].concat());
-        arguments.extend(
-            self.build.extra_features.iter().map(|feature| format!("--features={feature}")),
-        );
-        if self.cross.is_some() || project.cargo_config.has_default_target {
+        arguments.extend(self.build.extra_features.iter().map(|it| format!("--features={it}")));
+        if self.cross.is_some() || project.has_default_target {
             arguments.push(format!("--target={}", self.triple()));
         }
         if self.args.fast {
-            arguments.push(format!(
-                "--config=profile.{}.opt-level=1",
-                self.args.profile_or(default_profile)
-            ));
+            let profile = self.args.profile_for(command);
+            arguments.push(format!("--config=profile.{profile}.opt-level=1"));
         }
-        let mut process = project.cargo.with_args(arguments);
-        process.env.extend(self.cross.iter().flat_map(|cross| cross.env.clone()));
-        process
+        if let Some(folder) = &self.own_build_dir {
+            let folder = toml::Value::from(folder.as_str());
+            arguments.push(format!("--config=build.build-dir={folder}"));
+        }
+        let mut cargo = project.cargo.with_args(arguments);
+        cargo.env.extend(self.cross.iter().flat_map(|cross| cross.env.clone()));
+
+        // A proc macro's tests are built for the host. Unlike `--config`, a variable replaces the
+        // user's runner, whether that is a string or an array.
+        for triple in [self.triple(), &project.toolchain.host] {
+            let name =
+                format!("CARGO_TARGET_{}_RUNNER", triple.to_uppercase().replace(['-', '.'], "_"));
+            cargo
+                .env
+                .insert(name.into(), format!("{} {}", record::own_path(), record::ROLE).into());
+        }
+        let rustdoc = cargo.env.insert("RUSTDOC".into(), record::own_path().into());
+        let rustdoc = rustdoc.unwrap_or_else(|| project.toolchain.rustdoc.clone().into());
+        cargo.env.insert(record::AS_RUSTDOC.into(), rustdoc);
+        cargo
     }
 
-    /// Cargo remembers its answers from one compiler for each target folder, and our architectures
+    /// Cargo remembers its answers from one compiler for each build folder, and our architectures
     /// share a folder but not a compiler. It checks whose answers it finds, so this is only a hint.
     fn select_compiler_cache(&self) {
         if let Some(arch) = &self.build.arch {
-            let link = self.target_dir.join(".rustc_info.json");
+            let folder = self.own_build_dir.as_ref().unwrap_or(&self.target_dir);
+            let link = folder.join(".rustc_info.json");
             let _ = std::fs::remove_file(&link);
             let _ = std::os::unix::fs::symlink(format!(".rustc_info.{}.json", arch.name), link);
         }
     }
 
-    fn read_message(&self, line: &str, console: &Console) -> Option<News> {
+    /// Puts back the user's value of each variable that `command` has only inherited from us.
+    fn remove_our_variables(&self, cargo: &Process, command: &mut Process) {
+        let users = &self.project().cargo.env;
+        for (name, value) in &cargo.env {
+            if command.env.get(name) == Some(value) {
+                match users.get(name) {
+                    Some(value) => command.env.insert(name.clone(), value.clone()),
+                    None => command.env.remove(name),
+                };
+            }
+        }
+    }
+}
+
+impl Account {
+    fn read(&mut self, line: &str, console: &Console) {
         if let Some(process) = record::parse(line) {
-            return Some(News::Command(process));
+            return self.commands.push(process);
         }
         match serde_json::from_str(line) {
-            Ok(Message::CompilerArtifact(artifact)) => {
-                return Some(News::Artifact(Box::new(artifact)));
+            Ok(Message::CompilerArtifact(artifact)) if artifact.executable.is_some() => {
+                self.executables.push(artifact)
             }
-            Ok(Message::BuildScriptExecuted(script)) => self.scripts.lock().unwrap().add(script),
             Ok(Message::CompilerMessage(message)) => {
                 console.show_once(&message.message.to_string())
             }
@@ -119,79 +184,5 @@ impl Builder {
             // A proc macro may print.
             Err(_) => console.events.emit(Event::ToolOutput(line.to_owned())),
         }
-        None
-    }
-
-    /// The commands that cargo would run, with the variables that `cargo` has beyond the user's.
-    pub(super) fn record(
-        &self,
-        cargo: &Process,
-        console: &Console,
-        cancel: &Cancel,
-    ) -> anyhow::Result<Vec<Process>> {
-        let mut commands = Vec::new();
-        self.run_cargo(cargo, console, cancel, |news| {
-            if let News::Command(command) = news {
-                commands.push(command);
-            }
-            Ok(())
-        })?;
-        Ok(commands)
-    }
-
-    /// `env` without the variables that we added to `cargo`'s.
-    pub(super) fn without_ours(&self, cargo: &Process, mut env: Environment) -> Environment {
-        let users = &self.project().cargo.env;
-        for name in cargo
-            .env
-            .iter()
-            .filter(|(name, value)| users.get(*name) != Some(value))
-            .map(|(name, _)| name)
-        {
-            match users.get(name) {
-                Some(value) => env.insert(name.clone(), value.clone()),
-                None => env.remove(name),
-            };
-        }
-        env
-    }
-
-    pub(super) fn run_cargo(
-        &self,
-        process: &Process,
-        console: &Console,
-        cancel: &Cancel,
-        mut on_news: impl FnMut(News) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
-        self.select_compiler_cache();
-        let (mut handled, mut is_misuse) = (Ok(()), false);
-        let on_line = |stream, line: String| {
-            let news = match stream {
-                Stream::Stdout => self.read_message(&line, console),
-                _ => {
-                    let plain = anstream::adapter::strip_str(&line).to_string();
-                    is_misuse |= plain.starts_with("error:")
-                        && USAGE_COMPLAINTS.iter().any(|words| plain.contains(words));
-                    if !UNTRUE_OR_REPEATED.iter().any(|start| plain.starts_with(start)) {
-                        console.events.emit(Event::ToolOutput(line));
-                    }
-                    plain.starts_with("   Compiling ").then_some(News::Compiling)
-                }
-            };
-            if let (Some(news), Ok(())) = (news, &handled) {
-                handled = on_news(news);
-            }
-        };
-        let ending = for_each_line(&Local::tools(), process, Duration::MAX, cancel, on_line)?;
-        let (code, what) = match ending.context("cargo has no time limit")? {
-            Ending::Code(0) => return handled,
-            Ending::Code(_) if is_misuse => (Code::Usage, "cargo refused the options".to_owned()),
-            Ending::Code(_) => {
-                (Code::BuildFailed, format!("the build for {} failed", self.build.label()))
-            }
-            ending => anyhow::bail!("cargo {ending}"),
-        };
-        let message = format!("{what}: see cargo's message above");
-        Err(Failure { code, message }.into())
     }
 }

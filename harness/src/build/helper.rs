@@ -47,8 +47,7 @@ impl Builder {
             "{:?}",
             (source, &project.toolchain.commit, &project.toolchain.version, target)
         );
-        let entry =
-            self.session.provisioner.derive(name, &key, &format!("the library {name}"), compile)?;
+        let entry = self.provisioner.derive(name, &key, &format!("the library {name}"), compile)?;
         let library = Utf8PathBuf::try_from(entry.dir.join(format!("lib{name}.so")))?;
         anyhow::ensure!(
             !library.as_str().contains([':', ';']),

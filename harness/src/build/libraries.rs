@@ -10,8 +10,8 @@ use xarch_images::CrossBuild;
 
 use super::Builder;
 use super::doctests::{self, Library};
+use crate::model::BinaryId;
 use crate::model::Kind;
-use crate::plan::BinaryId;
 use crate::process::{Environment, Process};
 use crate::project;
 
@@ -46,7 +46,6 @@ impl Builder {
                 name: target.name.clone(),
             },
             needs_host,
-            is_on_by_default: target.doctest,
             triple: triple.to_owned(),
             edition: target.edition.to_string(),
             rustc: cross.map_or(&toolchain.rustc, |cross| &cross.rustc).clone(),

@@ -1,40 +1,35 @@
-//! Runs cargo for one architecture, and turns what it announces into processes to start.
+//! Runs cargo for one architecture, and learns from it what it would start.
 
 mod cargo;
 pub mod doctests;
-mod environment;
 mod files;
-mod gate;
 mod helper;
 mod libraries;
 pub mod record;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Context;
-use camino::{Utf8Path, Utf8PathBuf};
-use cargo_metadata::{Artifact, Package};
-use xarch_images::{CrossBuild, CrossOptions};
+use camino::Utf8PathBuf;
+use cargo_metadata::Artifact;
+use xarch_images::{CrossBuild, CrossOptions, Provisioner};
 
 pub use self::cargo::Console;
-use self::cargo::News;
-use self::environment::Scripts;
-use self::files::digest;
-pub use self::files::lock_folder;
-use self::gate::Gate;
-use crate::model::Kind;
-use crate::plan::{BinaryId, Build, CargoArgs, TargetArgs};
-use crate::process::{Environment, Process};
+use self::doctests::Library;
+pub use self::files::{digest, lock_folder};
+use crate::model::{BinaryId, Failure};
+use crate::plan::{Build, CargoArgs, CargoCommand, TargetArgs};
+use crate::process::Process;
 use crate::project::{self, Project};
-use crate::session::Session;
 use crate::tasks::Cancel;
 
 /// A test binary, ready to start.
 #[derive(Clone, Debug)]
 pub struct Binary {
     pub id: BinaryId,
-    /// Without arguments, in the folder and environment that cargo would give it.
+    /// Without arguments, in the folder and environment that cargo gives it.
     pub process: Process,
     pub uses_libtest: bool,
     /// Whether its libtest takes `-Z unstable-options` unasked.
@@ -43,190 +38,144 @@ pub struct Binary {
     pub needs_host: bool,
 }
 
-/// The cargo command whose artifacts are wanted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
-    Test,
-    Bench,
-    Run,
+/// Something that `cargo test` or `cargo bench` would run.
+pub enum Product {
+    Binary(Binary),
+    Library(Box<Library>),
+}
+
+impl Product {
+    pub fn id(&self) -> &BinaryId {
+        match self {
+            Product::Binary(binary) => &binary.id,
+            Product::Library(library) => &library.id,
+        }
+    }
+
+    pub fn needs_host(&self) -> bool {
+        match self {
+            Product::Binary(binary) => binary.needs_host,
+            Product::Library(library) => library.needs_host,
+        }
+    }
 }
 
 pub struct Builder {
-    session: Arc<Session>,
+    project: Arc<Project>,
+    provisioner: Provisioner,
     pub build: Build,
     args: CargoArgs,
     cross: Option<CrossBuild>,
     target_dir: Utf8PathBuf,
-    scripts: Mutex<Scripts>,
+    /// Set where the user's `build.build-dir` would mix this build with another.
+    own_build_dir: Option<Utf8PathBuf>,
 }
 
 impl Builder {
     /// Provisions all that the build needs.
     pub fn prepare(
-        session: Arc<Session>,
+        project: Arc<Project>,
+        provisioner: Provisioner,
         build: Build,
         args: CargoArgs,
     ) -> anyhow::Result<Builder> {
-        let project = session.project()?;
-        let target_dir = target_dir(project, &build, &args);
+        let own = own_folder(&build, &args);
+        let target_dir = own.iter().fold(project.target_dir.clone(), |dir, own| dir.join(own));
+        let own_build_dir = project.build_dir.as_ref().zip(own).map(|(dir, own)| dir.join(own));
         anyhow::ensure!(
             !target_dir.as_str().contains(':'),
             "cargo cannot build in {target_dir}, which has a colon: name another folder with --target-dir"
         );
         let mut cross = None;
         if let Some(arch) = &build.arch {
-            let tools_dir = target_dir.join("tools").into_std_path_buf();
+            let tools_dir = target_dir.join("tools");
             std::fs::create_dir_all(&tools_dir).with_context(|| {
-                format!(
-                    "cannot create {}: name a writable folder with --target-dir",
-                    tools_dir.display()
-                )
+                format!("cannot create {tools_dir}: name a writable folder with --target-dir")
             })?;
             let options = CrossOptions {
-                tools_dir,
+                tools_dir: tools_dir.into(),
                 harness_exe: std::env::current_exe()?,
                 target_cpu: build.target_cpu.clone(),
             };
-            cross = Some(session.provisioner.cross_build(arch, &project.toolchain, &options)?);
+            cross = Some(provisioner.cross_build(arch, &project.toolchain, &options)?);
         }
-        Ok(Builder { session, build, args, cross, target_dir, scripts: Mutex::default() })
+        Ok(Builder { project, provisioner, build, args, cross, target_dir, own_build_dir })
     }
 
     fn project(&self) -> &Project {
-        self.session.project().expect("`prepare` has checked")
+        &self.project
     }
 
     /// The CPU that the code is compiled for.
     pub fn target_cpu(&self) -> Option<String> {
-        self.build
-            .target_cpu
-            .clone()
-            .or_else(|| Some(self.build.arch.as_ref()?.baseline_cpu.clone()))
+        let baseline = || Some(self.build.arch.as_ref()?.baseline_cpu.clone());
+        self.build.target_cpu.clone().or_else(baseline)
     }
 
     pub fn parts(&self) -> BTreeMap<String, String> {
         self.cross.as_ref().map(|cross| cross.parts.clone()).unwrap_or_default()
     }
 
-    fn members(&self) -> impl Iterator<Item = &Package> {
-        let packages = self.project().metadata.packages.iter();
-        packages.filter(|package| self.build.members.contains(&package.name))
-    }
-
     fn triple(&self) -> &str {
-        self.build.arch.as_ref().map_or(&self.project().toolchain.host, |arch| &arch.triple)
+        self.build.arch.as_ref().map_or(&self.project.toolchain.host, |arch| &arch.triple)
     }
 
-    /// Builds test or benchmark binaries, and hands them over while cargo is still at work.
-    pub fn binaries(
+    /// Builds what `command` would run. A filter changes cargo's choice of targets.
+    pub fn products(
         &self,
-        purpose: Purpose,
+        command: CargoCommand,
         targets: &TargetArgs,
         filter: Option<&str>,
         console: &Console,
         cancel: &Cancel,
-        mut on_binaries: impl FnMut(Vec<Binary>),
-    ) -> anyhow::Result<()> {
-        let cargo = self
-            .cargo(purpose)
-            .with_args(["--no-run"])
-            .with_args(targets.arguments())
-            .with_args(filter);
-        let mut gate = Gate::new(self.members(), targets, filter.is_some());
-        let mut release = |artifacts: Vec<Artifact>, gate: &Gate| {
-            on_binaries(
-                artifacts
-                    .iter()
-                    .map(|artifact| self.binary(artifact, gate))
-                    .collect::<Result<_, _>>()?,
-            );
-            anyhow::Ok(())
-        };
-        self.run_cargo(&cargo, console, cancel, |news| {
-            match news {
-                News::Artifact(artifact) => gate.add(*artifact),
-                News::Compiling => gate.note_compiling(),
-                News::Command(_) => {}
+    ) -> anyhow::Result<Vec<Product>> {
+        let mut products = Vec::new();
+        for targets in targets.for_cargo() {
+            let arguments =
+                [targets.arguments(), Vec::from_iter(filter.map(str::to_owned))].concat();
+            let account = self.run_cargo(command, arguments, console, cancel)?;
+            let mut tests: BTreeMap<&Path, &Artifact> = (account.executables.iter())
+                .filter(|artifact| artifact.profile.test)
+                .filter_map(|artifact| Some((artifact.executable.as_deref()?.as_ref(), artifact)))
+                .collect();
+            for process in account.commands {
+                products.push(match tests.remove(process.program.as_path()) {
+                    Some(artifact) => Product::Binary(self.binary(artifact, process)?),
+                    None if process.program == record::own_path() => {
+                        Product::Library(self.library(process)?.into())
+                    }
+                    None => anyhow::bail!(
+                        "cargo would run {}, which it has not announced",
+                        process.program.display()
+                    ),
+                });
             }
-            release(gate.take_ready(), &gate)
-        })?;
-        release(gate.take_all(), &gate)
+            if let Some(missed) = tests.keys().next() {
+                let (missed, cure) = (missed.display(), "give --config no `runner`");
+                return Err(Failure::usage(format!(
+                    "cargo has not handed {missed} to xarch: {cure}"
+                ))
+                .into());
+            }
+        }
+        Ok(products)
     }
 
-    fn binary(&self, artifact: &Artifact, gate: &Gate) -> anyhow::Result<Binary> {
-        let project = self.project();
-        let package = project.package(&artifact.manifest_path)?;
-        let executable = artifact.executable.as_ref().context("a test has an executable")?;
-        let output =
-            executable.ancestors().nth(2).context("an executable lies in a profile's folder")?;
+    fn binary(&self, artifact: &Artifact, process: Process) -> anyhow::Result<Binary> {
+        let package = self.project.package(&artifact.manifest_path)?;
         let needs_host = self.cross.is_some() && artifact.target.is_proc_macro();
-        let kind = project::kind_of(&artifact.target);
-
-        let mut env = project.cargo.env.clone();
-        project.cargo_config.apply(&mut env);
-        environment::describe_package(&package, &mut env)?;
-        self.scripts.lock().unwrap().apply(&package, output, &mut env);
-        if matches!(kind, Kind::Test | Kind::Bench) {
-            let programs = gate.programs_of(&package.id);
-            env.extend(
-                programs.map(|(name, path)| (format!("CARGO_BIN_EXE_{name}").into(), path.into())),
-            );
-        }
-        self.finish_environment(output, needs_host, &mut env);
-        let cwd = package.manifest_path.parent().context("a manifest lies in a folder")?;
+        let cross = self.cross.as_ref().filter(|_| !needs_host);
+        let mut process = Process { args: Vec::new(), ..process };
+        process.env.extend(cross.map(|cross| ("CARGO".into(), cross.cargo.clone().into())));
+        let (kind, name) = (project::kind_of(&artifact.target), artifact.target.name.clone());
         Ok(Binary {
-            id: BinaryId {
-                package: package.name.to_string(),
-                kind,
-                name: artifact.target.name.clone(),
-            },
-            process: Process { program: executable.into(), args: Vec::new(), cwd: cwd.into(), env },
+            id: BinaryId { package: package.name.to_string(), kind, name },
+            process,
             uses_libtest: project::uses_libtest(&package, &artifact.target)?,
-            has_unstable_options: project.toolchain.is_nightly
-                || !needs_host
-                    && self.cross.as_ref().is_some_and(|cross| cross.std_accepts_unstable_options),
+            has_unstable_options: self.project.toolchain.is_nightly
+                || cross.is_some_and(|cross| cross.std_accepts_unstable_options),
             needs_host,
         })
-    }
-
-    fn finish_environment(&self, output: &Utf8Path, needs_host: bool, env: &mut Environment) {
-        let toolchain = &self.project().toolchain;
-        let (cargo, std_dir) = match self.cross.as_ref().filter(|_| !needs_host) {
-            Some(cross) => (&cross.cargo, cross.std_library_dir.clone()),
-            None => (
-                &toolchain.cargo,
-                toolchain.sysroot.join("lib/rustlib").join(&toolchain.host).join("lib"),
-            ),
-        };
-        env.insert("CARGO".into(), cargo.into());
-        self.scripts.lock().unwrap().extend_library_path(output, std_dir, env);
-    }
-
-    /// Builds the libraries that have doctests. `--doc` also takes those with `doctest = false`.
-    pub fn libraries(
-        &self,
-        even_if_off: bool,
-        console: &Console,
-        cancel: &Cancel,
-    ) -> anyhow::Result<Vec<doctests::Library>> {
-        let has_outsiders = self.build.packages.package.len() > self.build.members.len();
-        let mut targets = self.members().flat_map(|package| &package.targets);
-        if !even_if_off && !has_outsiders && !targets.any(|target| target.doctest) {
-            return Ok(Vec::new());
-        }
-        let mut cargo = self.cargo(Purpose::Test).with_args(["--doc"]);
-        let stand_in = [("RUSTDOC", record::own_path()), (record::AS_RUSTDOC, "1".into())];
-        cargo.env.extend(stand_in.map(|(name, value)| (name.into(), value.into())));
-
-        let mut libraries = Vec::new();
-        for mut rustdoc in self.record(&cargo, console, cancel)? {
-            rustdoc.env = self.without_ours(&cargo, rustdoc.env);
-            let library = self.library(rustdoc)?;
-            if library.is_on_by_default || even_if_off {
-                libraries.push(library);
-            }
-        }
-        Ok(libraries)
     }
 
     /// Builds the program that `cargo run` would start.
@@ -236,31 +185,21 @@ impl Builder {
         console: &Console,
         cancel: &Cancel,
     ) -> anyhow::Result<Process> {
-        let mut cargo = self.cargo(Purpose::Run).with_args(targets.arguments());
-        let runner = format!(
-            "CARGO_TARGET_{}_RUNNER",
-            self.triple().to_uppercase().replace(['-', '.'], "_")
-        );
-        cargo.env.insert(runner.into(), format!("{} {}", record::own_path(), record::ROLE).into());
-        let program =
-            self.record(&cargo, console, cancel)?.pop().context("cargo started no program")?;
-        Ok(Process { env: self.without_ours(&cargo, program.env), ..program })
+        let mut account =
+            self.run_cargo(CargoCommand::Run, targets.arguments(), console, cancel)?;
+        account.commands.pop().context("cargo started no program")
     }
 }
 
-/// The host's plain build shares the user's folder, and so their artifacts. Any other has one
-/// apart, so that neither side makes the other rebuild.
-fn target_dir(project: &Project, build: &Build, args: &CargoArgs) -> Utf8PathBuf {
+/// The host's plain build shares the user's folders, and so their artifacts. Any other has a folder
+/// of its own in them, so that no build makes another rebuild, or replaces its programs.
+fn own_folder(build: &Build, args: &CargoArgs) -> Option<String> {
     let features = (!build.extra_features.is_empty())
         .then(|| format!("{:08x}", digest(&build.extra_features) as u32));
-    let traits: Vec<String> =
-        [args.fast.then(|| "fast".into()), build.target_cpu.clone(), features]
-            .into_iter()
-            .flatten()
-            .collect();
-    match (&build.arch, traits.is_empty()) {
-        (None, true) => project.target_dir.clone(),
-        (_, true) => project.target_dir.join("xarch/default"),
-        (_, false) => project.target_dir.join("xarch").join(traits.join("-")),
+    let traits = [args.fast.then(|| "fast".into()), build.target_cpu.clone(), features];
+    let traits: Vec<String> = traits.into_iter().flatten().collect();
+    match traits.is_empty() {
+        true => build.arch.as_ref().map(|_| "xarch/default".to_owned()),
+        false => Some(format!("xarch/{}", traits.join("-"))),
     }
 }

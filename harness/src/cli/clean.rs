@@ -2,10 +2,10 @@
 
 use indicatif::HumanBytes;
 
-use super::View;
 use super::setup::PlaceArgs;
 use crate::model::Code;
 use crate::report::terminal;
+use crate::report::terminal::Verbosity;
 
 #[derive(Debug, clap::Args)]
 pub struct CleanArgs {
@@ -17,8 +17,8 @@ pub struct CleanArgs {
 }
 
 pub fn clean(args: &CleanArgs) -> anyhow::Result<Code> {
-    let session = args.place.open(&View::new(true))?;
-    let provisioner = &session.provisioner;
+    let session = args.place.open(Verbosity::Quiet)?;
+    let provisioner = &session.site().provisioner;
     let (verb, bytes) = match args.dry_run {
         true => ("would free", provisioner.cache_size()),
         false => ("freed", provisioner.clean()?),

@@ -6,16 +6,17 @@ use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, anyhow};
+use xarch_images::Arch;
 
-use super::View;
-use super::test::{ListArgs, Recording, RunningArgs, expect_no_results};
-use crate::model::{Code, Failure};
-use crate::plan::{CargoArgs, Emulated, Ignored, MachineArgs, TargetArgs};
+use super::list::{self, ListArgs};
+use super::session::{Session, SetupArgs};
+use crate::model::{Code, Failure, TestId};
+use crate::plan::{CargoArgs, CargoCommand, Ignored, MachineArgs, TargetArgs};
 use crate::process::local::Local;
 use crate::process::{Activity, Ending, Launcher, Process, Running, Stream};
 use crate::report::terminal;
-use crate::run::{self, Subject};
-use crate::session::{Session, SetupArgs};
+use crate::report::terminal::Verbosity;
+use crate::run::{Batch, Subject};
 use crate::tasks::{Cancel, PATIENCE};
 
 /// Of the tests that an ambiguous name could mean.
@@ -40,10 +41,8 @@ pub struct DebugArgs {
 }
 
 pub fn debug(args: &DebugArgs) -> anyhow::Result<Code> {
-    let view = View::new(false);
-    let session = Session::open(&args.cargo, &args.setup, view.events())?;
-    let machine =
-        args.machines.resolve_one(&session.config, &session.catalog).map_err(Failure::usage)?;
+    let session = Session::open(&args.cargo, &args.setup, Verbosity::Usual)?;
+    let machine = session.resolve_one(&args.machines)?;
     let tests = ListArgs {
         filters: vec![args.name.clone()],
         machines: args.machines.clone(),
@@ -51,53 +50,59 @@ pub fn debug(args: &DebugArgs) -> anyhow::Result<Code> {
         cargo: args.cargo.clone(),
         ..ListArgs::default()
     };
-    let mut plan = tests.plan(&session, &RunningArgs::default())?;
+    let mut plan = tests.plan(&session, CargoCommand::Test)?;
     plan.machines = vec![machine];
     plan.selection.ignored = Ignored::Include;
-    let profile = plan.cargo.profile_or("test").to_owned();
+    let profile = plan.cargo.profile_for(plan.command).to_owned();
     plan.cargo.config.extend(
         ["debug=true", "strip=false"].map(|setting| format!("profile.{profile}.{setting}")),
     );
 
-    let recording = Recording::new(view.events());
-    let subjects = run::subjects(&session, plan, recording.events(), Cancel::default());
-    expect_no_results(&recording.finish().into_report(tests.begin_run()))?;
-    let subject = choose(subjects, &args.name)?;
-    let gdb = session.provisioner.gdb()?.command();
-    let ending = match subject.machine.emulated() {
-        Some(machine) => debug_remotely(&session, &subject, machine, gdb, args, &view)?,
-        None => debug_natively(&session, &subject, gdb, args, &view)?,
+    let found = list::find(&session, &plan)?.into_iter();
+    let subject = choose(&Vec::from_iter(found.flat_map(|it| it.choice.batches)), &args.name)?;
+    let (gdb, process) =
+        (session.site().provisioner.gdb()?.command(), subject.process(&plan.selection));
+    let ending = match subject.machine().arch() {
+        Some(arch) => debug_remotely(&session, &subject, process, arch, gdb, args)?,
+        None => debug_natively(&session, &subject, process, gdb, args)?,
     };
-    session.shut_down();
     match ending {
         Ending::Code(code) => Ok(Code::Program(code as u8)),
         ending => Err(anyhow!("gdb {ending}").into()),
     }
 }
 
-fn choose(mut subjects: Vec<Subject>, name: &str) -> anyhow::Result<Subject> {
-    if subjects.iter().any(|subject| subject.test.name == name) {
-        subjects.retain(|subject| subject.test.name == name);
+fn choose(batches: &[Batch], name: &str) -> anyhow::Result<Subject> {
+    let each =
+        batches.iter().flat_map(|batch| batch.ids().map(move |(index, id)| (id, batch, index)));
+    let mut tests: Vec<(TestId, &Batch, usize)> = each.collect();
+    if tests.iter().any(|(test, ..)| test.name == name) {
+        tests.retain(|(test, ..)| test.name == name);
     }
-    subjects.sort_by(|a, b| a.test.cmp(&b.test));
-    match subjects.len() {
-        0 => Err(Failure::new(
+    tests.sort_by(|a, b| a.0.cmp(&b.0));
+    let failure = match &tests[..] {
+        [] => Failure::new(
             Code::NoTests,
-            anyhow!("no test has `{name}` in its name: see `list`, and add --doc for a doctest"),
-        )
-        .into()),
-        1 => Ok(subjects.remove(0)),
-        count => {
-            let lines = subjects
-                .iter()
-                .take(MOST_CANDIDATES)
-                .map(|subject| format!("\n  {}  {}", subject.test.binary, subject.test.name));
-            let lines: String = lines.collect();
-            Err(Failure::usage(anyhow!(
-                "`{name}` fits {count} tests: give a whole name, or choose with -p, --lib or --test{lines}"
-            )).into())
+            format!("no test has `{name}` in its name: see `list`, and add --doc for a doctest"),
+        ),
+        [(test, batch, index)] => match batch.subject(*index, &Cancel::default())? {
+            Some(subject) => return Ok(subject),
+            None => Failure::new(
+                Code::NoTests,
+                format!("`{}` is only compiled, or does not compile", test.name),
+            ),
+        },
+        _ => {
+            let lines = tests.iter().take(MOST_CANDIDATES);
+            let lines: String =
+                lines.map(|(test, ..)| format!("\n  {}  {}", test.binary, test.name)).collect();
+            Failure::usage(format!(
+                "`{name}` fits {} tests: give a whole name, or choose with -p, --lib or --test{lines}",
+                tests.len()
+            ))
         }
-    }
+    };
+    Err(failure.into())
 }
 
 /// gdb takes a path with spaces in double quotes.
@@ -110,15 +115,14 @@ fn run_gdb(
     gdb: Command,
     script: Vec<String>,
     arguments: Vec<OsString>,
-    view: &View,
 ) -> anyhow::Result<Ending> {
-    let toolchain = &session.project()?.toolchain;
+    let toolchain = &session.site().project()?.toolchain;
     let mut commands = vec![
         "set pagination off".to_owned(),
         "set print thread-events off".into(),
         "set breakpoint pending on".into(),
     ];
-    if let Some(source) = session.provisioner.rust_source(toolchain) {
+    if let Some(source) = session.site().provisioner.rust_source(toolchain) {
         commands.push(format!(
             "set substitute-path /rustc/{} {}",
             toolchain.commit,
@@ -134,7 +138,7 @@ fn run_gdb(
         "-iex".into(),
         format!("add-auto-load-safe-path {printers}"),
     ];
-    let mut env = session.env.clone();
+    let mut env = session.site().env.clone();
     env.insert("PYTHONPATH".into(), printers.into());
     env.extend(
         gdb.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))),
@@ -147,7 +151,7 @@ fn run_gdb(
         env,
     };
     let commands = commands.into_iter().flat_map(|command| ["-ex".to_owned(), command]);
-    view.clear();
+    session.view.clear();
     crate::tasks::leave_keyboard_signals_to_child()?;
     Local::native().attach(
         &process.with_args(["-quiet"]).with_args(early).with_args(commands).with_args(arguments),
@@ -157,12 +161,12 @@ fn run_gdb(
 fn debug_natively(
     session: &Session,
     subject: &Subject,
+    process: Process,
     gdb: Command,
     args: &DebugArgs,
-    view: &View,
 ) -> anyhow::Result<Ending> {
-    let process = subject.process();
-    let changed = process.env.iter().filter(|(name, value)| session.env.get(*name) != Some(value));
+    let changed =
+        process.env.iter().filter(|(name, value)| session.site().env.get(*name) != Some(value));
     let mut script: Vec<String> = changed
         .map(|(name, value)| format!("set environment {}={}", name.display(), value.display()))
         .collect();
@@ -173,32 +177,29 @@ fn debug_natively(
     ]);
     let arguments =
         [args.gdb.clone(), vec!["--args".into(), process.program.into()], process.args].concat();
-    run_gdb(session, gdb, script, arguments, view)
+    run_gdb(session, gdb, script, arguments)
 }
 
 fn debug_remotely(
     session: &Session,
     subject: &Subject,
-    machine: &Emulated,
+    process: Process,
+    arch: &Arch,
     gdb: Command,
     args: &DebugArgs,
-    view: &View,
 ) -> anyhow::Result<Ending> {
-    let process = subject.process();
     // A socket's path must be short, which the target folder's need not be.
     let folder = tempfile::tempdir()?;
     let socket = folder.path().join("gdb");
-    let mut running = subject.ready.launcher.start_for_debugger(&process, &socket)?;
+    let launcher = session.machines.launcher(&subject.first_backend(), &Cancel::default())?;
+    let mut running = launcher.start_for_debugger(&process, &socket)?;
     while !socket.exists() {
         if let Some(ending) = relay(&mut *running) {
             anyhow::bail!("the test {ending} before gdb could attach");
         }
     }
     let script = vec![
-        format!(
-            "set sysroot {}",
-            session.provisioner.user_emulator(&machine.arch)?.prefix.display()
-        ),
+        format!("set sysroot {}", session.site().provisioner.user_emulator(arch)?.prefix.display()),
         format!("file {}", quoted(&process.program)),
         format!(
             "target remote {}",
@@ -210,7 +211,7 @@ fn debug_remotely(
     let is_over = AtomicBool::new(false);
     std::thread::scope(|scope| {
         scope.spawn(|| while relay(&mut *running).is_none() && !is_over.load(Ordering::SeqCst) {});
-        let ending = run_gdb(session, gdb, script, args.gdb.clone(), view);
+        let ending = run_gdb(session, gdb, script, args.gdb.clone());
         std::thread::sleep(PATIENCE);
         is_over.store(true, Ordering::SeqCst);
         ending

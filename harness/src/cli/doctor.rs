@@ -5,17 +5,17 @@ use std::process::Command;
 
 use anyhow::{Context, ensure};
 use indicatif::HumanBytes;
-use xarch_images::{NotCached, Provisioner};
+use xarch_images::{Arch, NotCached, Provisioner};
 
-use super::View;
+use super::session::Session;
 use super::setup::PlaceArgs;
 use crate::machine::system;
-use crate::model::{Code, Failure};
-use crate::plan::{Emulated, Emulation, MachineArgs};
+use crate::model::Code;
+use crate::plan::{Backend, Machine, MachineArgs};
 use crate::process::children::{self, Route};
 use crate::report::summary::{ERROR, GOOD, WARNING};
 use crate::report::terminal;
-use crate::session::Session;
+use crate::report::terminal::Verbosity;
 
 #[derive(Debug, clap::Args)]
 pub struct DoctorArgs {
@@ -49,16 +49,14 @@ impl Findings {
 }
 
 pub fn doctor(args: &DoctorArgs) -> anyhow::Result<Code> {
-    let view = View::new(true);
-    let session = args.place.open(&view)?;
-    let machines =
-        args.machines.resolve(&session.config, &session.catalog).map_err(Failure::usage)?;
-    let cached = session.provisioner.cached_only().thorough();
+    let session = args.place.open(Verbosity::Quiet)?;
+    let machines = session.resolve(&args.machines)?;
+    let cached = session.site().provisioner.cached_only().thorough();
     let mut findings = Findings::default();
-    let toolchain = session.toolchain();
+    let toolchain = session.site().toolchain();
     findings.add(
         "Rust",
-        session.toolchain().map(|it| {
+        session.site().toolchain().map(|it| {
             let linker = if it.lld().is_some() {
                 "rust-lld"
             } else {
@@ -72,8 +70,7 @@ pub fn doctor(args: &DoctorArgs) -> anyhow::Result<Code> {
     findings.add("tests' child processes", child_processes());
 
     let mut seen = Vec::new();
-    for machine in machines.iter().filter_map(|machine| machine.emulated()) {
-        let arch = &machine.arch;
+    for (machine, arch) in machines.iter().filter_map(|machine| Some((machine, machine.arch()?))) {
         if seen.contains(&&arch.name) {
             continue;
         }
@@ -83,7 +80,7 @@ pub fn doctor(args: &DoctorArgs) -> anyhow::Result<Code> {
         if let Ok(toolchain) = &toolchain {
             add("standard library", cached.std_origin(arch, toolchain));
         }
-        add("user mode", user_mode(&cached, machine));
+        add("user mode", user_mode(&cached, arch, machine));
         add(
             "C compiler",
             cached.c_compiler(arch, "gcc").and_then(|it| first_line(it.command().arg("--version"))),
@@ -91,11 +88,11 @@ pub fn doctor(args: &DoctorArgs) -> anyhow::Result<Code> {
         for size in arch.system.iter().flat_map(|system| &system.page_sizes) {
             add(
                 &format!("system mode, {size} pages"),
-                system_mode(&cached, &machine.with(Emulation::System(*size))),
+                system_mode(&cached, &machine.with(Backend::System(*size))),
             );
         }
     }
-    view.clear();
+    session.view.clear();
     terminal::print(&findings.text);
     Ok(if findings.problems == 0 { Code::Success } else { Code::Setup })
 }
@@ -119,7 +116,7 @@ fn cache(provisioner: &Provisioner) -> anyhow::Result<String> {
 }
 
 fn mirror(session: &Session) -> anyhow::Result<String> {
-    let provisioner = &session.provisioner;
+    let provisioner = &session.site().provisioner;
     let address = provisioner.mirror()?;
     // What stands before an `@` is a password.
     let shown = address.rsplit('@').next().unwrap_or(&address);
@@ -136,16 +133,16 @@ fn child_processes() -> anyhow::Result<String> {
 }
 
 /// Runs the target's loader, which needs both the emulator and the sysroot.
-fn user_mode(cached: &Provisioner, machine: &Emulated) -> anyhow::Result<String> {
-    let emulator = cached.user_emulator(&machine.arch)?;
-    let loader = emulator.prefix.join(machine.arch.loader.strip_prefix("/")?);
+fn user_mode(cached: &Provisioner, arch: &Arch, machine: &Machine) -> anyhow::Result<String> {
+    let emulator = cached.user_emulator(arch)?;
+    let loader = emulator.prefix.join(arch.loader.strip_prefix("/")?);
     first_line(
         Command::new(&emulator.qemu).args(["-cpu", &machine.cpu.qemu]).arg(loader).arg("--version"),
     )?;
-    Ok(format!("QEMU {}, C library {}", emulator.version, cached.sysroot(&machine.arch)?.version))
+    Ok(format!("QEMU {}, C library {}", emulator.version, cached.sysroot(arch)?.version))
 }
 
-fn system_mode(cached: &Provisioner, machine: &Emulated) -> anyhow::Result<String> {
+fn system_mode(cached: &Provisioner, machine: &Machine) -> anyhow::Result<String> {
     let parts = system::Parts::fetch(cached, &crate::machine::hardware(machine)?)?;
     first_line(parts.emulator.program.command().arg("--version"))?;
     Ok(format!("QEMU {}, Linux {}", parts.emulator.version, parts.kernel.version))

@@ -4,24 +4,25 @@ mod bench;
 mod clean;
 mod debug;
 mod doctor;
+pub mod list;
 mod program;
+pub mod session;
 mod setup;
 mod shell;
 pub mod test;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, OnceLock};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::event::Events;
+use self::session::{Session, SetupArgs};
 use crate::init::InitArgs;
 use crate::model::{Code, Failure};
-use crate::plan::CargoArgs;
+use crate::plan::{CargoArgs, INVOCATION};
 use crate::report::files::ReportArgs;
-use crate::report::terminal::{self, Terminal};
-use crate::session::{Session, SetupArgs};
+use crate::report::summary::Shown;
+use crate::report::terminal::{self, Verbosity};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -45,7 +46,7 @@ enum Command<Chore: Subcommand> {
     #[command(after_help = EXAMPLES)]
     Test(Box<test::TestArgs>),
     /// List the tests that `test` would run
-    List(Box<test::ListArgs>),
+    List(Box<list::ListArgs>),
     /// Build a package's program and run it on a machine
     Run(Box<program::RunArgs>),
     /// Run any foreign program on a machine
@@ -83,21 +84,6 @@ enum Command<Chore: Subcommand> {
 #[derive(Subcommand)]
 pub enum NoChores {}
 
-/// How the user starts this program.
-static INVOCATION: OnceLock<&str> = OnceLock::new();
-
-/// A command of ours, as the user can paste it into a shell.
-pub fn command_line(command: &str, arguments: &[String]) -> String {
-    let is_plain =
-        |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=/.,:@+".contains(c));
-    let mut line = format!("{} {command}", INVOCATION.get().unwrap_or(&"cargo xarch"));
-    for word in arguments {
-        let quoted = shlex::try_quote(word).ok().filter(|_| word.is_empty() || !is_plain(word));
-        line = format!("{line} {}", quoted.as_deref().unwrap_or(word));
-    }
-    line
-}
-
 /// The `main` of `cargo xarch`.
 pub fn main() -> ExitCode {
     main_as::<NoChores>("cargo xarch", |chore| match chore {})
@@ -132,13 +118,9 @@ fn main_as<Chore: Subcommand>(
         },
         command => dispatch(command),
     };
-    let code = result.map_err(Failure::from).unwrap_or_else(|Failure { code, message: error }| {
+    let code = result.map_err(Failure::from).unwrap_or_else(|Failure { code, message }| {
         let is_interrupt = crate::tasks::interrupted();
-        terminal::print_error(&if is_interrupt {
-            "interrupted".into()
-        } else {
-            format!("{error:#}")
-        });
+        terminal::print_error(if is_interrupt { "interrupted" } else { &message });
         if is_interrupt { Code::Interrupted } else { code }
     });
     ExitCode::from(code.number())
@@ -147,7 +129,7 @@ fn main_as<Chore: Subcommand>(
 fn dispatch<Chore: Subcommand>(command: Command<Chore>) -> anyhow::Result<Code> {
     match command {
         Command::Test(args) => test::test(&args),
-        Command::List(args) => test::list(&args),
+        Command::List(args) => list::list(&args),
         Command::Run(args) => program::run(&args),
         Command::Exec(args) => program::exec(&args),
         Command::Bench(args) => bench::bench(&args),
@@ -156,11 +138,13 @@ fn dispatch<Chore: Subcommand>(command: Command<Chore>) -> anyhow::Result<Code> 
         Command::Doctor(args) => doctor::doctor(&args),
         Command::Clean(args) => clean::clean(&args),
         Command::Debug(args) => debug::debug(&args),
-        Command::Report(args) => Ok(test::conclude(&args.run()?, false)),
+        Command::Report(args) => Ok(test::conclude(&args.run()?, Shown::Failures)),
         Command::Init { manifest_path, init } => {
             let cargo = CargoArgs { manifest_path, ..CargoArgs::default() };
-            let session = Session::open(&cargo, &SetupArgs::default(), View::new(true).events())?;
-            init.run(&session.root)?.iter().for_each(|line| terminal::print(&format!("{line}\n")));
+            let session = Session::open(&cargo, &SetupArgs::default(), Verbosity::Quiet)?;
+            init.run(&session.site().root)?
+                .iter()
+                .for_each(|line| terminal::print(&format!("{line}\n")));
             Ok(Code::Success)
         }
         Command::Completions { shell } => {
@@ -181,28 +165,4 @@ fn dispatch<Chore: Subcommand>(command: Command<Chore>) -> anyhow::Result<Code> 
 #[test]
 fn the_command_line_is_consistent() {
     Cli::<NoChores>::command().debug_assert();
-}
-
-/// The terminal, shared by all threads. Its bars go when it is dropped.
-pub struct View(Arc<Mutex<Terminal>>);
-
-impl View {
-    pub fn new(quiet: bool) -> View {
-        View(Arc::new(Mutex::new(Terminal::new(quiet))))
-    }
-
-    pub fn events(&self) -> Events {
-        let terminal = self.0.clone();
-        Events::new(move |event| terminal.lock().unwrap().fold(&event))
-    }
-
-    pub fn clear(&self) {
-        self.0.lock().unwrap().clear();
-    }
-}
-
-impl Drop for View {
-    fn drop(&mut self) {
-        self.clear();
-    }
 }

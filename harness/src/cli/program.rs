@@ -2,17 +2,16 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 
-use super::View;
+use super::session::{Session, SetupArgs};
 use crate::build::{Builder, Console};
 use crate::model::{Code, Failure};
 use crate::plan::{Build, CargoArgs, Machine, MachineArgs, Rules, TargetArgs};
 use crate::process::{Ending, Process};
 use crate::report::terminal;
-use crate::session::{Session, SetupArgs};
+use crate::report::terminal::Verbosity;
 use crate::tasks::Cancel;
 
 #[derive(Debug, clap::Args)]
@@ -55,20 +54,23 @@ pub struct ExecArgs {
 }
 
 pub fn run(args: &RunArgs) -> anyhow::Result<Code> {
-    let view = View::new(args.quiet);
-    let session = Session::open(&args.cargo, &args.setup, view.events())?;
-    let machine =
-        args.machines.resolve_one(&session.config, &session.catalog).map_err(Failure::usage)?;
-    session.machine(&machine);
+    let verbosity = if args.quiet { Verbosity::Quiet } else { Verbosity::Usual };
+    let session = Session::open(&args.cargo, &args.setup, verbosity)?;
+    let machine = session.resolve_one(&args.machines)?;
+    session.machines.start(&machine);
 
     let rules = Rules::new(session.config.clone());
     let asked = &args.cargo.packages;
-    let build = Build::for_machine(&machine, &args.cargo, &session.project()?.members(), &rules)
-        .with_context(|| format!("the config excludes every chosen package on {}", machine.id()))
-        .map_err(Failure::usage)?;
+    let build =
+        Build::for_machine(&machine, &args.cargo, &session.site().project()?.members(), &rules)
+            .with_context(|| {
+                format!("the config excludes every chosen package on {}", machine.id())
+            })
+            .map_err(Failure::usage)?;
     // `cargo run` takes one `-p`, and finds the program among the default packages by itself.
     let builder = Builder::prepare(
-        session.clone(),
+        session.site().project()?.clone(),
+        session.site().provisioner.clone(),
         Build { packages: asked.clone(), ..build },
         args.cargo.clone(),
     )?;
@@ -77,37 +79,36 @@ pub fn run(args: &RunArgs) -> anyhow::Result<Code> {
         example: Vec::from_iter(args.example.clone()),
         ..TargetArgs::default()
     };
-    let program = builder.program(&targets, &Console::new(view.events()), &Cancel::default())?;
-    attach(&session, &machine, &program.with_args(&args.arguments), &view)
+    let program =
+        builder.program(&targets, &Console::new(session.view.events()), &Cancel::default())?;
+    attach(&session, &machine, &program.with_args(&args.arguments))
 }
 
 pub fn exec(args: &ExecArgs) -> anyhow::Result<Code> {
-    let view = View::new(false);
     let cargo = CargoArgs {
         manifest_path: args.manifest_path.clone(),
         offline: args.offline,
         ..CargoArgs::default()
     };
-    let session = Session::open_anywhere(&cargo, &args.setup, view.events())?;
-    let machine =
-        args.machines.resolve_one(&session.config, &session.catalog).map_err(Failure::usage)?;
+    let session = Session::open_anywhere(&cargo, &args.setup, Verbosity::Usual)?;
+    let machine = session.resolve_one(&args.machines)?;
     // So that a failure of the set-up is not taken for a bad path.
-    session.machine(&machine).wait(&Cancel::default())?;
+    session.machines.start(&machine).wait(&Cancel::default())?;
     let (name, arguments) = args.command.split_first().expect("clap requires a program");
     let program = locate(&session, &machine, name.into()).map_err(Failure::usage)?;
     let process = Process {
         program,
         args: arguments.to_vec(),
         cwd: session.cwd.clone().into(),
-        env: session.env.clone(),
+        env: session.site().env.clone(),
     };
-    attach(&session, &machine, &process, &view)
+    attach(&session, &machine, &process)
 }
 
 /// A virtual machine has programs of its own, which only it can find.
 fn locate(session: &Session, machine: &Machine, name: PathBuf) -> anyhow::Result<PathBuf> {
     let path = session.cwd.as_std_path().join(&name);
-    let Some(emulated) = machine.emulated() else {
+    let Some(arch) = machine.arch() else {
         return Ok(name);
     };
     match (path.is_file(), machine.mode() == crate::model::Mode::System) {
@@ -116,30 +117,27 @@ fn locate(session: &Session, machine: &Machine, name: PathBuf) -> anyhow::Result
             Err(anyhow!("there is no file {}: give the path of a program", name.display()))
         }
         (true, true) => Ok(path),
-        (true, false) if crate::machine::user_emulator(&session.site, emulated)?.0.runs(&path) => {
+        (true, false) if crate::machine::user_emulator(session.site(), machine)?.0.runs(&path) => {
             Ok(path)
         }
         (true, false) => Err(anyhow!(
             "{} is no program for {}: choose its architecture with --arch",
             name.display(),
-            emulated.arch.name
+            arch.name
         )),
     }
 }
 
 pub(super) fn attach(
-    session: &Arc<Session>,
+    session: &Session,
     machine: &Machine,
     process: &Process,
-    view: &View,
 ) -> anyhow::Result<Code> {
-    let ready = session.machine(machine).wait(&Cancel::default())?;
-    view.clear();
+    let launcher = session.machines.launcher(machine, &Cancel::default())?;
+    session.view.clear();
     // Ctrl-C is the program's to handle.
     crate::tasks::leave_keyboard_signals_to_child()?;
-    let ending = ready.launcher.attach(process);
-    session.shut_down();
-    let ending = ending?;
+    let ending = launcher.attach(process)?;
     let number = match ending {
         Ending::Code(code) => return Ok(Code::Program(code as u8)),
         Ending::Signal(signal) => signal,

@@ -1,17 +1,15 @@
 //! `setup`: fetching ahead of time.
 
-use std::sync::Arc;
-
 use camino::Utf8PathBuf;
-use xarch_images::{CrossOptions, Provisioner, both};
+use xarch_images::{Arch, CrossOptions, Provisioner, both};
 
-use super::View;
-use crate::machine;
-use crate::machine::system::{self, counting};
-use crate::model::{Code, Failure};
-use crate::plan::{CargoArgs, Emulated, Emulation, Machine, MachineArgs};
+use super::session::{Session, SetupArgs};
+use crate::machine::system;
+use crate::machine::{self, Site};
+use crate::model::{Code, Failure, Mode, Place};
+use crate::plan::{CargoArgs, Machine, MachineArgs};
+use crate::report::terminal::Verbosity;
 use crate::report::{summary, terminal};
-use crate::session::{Session, SetupArgs};
 use crate::tasks::{self, Background, Cancel};
 use crate::timing;
 
@@ -29,13 +27,13 @@ pub struct PlaceArgs {
 }
 
 impl PlaceArgs {
-    pub(super) fn open(&self, view: &View) -> anyhow::Result<Arc<Session>> {
+    pub(super) fn open(&self, verbosity: Verbosity) -> anyhow::Result<Session> {
         let cargo = CargoArgs {
             manifest_path: self.manifest_path.clone(),
             offline: self.offline,
             ..CargoArgs::default()
         };
-        Session::open_anywhere(&cargo, &self.setup, view.events())
+        Session::open_anywhere(&cargo, &self.setup, verbosity)
     }
 }
 
@@ -71,84 +69,84 @@ struct Extras {
 
 pub fn setup(args: &SetupCommand) -> anyhow::Result<Code> {
     tasks::catch_signals()?;
-    let view = View::new(false);
-    let session = args.place.open(&view)?;
-    let machines =
-        args.machines.resolve(&session.config, &session.catalog).map_err(Failure::usage)?;
+    let session = args.place.open(Verbosity::Usual)?;
+    let machines = session.resolve(&args.machines)?;
     if args.extras.count {
         machines
             .iter()
             .try_for_each(|machine| timing::counter_for(machine).map(drop))
             .map_err(Failure::usage)?;
     }
-    let mut provisioner = session.provisioner.thorough();
+    let mut provisioner = session.site().provisioner.thorough();
     if args.update {
         provisioner = provisioner.updating();
     }
     let start = |machine: &Machine| {
-        let (session, provisioner, machine, extras) =
-            (session.clone(), provisioner.clone(), machine.clone(), args.extras);
-        Background::start(move || set_up(&session, &provisioner, &machine, extras))
+        let (site, provisioner, machine, extras) =
+            (session.site().clone(), provisioner.clone(), machine.clone(), args.extras);
+        Background::start(move || set_up(&site, &provisioner, &machine, extras))
     };
     let started: Vec<_> = machines.iter().map(start).collect();
     let lines: anyhow::Result<String> =
         started.iter().map(|it| it.wait(&Cancel::default())).collect();
-    view.clear();
+    session.view.clear();
     terminal::print(&lines?);
     Ok(Code::Success)
 }
 
 /// Returns a line on the machine.
 fn set_up(
-    session: &Session,
+    site: &Site,
     provisioner: &Provisioner,
     machine: &Machine,
     extras: Extras,
 ) -> anyhow::Result<String> {
     let mut parts = Default::default();
-    if let Some(emulated) = machine.emulated() {
+    // In `auto` mode, any test may turn out to need it.
+    let with_kernel = machine.in_system_mode().filter(|_| machine.mode() != Mode::User);
+    if let Some(arch) = machine.arch() {
         let tools_dir = tempfile::tempdir()?;
         let options = CrossOptions {
             tools_dir: tools_dir.path().into(),
             harness_exe: std::env::current_exe()?,
             target_cpu: None,
         };
-        let build = || provisioner.cross_build(&emulated.arch, &session.toolchain()?, &options);
-        parts = both(build, || fetch(provisioner, emulated, extras))?.0.parts;
-        if extras.count {
-            counting::prepare(
-                &session.site,
-                &machine::hardware(&timing::counter_for(machine)?)?,
-                &mut machine::describe(&session.site, machine),
-            )?;
-        }
+        let build = || provisioner.cross_build(arch, &site.toolchain()?, &options);
+        let fetch = || {
+            if machine.mode().first_place() == Place::User {
+                provisioner.user_emulator(arch)?;
+            }
+            if with_kernel.is_some() || extras.count {
+                system::Parts::fetch(provisioner, &machine::hardware(machine)?)?;
+            }
+            if extras.gdb && with_kernel.is_some() {
+                system::gdb_server(provisioner, arch)?;
+            }
+            fetch_extras(provisioner, arch, extras)
+        };
+        parts = both(build, fetch)?.0.parts;
     }
-    // Bringing it up makes its snapshot, and shows that it works.
-    let mut info = machine::bring_up(&session.site, machine)?.info;
-    info.rustc = session.toolchain()?.version;
+    // Bringing a machine up makes its snapshot, and shows that it works.
+    if extras.count {
+        machine::bring_up(site, &timing::counter_for(machine)?)?;
+    }
+    if let Some(other) = with_kernel.filter(|_| machine.mode() == Mode::Auto) {
+        parts.append(&mut machine::bring_up(site, &other)?.info.parts);
+    }
+    let mut info = machine::bring_up(site, machine)?.info;
+    info.rustc = site.toolchain()?.version;
     info.parts.extend(parts);
     let parts: String =
         info.parts.iter().map(|(name, version)| format!("  {name}: {version}\n")).collect();
     Ok(format!("{}{parts}", summary::header(&info)))
 }
 
-fn fetch(provisioner: &Provisioner, machine: &Emulated, extras: Extras) -> anyhow::Result<()> {
-    let arch = &machine.arch;
-    let is_system = matches!(machine.emulation, Emulation::System(_));
-    if !is_system {
-        provisioner.user_emulator(arch)?;
-    }
-    if is_system || extras.count {
-        system::Parts::fetch(provisioner, &machine::hardware(machine)?)?;
-    }
+fn fetch_extras(provisioner: &Provisioner, arch: &Arch, extras: Extras) -> anyhow::Result<()> {
     if extras.c_compiler {
         both(|| provisioner.c_compiler(arch, "gcc"), || provisioner.binutil(arch, "ar"))?;
     }
     if extras.gdb {
         both(|| provisioner.gdb(), || provisioner.objdump(arch))?;
-    }
-    if extras.gdb && is_system {
-        system::gdb_server(provisioner, arch)?;
     }
     if extras.older_qemu {
         provisioner.older_user_emulator(arch)?;

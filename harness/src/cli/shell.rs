@@ -4,11 +4,13 @@ use std::ffi::OsString;
 
 use anyhow::anyhow;
 
+use super::program;
 use super::setup::PlaceArgs;
-use super::{View, program};
+use crate::config::Way;
 use crate::model::{Code, Failure};
-use crate::plan::{MachineArgs, Way};
+use crate::plan::MachineArgs;
 use crate::process::Process;
+use crate::report::terminal::Verbosity;
 
 #[derive(Debug, clap::Args)]
 #[command(mut_arg("mode", |arg| arg.hide(true)))]
@@ -23,23 +25,22 @@ pub struct ShellArgs {
 }
 
 pub fn shell(args: &ShellArgs) -> anyhow::Result<Code> {
-    if args.machines.mode.contains(&Way::User) {
+    if args.machines.mode.iter().any(|way| *way != Way::System) {
         return Err(
             Failure::usage(anyhow!("only system mode has a shell: leave out --mode")).into()
         );
     }
-    let view = View::new(false);
-    let session = args.place.open(&view)?;
+    let session = args.place.open(Verbosity::Usual)?;
     let choice = MachineArgs { mode: vec![Way::System], ..args.machines.clone() };
-    let machine = choice.resolve_one(&session.config, &session.catalog).map_err(Failure::usage)?;
-    let mut env = session.env.clone();
+    let machine = session.resolve_one(&choice)?;
+    let mut env = session.site().env.clone();
     env.insert("SHELL".into(), "/bin/sh".into());
     env.insert("PS1".into(), format!("{}:\\w\\$ ", machine.id()).into());
     let process = Process {
         program: "/bin/sh".into(),
         args: args.command.iter().flat_map(|command| ["-c".into(), command.clone()]).collect(),
-        cwd: session.root.clone().into(),
+        cwd: session.site().root.clone().into(),
         env,
     };
-    program::attach(&session, &machine, &process, &view)
+    program::attach(&session, &machine, &process)
 }

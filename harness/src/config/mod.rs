@@ -14,8 +14,7 @@ use toml::Spanned;
 use xarch_images::{OwnParts, PageSize, Pins, StdSource};
 
 pub use self::system::{SizeArgs, SystemOptions};
-pub use self::values::{List, Parsed, Pattern, TimeLimit, did_you_mean};
-use crate::plan::Way;
+pub use self::values::{List, Parsed, Pattern, TimeLimit, Way, did_you_mean};
 
 pub const FILE_NAME: &str = "xarch.toml";
 const LARGEST_FILE: u64 = 1 << 20;
@@ -52,16 +51,16 @@ pub struct Config {
     source: Source,
 }
 
-/// Settings for the tests that match all of the given patterns.
+/// Settings for the tests that match all of the given lists of patterns. An empty list matches none.
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub struct Override {
-    pub package: List<Pattern>,
-    pub binary: List<Pattern>,
-    pub test: List<Pattern>,
-    pub machine: List<Pattern>,
+    pub package: Option<List<Pattern>>,
+    pub binary: Option<List<Pattern>>,
+    pub test: Option<List<Pattern>>,
+    pub machine: Option<List<Pattern>>,
 
-    pub exclude: bool,
+    pub exclude: Option<bool>,
     pub features: List<String>,
     pub env: BTreeMap<String, String>,
     pub isolate: Option<bool>,
@@ -86,7 +85,13 @@ impl Config {
         let read = std::fs::File::open(&path)
             .and_then(|file| file.take(LARGEST_FILE + 1).read_to_string(&mut text));
         match read {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Config::default()),
+            Err(error) if error.kind() == ErrorKind::NotFound => match path.read_link() {
+                Ok(missing) => Err(anyhow!(
+                    "{path} is a link to {}, which does not exist: mend the link, or remove it",
+                    missing.display()
+                )),
+                Err(_) => Ok(Config::default()),
+            },
             Ok(length) if length as u64 > LARGEST_FILE => {
                 Err(anyhow!("{path} is larger than the limit of 1 MiB"))
             }
@@ -129,7 +134,7 @@ impl Source {
 impl Override {
     /// Whether this is about whole packages, and so can shape the build.
     pub fn covers_whole_packages(&self) -> bool {
-        self.binary.is_empty() && self.test.is_empty()
+        self.binary.is_none() && self.test.is_none()
     }
 
     fn complaint(&self) -> Option<&'static str> {

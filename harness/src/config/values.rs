@@ -112,6 +112,27 @@ impl FromStr for TimeLimit {
     }
 }
 
+/// A mode that a user can ask for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Way {
+    Auto,
+    User,
+    System,
+}
+
+impl FromStr for Way {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Way, String> {
+        match text.trim().to_lowercase().as_str() {
+            "auto" => Ok(Way::Auto),
+            "user" => Ok(Way::User),
+            "system" => Ok(Way::System),
+            _ => Err(format!("unknown mode `{text}`: use `auto`, `user` or `system`")),
+        }
+    }
+}
+
 /// A hint to append to a complaint about `given`, or nothing if no known name is close.
 pub fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let given = given.to_lowercase();

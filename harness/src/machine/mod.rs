@@ -9,14 +9,15 @@ use anyhow::Context;
 use camino::Utf8PathBuf;
 use xarch_images::{Endian, PageSize, Provisioner, Toolchain};
 
-use self::system::VirtualMachines;
+use self::system::{Hardware, VirtualMachines, counting};
 use crate::config::SystemOptions;
-use crate::model::MachineInfo;
-use crate::plan::{Emulated, Emulation, Machine};
+use crate::model::{MachineId, MachineInfo};
+use crate::plan::{Backend, Machine};
 use crate::process::children::Emulator;
 use crate::process::local::Local;
 use crate::process::{Environment, Launcher};
 use crate::project::Project;
+use crate::tasks::{Background, Cancel, Memo};
 
 /// What a machine is made from, and the folders and variables that its processes get.
 #[derive(Clone)]
@@ -44,62 +45,100 @@ impl Site {
     }
 }
 
+/// The machines that a command has brought up. Dropping it shuts them down.
+pub struct Machines {
+    pub site: Site,
+    started: Memo<(MachineId, Backend), Background<Arc<Ready>>>,
+}
+
 pub struct Ready {
-    pub launcher: Box<dyn Launcher>,
+    /// A counting machine has none, as it takes its processes in batches.
+    launcher: Option<Arc<dyn Launcher>>,
     /// Without what only the build knows.
     pub info: MachineInfo,
 }
 
+impl Machines {
+    pub fn new(site: Site) -> Machines {
+        Machines { site, started: Memo::default() }
+    }
+
+    /// Starts to bring `machine` up, unless that has begun already.
+    pub fn start(&self, machine: &Machine) -> Background<Arc<Ready>> {
+        self.started.get((machine.id(), machine.backend), || {
+            let (site, machine) = (self.site.clone(), machine.clone());
+            Background::start(move || bring_up(&site, &machine).map(Arc::new))
+        })
+    }
+
+    /// That of a machine in `auto` mode is its watched qemu-user.
+    pub fn launcher(
+        &self,
+        machine: &Machine,
+        cancel: &Cancel,
+    ) -> anyhow::Result<Arc<dyn Launcher>> {
+        let ready = self.start(machine).wait(cancel)?;
+        ready.launcher.clone().context("a counting machine starts no single process")
+    }
+}
+
 /// What is known of `machine` before it is provisioned.
 pub fn describe(site: &Site, machine: &Machine) -> MachineInfo {
-    let emulated = machine.emulated();
+    let rustc = site.project.as_ref().map(|project| project.toolchain.version.clone());
     MachineInfo {
         id: machine.id(),
-        arch: emulated.map_or(std::env::consts::ARCH, |machine| &machine.arch.name).to_owned(),
-        cpu: emulated.map_or("native", |machine| &machine.cpu.name).to_owned(),
+        arch: machine.arch().map_or(std::env::consts::ARCH, |arch| &arch.name).to_owned(),
+        cpu: machine.cpu.name.clone(),
         mode: machine.mode(),
-        page_size: PageSize::USER.bytes(),
+        page_size: machine.page_size().unwrap_or(PageSize::USER).bytes(),
         qemu: None,
-        rustc: site.project().map(|project| project.toolchain.version.clone()).unwrap_or_default(),
+        rustc: rustc.unwrap_or_default(),
         target_cpu: None,
         parts: BTreeMap::new(),
         seconds: 0.0,
         auxiliary: false,
+        elsewhere: 0,
+        failed_at: None,
     }
 }
 
 pub fn bring_up(site: &Site, machine: &Machine) -> anyhow::Result<Ready> {
     let mut info = describe(site, machine);
-    let launcher: Box<dyn Launcher> = match machine.emulated() {
-        None => {
+    let launcher: Option<Arc<dyn Launcher>> = match machine.backend {
+        Backend::Native => {
             let page_size = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE)?;
             info.page_size = u32::try_from(page_size.unwrap_or_default())?;
-            Box::new(Local::native())
+            Some(Arc::new(Local::native()))
         }
-        Some(machine) if matches!(machine.emulation, Emulation::System(_)) => {
-            let machines = VirtualMachines::bring_up(site, &hardware(machine)?)?;
-            machines.describe(&mut info);
-            Box::new(machines)
-        }
-        Some(machine) => {
+        Backend::Auto(_) | Backend::User | Backend::OlderUser => {
             let (emulator, version) = user_emulator(site, machine)?;
             info.qemu = Some(version);
-            Box::new(Local::emulated(emulator))
+            Some(Arc::new(Local::emulated(emulator)))
+        }
+        Backend::System(_) => {
+            let machines = VirtualMachines::bring_up(site, &hardware(machine)?)?;
+            machines.describe(&mut info);
+            Some(Arc::new(machines))
+        }
+        Backend::Counting(_) => {
+            counting::prepare(site, &hardware(machine)?, &mut info)?;
+            None
         }
     };
     Ok(Ready { launcher, info })
 }
 
 /// qemu-user for `machine`, and its version.
-pub fn user_emulator(site: &Site, machine: &Emulated) -> anyhow::Result<(Emulator, String)> {
-    let Emulated { arch, cpu, .. } = machine;
-    let parts = match machine.emulation {
-        Emulation::OlderUser => site.provisioner.older_user_emulator(arch)?,
+pub fn user_emulator(site: &Site, machine: &Machine) -> anyhow::Result<(Emulator, String)> {
+    let arch = machine.arch().context("the host's own programs need no emulator")?;
+    let parts = match machine.backend {
+        Backend::OlderUser => site.provisioner.older_user_emulator(arch)?,
         _ => site.provisioner.user_emulator(arch)?,
     };
+    let cpu = machine.cpu.qemu.clone();
     let emulator = Emulator {
         qemu: parts.qemu,
-        options: vec!["-L".into(), parts.prefix.into(), "-cpu".into(), cpu.qemu.clone().into()],
+        options: vec!["-L".into(), parts.prefix.into(), "-cpu".into(), cpu.into()],
         elf_machine: arch.elf_machine,
         big_endian: arch.endian == Endian::Big,
         scratch: site.provisioner.cache_dir().join("mount-point"),
@@ -108,11 +147,10 @@ pub fn user_emulator(site: &Site, machine: &Emulated) -> anyhow::Result<(Emulato
 }
 
 /// The virtual machine that has `machine`'s CPU.
-pub fn hardware(machine: &Emulated) -> anyhow::Result<system::Hardware> {
-    let page_size = match machine.emulation {
-        Emulation::System(size) => size,
-        _ => machine.arch.require_system()?.default_page_size,
+pub fn hardware(machine: &Machine) -> anyhow::Result<Hardware> {
+    let (Some(arch), Some(page_size)) = (machine.arch(), machine.kernel_pages()) else {
+        anyhow::bail!("{} has no system mode: choose another machine with --arch", machine.id());
     };
-    let id = Machine::Emulated(machine.with(Emulation::System(page_size))).id();
-    Ok(system::Hardware { id, arch: machine.arch.clone(), cpu: machine.cpu.clone(), page_size })
+    let id = machine.with(Backend::System(page_size)).id();
+    Ok(Hardware { id, arch: arch.clone(), cpu: machine.cpu.clone(), page_size })
 }

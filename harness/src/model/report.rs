@@ -1,17 +1,12 @@
 //! The JSON report. Users store these, so a field's name and meaning never change within a format.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::Code;
+use super::{Code, Counts, MachineId, Place, Shard, TestResult};
 
 pub const FORMAT: u32 = 1;
-
-/// The name of the extra result that records a process which ended abnormally with no culprit.
-pub const PROCESS_RESULT: &str = "(process)";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
@@ -31,6 +26,9 @@ pub struct Run {
     /// Whether `--fast` changed the profile.
     #[serde(default)]
     pub fast: bool,
+    /// Whether an unconfirmed result fails the run.
+    #[serde(default)]
+    pub require_confirmed: bool,
     /// Why the run is incomplete, if it is.
     #[serde(default)]
     pub error: Option<RunError>,
@@ -42,26 +40,15 @@ pub struct RunError {
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Of several errors, the one whose stage comes first here decides the exit code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Stage {
+    Interrupted,
     Usage,
     Setup,
     Build,
-    Interrupted,
 }
-
-/// One of `count` parts of a run, numbered from 1 and written `2/3`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Shard {
-    pub index: u32,
-    pub count: u32,
-}
-
-/// Such as `s390x/z15`, `ppc64le/power9/system-64k` or `host`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct MachineId(pub String);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MachineInfo {
@@ -85,98 +72,32 @@ pub struct MachineInfo {
     /// proc macro's or those that need system mode.
     #[serde(default)]
     pub auxiliary: bool,
+    /// How many of its tests were left to other shards, or to a machine that they need.
+    #[serde(default)]
+    pub elsewhere: usize,
+    /// The stage at which it failed, if it did. The run's error has the message.
+    #[serde(default)]
+    pub failed_at: Option<Stage>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
     Native,
+    Auto,
     User,
     System,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TestResult {
-    pub machine: MachineId,
-    pub package: String,
-    pub binary: String,
-    pub kind: Kind,
-    pub name: String,
-    pub status: Status,
-    /// Wall time, which is emulated time on any machine but the host.
-    pub seconds: f64,
-    pub instructions: Option<u64>,
-    pub output: String,
-    pub diagnosis: Option<Diagnosis>,
-    /// One line on the status: why it was skipped, which signal ended it, what was expected.
-    #[serde(default)]
-    pub reason: Option<String>,
-    /// For a failure, the command that reruns exactly this test.
-    #[serde(default)]
-    pub rerun: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Kind {
-    Lib,
-    Bin,
-    Test,
-    Example,
-    Bench,
-    Doc,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Status {
-    Passed,
-    Failed,
-    Crashed,
-    TimedOut,
-    Skipped,
-    Flaky,
-    ExpectedFailure,
-    NotRun,
-}
-
-/// The three columns of a summary.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    Passed,
-    Failed,
-    Skipped,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Diagnosis {
-    pub cause: Cause,
-    /// The evidence, one finding a line.
-    pub message: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Cause {
-    Endianness,
-    PageSize,
-    CpuFeature,
-    CharSignedness,
-    UserModeLimit,
-    Emulator,
-    StackOverflow,
-    Architecture,
-    Everywhere,
-    /// The test both passes and fails on the same machine.
-    Random,
-    Unknown,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Counts {
-    pub passed: usize,
-    pub failed: usize,
-    pub skipped: usize,
+impl Mode {
+    /// Where a test starts.
+    pub fn first_place(self) -> Place {
+        match self {
+            Mode::Native => Place::Native,
+            Mode::Auto | Mode::User => Place::User,
+            Mode::System => Place::System,
+        }
+    }
 }
 
 impl Report {
@@ -189,111 +110,39 @@ impl Report {
         results.filter(|result| result.machine == *machine).collect()
     }
 
-    /// The chosen machines on which no test executed.
+    /// What a machine's row says besides its counts.
+    pub fn remarks_on(&self, machine: &MachineInfo) -> Vec<String> {
+        let Counts { moved, unconfirmed, .. } = self.counts_on(&machine.id);
+        let failure = machine.failed_at.map(|stage| match stage {
+            Stage::Build => "did not build".to_owned(),
+            _ => "set-up or the emulator failed".to_owned(),
+        });
+        let moved = (moved > 0).then(|| format!("{moved} moved to a real kernel"));
+        let unconfirmed = (unconfirmed > 0).then(|| format!("{unconfirmed} unconfirmed"));
+        [failure, moved, unconfirmed].into_iter().flatten().collect()
+    }
+
+    /// The chosen machines none of whose tests executed, here or elsewhere.
     pub fn idle_machines(&self) -> impl Iterator<Item = &MachineInfo> {
         self.machines.iter().filter(|machine| {
             let Counts { passed, failed, .. } = self.counts_on(&machine.id);
-            !machine.auxiliary && passed + failed == 0
+            !machine.auxiliary && passed + failed + machine.elsewhere == 0
         })
+    }
+
+    /// Whether `--require-confirmed` fails the run.
+    pub fn lacks_confirmation(&self) -> bool {
+        self.run.require_confirmed && self.counts().unconfirmed > 0
     }
 
     pub fn exit_code(&self) -> Code {
         match self.run.error.as_ref().map(|error| error.stage) {
             Some(stage) => stage.into(),
-            None if self.counts().failed > 0 => Code::TestFailed,
+            None if self.counts().failed > 0 || self.lacks_confirmation() => Code::TestFailed,
             None if self.machines.is_empty() || self.idle_machines().next().is_some() => {
                 Code::NoTests
             }
             None => Code::Success,
         }
-    }
-}
-
-impl Status {
-    /// Whether the test ran, and did not pass.
-    pub fn is_own_failure(self) -> bool {
-        matches!(self, Status::Failed | Status::Crashed | Status::TimedOut)
-    }
-
-    pub fn verdict(self) -> Verdict {
-        match self {
-            Status::Passed | Status::Flaky | Status::ExpectedFailure => Verdict::Passed,
-            Status::Failed | Status::Crashed | Status::TimedOut | Status::NotRun => Verdict::Failed,
-            Status::Skipped => Verdict::Skipped,
-        }
-    }
-}
-
-impl<'a> FromIterator<&'a TestResult> for Counts {
-    fn from_iter<I: IntoIterator<Item = &'a TestResult>>(results: I) -> Self {
-        let mut counts = Counts::default();
-        for result in results {
-            match result.status.verdict() {
-                Verdict::Passed => counts.passed += 1,
-                Verdict::Failed => counts.failed += 1,
-                Verdict::Skipped => counts.skipped += 1,
-            }
-        }
-        counts
-    }
-}
-
-/// The closing line of a run.
-impl fmt::Display for Counts {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Counts { passed, failed, skipped } = self;
-        write!(f, "{passed} passed, {failed} failed, {skipped} skipped")
-    }
-}
-
-impl fmt::Display for MachineId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
-
-/// These print as they are spelled in JSON.
-macro_rules! display_as_serialized {
-    ($($name:ty),*) => {$(
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.serialize(f)
-            }
-        }
-    )*};
-}
-display_as_serialized!(Mode, Kind, Status, Cause, Stage);
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.index, self.count)
-    }
-}
-
-impl FromStr for Shard {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let numbers = text.split_once('/').and_then(|(index, count)| {
-            Some((index.trim().parse().ok()?, count.trim().parse().ok()?))
-        });
-        match numbers {
-            Some((index, count)) if (1..=count).contains(&index) => Ok(Shard { index, count }),
-            _ => Err(format!("`{text}` is no shard: write I/N with I from 1 to N, such as 1/3")),
-        }
-    }
-}
-
-impl TryFrom<String> for Shard {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl From<Shard> for String {
-    fn from(shard: Shard) -> String {
-        shard.to_string()
     }
 }

@@ -29,6 +29,10 @@ pub struct Build {
     pub machines: Vec<Machine>,
 }
 
+/// What is the same in two builds that give the same output.
+#[derive(PartialEq, Eq, Hash)]
+pub struct BuildShape(Option<String>, Option<String>, PackageArgs, Vec<String>);
+
 impl Build {
     /// A machine on which the config excludes every chosen package gets no build.
     pub fn group(
@@ -71,12 +75,10 @@ impl Build {
             }
             packages = PackageArgs { package, ..PackageArgs::default() };
         }
-        let emulated = machine.emulated();
+        let arch = machine.arch();
         Some(Build {
-            arch: emulated.map(|machine| machine.arch.clone()),
-            target_cpu: emulated
-                .filter(|_| cargo.target_cpu)
-                .map(|machine| machine.cpu.rustc.clone()),
+            arch: arch.cloned(),
+            target_cpu: (cargo.target_cpu && arch.is_some()).then(|| machine.cpu.rustc.clone()),
             packages,
             extra_features: kept.iter().flat_map(|name| rules.features(machine, name)).collect(),
             members: kept,
@@ -84,12 +86,13 @@ impl Build {
         })
     }
 
-    fn shape(&self) -> impl PartialEq {
-        (
-            self.arch.as_ref().map(|arch| &arch.name),
-            &self.target_cpu,
-            &self.packages,
-            &self.extra_features,
+    pub fn shape(&self) -> BuildShape {
+        let arch = self.arch.as_ref().map(|arch| arch.name.clone());
+        BuildShape(
+            arch,
+            self.target_cpu.clone(),
+            self.packages.clone(),
+            self.extra_features.clone(),
         )
     }
 

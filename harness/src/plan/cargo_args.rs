@@ -2,8 +2,15 @@
 
 use camino::Utf8PathBuf;
 
-use super::BinaryId;
-use crate::model::Kind;
+use crate::model::{BinaryId, Kind};
+
+/// The cargo command whose programs are wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CargoCommand {
+    Test,
+    Bench,
+    Run,
+}
 
 /// How to build, apart from which targets.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -55,7 +62,7 @@ pub struct CargoArgs {
     pub jobs: Option<std::num::NonZeroUsize>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, clap::Args)]
 pub struct PackageArgs {
     /// Packages to use
     #[arg(long, short, value_name = "SPEC")]
@@ -115,9 +122,13 @@ fn valued(name: &str, values: impl IntoIterator<Item: ToString>) -> Vec<String> 
 }
 
 impl CargoArgs {
-    /// The profile in use, given the one that the cargo command uses by default.
-    pub fn profile_or<'a>(&'a self, default: &'a str) -> &'a str {
-        self.profile.as_deref().unwrap_or(if self.release { "release" } else { default })
+    pub fn profile_for(&self, command: CargoCommand) -> &str {
+        self.profile.as_deref().unwrap_or(match command {
+            _ if self.release => "release",
+            CargoCommand::Test => "test",
+            CargoCommand::Bench => "bench",
+            CargoCommand::Run => "dev",
+        })
     }
 
     pub fn feature_names(&self) -> Vec<String> {
@@ -188,10 +199,13 @@ impl TargetArgs {
         *self == TargetArgs::default()
     }
 
-    /// The choice of test binaries, unless only doctests are wanted.
-    pub fn binaries(&self) -> Option<TargetArgs> {
+    /// The choices to give cargo in turn, since it takes `--doc` only alone.
+    pub fn for_cargo(&self) -> Vec<TargetArgs> {
         let binaries = TargetArgs { doc: false, ..self.clone() };
-        (!self.doc || !binaries.is_empty()).then_some(binaries)
+        match self.doc && !binaries.is_empty() {
+            true => vec![binaries, TargetArgs { doc: true, ..TargetArgs::default() }],
+            false => vec![self.clone()],
+        }
     }
 
     pub fn arguments(&self) -> Vec<String> {

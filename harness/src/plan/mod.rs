@@ -2,29 +2,39 @@
 
 mod builds;
 mod cargo_args;
-mod machines;
+mod machine;
+mod machine_args;
 mod rules;
 mod selection;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-pub use self::builds::{Build, Member};
-pub use self::cargo_args::{CargoArgs, PackageArgs, TargetArgs};
-pub use self::machines::{Emulated, Emulation, Machine, MachineArgs, Way};
-pub use self::rules::{Rules, Treatment};
+pub use self::builds::{Build, BuildShape, Member};
+pub use self::cargo_args::{CargoArgs, CargoCommand, PackageArgs, TargetArgs};
+pub use self::machine::{Backend, Machine};
+pub use self::machine_args::MachineArgs;
+pub use self::rules::{Expectation, Rules, Treatment};
 pub use self::selection::{Ignored, Selection, thread_count};
-use crate::model::{Kind, Shard, TestResult};
+use crate::model::{BinaryId, Shard, TestId};
 
-#[derive(Clone, Debug)]
+/// A short `--timeout` is meant for tests, not for an emulator's start on a busy host.
+pub const LEAST_TIME_OUTSIDE_TESTS: Duration = Duration::from_secs(20);
+
+#[derive(Clone)]
 pub struct Plan {
+    pub command: CargoCommand,
     pub machines: Vec<Machine>,
     pub cargo: CargoArgs,
     pub targets: TargetArgs,
     pub selection: Selection,
+    pub rules: Arc<Rules>,
     /// When set, only these of the selected tests.
     pub focus: Option<Focus>,
+    /// When set, only the tests whose names as trials match this.
+    pub trials: Option<Selection>,
     pub shard: Option<Shard>,
     pub jobs: NonZeroUsize,
     pub isolate: bool,
@@ -36,41 +46,34 @@ pub struct Plan {
 
 pub type Focus = BTreeMap<BinaryId, BTreeSet<String>>;
 
-/// A test binary, or a library's doctests.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct BinaryId {
-    pub package: String,
-    pub kind: Kind,
-    pub name: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TestId {
-    pub binary: BinaryId,
-    pub name: String,
-}
-
-impl From<&TestResult> for TestId {
-    fn from(result: &TestResult) -> TestId {
-        let TestResult { package, kind, binary, name, .. } = result;
-        let binary = BinaryId { package: package.clone(), kind: *kind, name: binary.clone() };
-        TestId { binary, name: name.clone() }
+pub fn focus_on(tests: impl IntoIterator<Item = TestId>) -> Focus {
+    let mut focus = Focus::new();
+    for TestId { binary, name } in tests {
+        focus.entry(binary).or_default().insert(name);
     }
+    focus
 }
 
-/// The package, and what tells this binary from the package's library.
-impl std::fmt::Display for BinaryId {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let BinaryId { package, kind, name } = self;
-        match kind {
-            Kind::Lib => write!(f, "{package}"),
-            Kind::Doc => write!(f, "{package}/doc"),
-            _ => write!(f, "{package}/{kind}/{name}"),
-        }
+/// How the user starts this program.
+pub static INVOCATION: OnceLock<&str> = OnceLock::new();
+
+/// A command of ours, as the user can paste it into a shell.
+pub fn command_line(command: &str, arguments: &[String]) -> String {
+    let is_plain =
+        |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=/.,:@+".contains(c));
+    let mut line = format!("{} {command}", INVOCATION.get().unwrap_or(&"cargo xarch"));
+    for word in arguments {
+        let quoted = shlex::try_quote(word).ok().filter(|_| word.is_empty() || !is_plain(word));
+        line = format!("{line} {}", quoted.as_deref().unwrap_or(word));
     }
+    line
 }
 
 impl Plan {
+    pub fn is_chosen(&self, machine: &Machine) -> bool {
+        self.machines.iter().any(|chosen| chosen.id() == machine.id())
+    }
+
     pub fn wants_binary(&self, binary: &BinaryId) -> bool {
         self.focus.as_ref().is_none_or(|focus| focus.contains_key(binary))
     }
@@ -81,29 +84,17 @@ impl Plan {
         self.selection.matches(name) && self.focus.as_ref().is_none_or(in_focus)
     }
 
-    /// As with cargo, a filter before the `--` leaves doctests out.
-    pub fn wants_doctests(&self) -> bool {
-        let in_focus = |focus: &Focus| focus.keys().any(|binary| binary.kind == Kind::Doc);
-        let by_default = self.targets.is_empty() && self.selection.cargo_filter.is_none();
-        (self.targets.doc || by_default) && self.focus.as_ref().is_none_or(in_focus)
-    }
-
     /// Deals a binary's tests, in the order of their names, round the shards. Each binary starts
     /// at a shard of its own, or the first would get every binary of one test.
     pub fn is_in_shard(&self, binary: &BinaryId, position: usize) -> bool {
-        let first: usize = binary.to_string().bytes().map(usize::from).sum();
         self.shard.is_none_or(|Shard { index, count }| {
+            let first: usize = binary.to_string().bytes().map(usize::from).sum();
             (first + position) % count as usize + 1 == index as usize
         })
     }
 
-    /// The arguments that run exactly one test again.
-    pub fn rerun_arguments(
-        &self,
-        machine: &Machine,
-        binary: &BinaryId,
-        test: Option<&str>,
-    ) -> Vec<String> {
+    /// The command that runs exactly one test again, or a whole binary.
+    pub fn rerun(&self, machine: &Machine, binary: &BinaryId, test: Option<&str>) -> String {
         let mut arguments = machine.arguments();
         arguments.extend(self.cargo.arguments_for_package(&binary.package));
         arguments.extend(TargetArgs::only([binary]).arguments());
@@ -118,6 +109,6 @@ impl Plan {
         if !libtest.is_empty() {
             arguments.extend(["--"].into_iter().chain(libtest).map(str::to_owned));
         }
-        arguments
+        command_line("test", &arguments)
     }
 }

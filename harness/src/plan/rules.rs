@@ -4,22 +4,30 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::{BinaryId, Machine, Member, Plan};
-use crate::config::{Config, Override, Pattern};
+use super::{Machine, Member, Plan};
+use crate::config::{Config, List, Override, Pattern};
+use crate::model::{BinaryId, Outcome, Place, Status};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 /// How one test is treated on one machine. Where overrides disagree, the later one wins.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug)]
 pub struct Treatment {
     pub exclude: bool,
     pub skip: Option<String>,
-    pub expected_failure: Option<String>,
     pub needs_system: bool,
     pub isolate: bool,
     pub serial: bool,
-    pub timeout: Duration,
     pub env: BTreeMap<String, String>,
+    pub expectation: Expectation,
+}
+
+/// The part of a treatment that follows a test to where it runs.
+#[derive(Clone, Debug)]
+pub struct Expectation {
+    pub timeout: Duration,
+    /// With the reason.
+    pub failure: Option<String>,
 }
 
 pub struct Rules {
@@ -28,12 +36,22 @@ pub struct Rules {
     matched: Mutex<HashSet<(usize, String)>>,
 }
 
-fn accepts(patterns: &[Pattern], name: &str) -> bool {
-    patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(name))
+type Patterns = Option<List<Pattern>>;
+
+fn each(patterns: &Patterns) -> impl Iterator<Item = &Pattern> {
+    patterns.iter().flat_map(|list| list.iter())
 }
 
-fn picks(pattern: &Pattern, machine: &Machine) -> bool {
-    machine.labels().iter().any(|label| pattern.matches_in_any_case(label))
+fn accepts(patterns: &Patterns, matches: impl FnMut(&Pattern) -> bool) -> bool {
+    patterns.is_none() || each(patterns).any(matches)
+}
+
+fn picks(pattern: &Pattern, labels: &[String]) -> bool {
+    labels.iter().any(|label| pattern.matches_in_any_case(label))
+}
+
+fn first_labels(machine: &Machine) -> Vec<String> {
+    machine.labels(machine.mode().first_place())
 }
 
 impl Rules {
@@ -41,72 +59,38 @@ impl Rules {
         Rules { config, matched: Mutex::default() }
     }
 
-    fn of_package(&self, machine: &Machine, package: &str) -> Vec<(usize, &Override)> {
+    fn of_package(&self, labels: &[String], package: &str) -> Vec<(usize, &Override)> {
         let rules = self.config.overrides.iter().map(|rule| rule.get_ref()).enumerate();
-        let on_machine = |rule: &Override| {
-            rule.machine.is_empty() || rule.machine.iter().any(|p| picks(p, machine))
+        let applies = |(_, rule): &(usize, &Override)| {
+            accepts(&rule.package, |it| it.matches(package))
+                && accepts(&rule.machine, |it| picks(it, labels))
         };
-        rules.filter(|(_, rule)| accepts(&rule.package, package) && on_machine(rule)).collect()
+        rules.filter(applies).collect()
     }
 
+    /// Whether all of it is excluded, and no later override takes any of it back.
     pub fn excludes_package(&self, machine: &Machine, package: &str) -> bool {
-        let rules = self.of_package(machine, package);
-        rules.iter().any(|(_, rule)| rule.exclude && rule.covers_whole_packages())
+        let rules = self.of_package(&first_labels(machine), package).into_iter().rev();
+        let mut decisions = rules.filter_map(|(_, rule)| {
+            rule.exclude.filter(|exclude| !exclude || rule.covers_whole_packages())
+        });
+        decisions.next().unwrap_or(false)
     }
 
     pub fn features(&self, machine: &Machine, package: &str) -> Vec<String> {
-        let features = self
-            .of_package(machine, package)
-            .into_iter()
-            .flat_map(|(_, rule)| rule.features.iter());
+        let rules = self.of_package(&first_labels(machine), package);
         let qualified = |feature: &String| match feature.contains('/') {
             true => feature.clone(),
             false => format!("{package}/{feature}"),
         };
-        features.map(qualified).collect()
+        rules.into_iter().flat_map(|(_, rule)| rule.features.iter()).map(qualified).collect()
     }
 
-    /// A function from the name of one of `binary`'s tests to its treatment.
-    pub fn treatments<'a>(
-        &'a self,
-        plan: &'a Plan,
-        machine: &Machine,
-        binary: &BinaryId,
-    ) -> impl Fn(&str) -> Treatment + use<'a> {
-        let mut rules = self.of_package(machine, &binary.package);
-        rules.retain(|(index, rule)| self.accepts_and_notes(*index, &rule.binary, &binary.name));
-        move |name| {
-            let mut treatment = Treatment {
-                exclude: false,
-                skip: None,
-                expected_failure: None,
-                needs_system: false,
-                isolate: self.config.isolate,
-                serial: false,
-                timeout: self.default_timeout(plan),
-                env: BTreeMap::new(),
-            };
-            for (_, rule) in rules
-                .iter()
-                .filter(|(index, rule)| self.accepts_and_notes(*index, &rule.test, name))
-            {
-                treatment.apply(rule);
-            }
-            treatment.isolate |= plan.isolate;
-            treatment.timeout = plan.timeout.unwrap_or(treatment.timeout);
-            treatment
-        }
-    }
-
-    pub fn default_timeout(&self, plan: &Plan) -> Duration {
-        plan.timeout.or(self.config.timeout.map(|limit| limit.0.0)).unwrap_or(DEFAULT_TIMEOUT)
-    }
-
-    fn accepts_and_notes(&self, rule: usize, patterns: &[Pattern], name: &str) -> bool {
-        for pattern in patterns.iter().filter(|pattern| pattern.matches(name)) {
+    fn accepts_and_notes(&self, rule: usize, patterns: &Patterns, name: &str) -> bool {
+        for pattern in each(patterns).filter(|pattern| pattern.matches(name)) {
             self.matched.lock().unwrap().insert((rule, pattern.to_string()));
         }
-        accepts(patterns, name)
+        accepts(patterns, |pattern| pattern.matches(name))
     }
 
     /// A complaint for each pattern that names no package, or no machine that could exist.
@@ -115,15 +99,12 @@ impl Rules {
         for rule in &self.config.overrides {
             let Override { package, machine, .. } = rule.get_ref();
             let packages =
-                package.iter().filter(|p| !members.iter().any(|member| p.matches(&member.name)));
+                each(package).filter(|p| !members.iter().any(|member| p.matches(&member.name)));
             let machines =
-                machine.iter().filter(|p| !machines.iter().any(|machine| picks(p, machine)));
+                each(machine).filter(|p| !machines.iter().any(|it| picks(p, &first_labels(it))));
             let unknown = packages.map(|p| ("package", p)).chain(machines.map(|p| ("machine", p)));
-            complaints.extend(
-                unknown.map(|(what, p)| {
-                    format!("{}: `{p}` matches no {what}", self.config.place(rule))
-                }),
-            );
+            let place = self.config.place(rule);
+            complaints.extend(unknown.map(|(what, p)| format!("{place}: `{p}` matches no {what}")));
         }
         complaints
     }
@@ -136,44 +117,93 @@ impl Rules {
         members: &[Member],
     ) -> Vec<String> {
         let matched = self.matched.lock().unwrap();
+        let labels: Vec<_> = machines.iter().map(first_labels).collect();
         let mut complaints = Vec::new();
         for (index, spanned) in self.config.overrides.iter().enumerate() {
-            let rule = spanned.get_ref();
             let applies = |package: &&Member| {
-                machines
-                    .iter()
-                    .any(|m| self.of_package(m, &package.name).iter().any(|(i, _)| *i == index))
+                let mut rules = labels.iter().flat_map(|it| self.of_package(it, &package.name));
+                rules.any(|(other, _)| other == index)
             };
             let packages: Vec<&Member> = members.iter().filter(applies).collect();
-            if packages.is_empty() || !packages.iter().all(|package| chosen.contains(&package.name))
-            {
+            if packages.is_empty() || !packages.iter().all(|it| chosen.contains(&it.name)) {
                 continue;
             }
-            let patterns = rule
-                .binary
-                .iter()
-                .map(|p| ("binary", p))
-                .chain(rule.test.iter().map(|p| ("test", p)));
-            for (what, pattern) in
-                patterns.filter(|(_, p)| !matched.contains(&(index, p.to_string())))
-            {
-                complaints
-                    .push(format!("{}: `{pattern}` matches no {what}", self.config.place(spanned)));
-            }
+            let Override { binary, test, .. } = spanned.get_ref();
+            let patterns =
+                each(binary).map(|p| ("binary", p)).chain(each(test).map(|p| ("test", p)));
+            let unmatched = patterns.filter(|(_, p)| !matched.contains(&(index, p.to_string())));
+            let place = self.config.place(spanned);
+            complaints
+                .extend(unmatched.map(|(what, p)| format!("{place}: `{p}` matches no {what}")));
         }
         complaints
     }
 }
 
+impl Plan {
+    /// A function from the name of one of `binary`'s tests to its treatment at `place`.
+    pub fn treatments<'a>(
+        &'a self,
+        machine: &Machine,
+        place: Place,
+        binary: &BinaryId,
+    ) -> impl Fn(&str) -> Treatment + use<'a> {
+        let all = &*self.rules;
+        let mut rules = all.of_package(&machine.labels(place), &binary.package);
+        rules.retain(|(index, rule)| all.accepts_and_notes(*index, &rule.binary, &binary.name));
+        move |name| {
+            let mut treatment = Treatment {
+                exclude: false,
+                skip: None,
+                needs_system: false,
+                isolate: all.config.isolate,
+                serial: false,
+                env: BTreeMap::new(),
+                expectation: Expectation { timeout: self.default_timeout(), failure: None },
+            };
+            for (index, rule) in &rules {
+                if all.accepts_and_notes(*index, &rule.test, name) {
+                    treatment.apply(rule);
+                }
+            }
+            treatment.isolate |= self.isolate;
+            treatment.expectation.timeout = self.timeout.unwrap_or(treatment.expectation.timeout);
+            treatment
+        }
+    }
+
+    pub fn default_timeout(&self) -> Duration {
+        let configured = self.rules.config.timeout.map(|limit| limit.0.0);
+        self.timeout.or(configured).unwrap_or(DEFAULT_TIMEOUT)
+    }
+}
+
+impl Expectation {
+    /// The outcome as the report has it.
+    pub fn judge(&self, outcome: Outcome) -> Outcome {
+        match (&self.failure, outcome.status) {
+            (Some(why), status) if status.is_own_failure() => {
+                Outcome { status: Status::ExpectedFailure, reason: Some(why.clone()), ..outcome }
+            }
+            (Some(why), Status::Passed) => {
+                let reason = Some(format!("passed, but the config expects it to fail: {why}"));
+                Outcome { status: Status::Failed, reason, ..outcome }
+            }
+            _ => outcome,
+        }
+    }
+}
+
 impl Treatment {
     fn apply(&mut self, rule: &Override) {
-        self.exclude |= rule.exclude;
+        self.exclude = rule.exclude.unwrap_or(self.exclude);
         self.skip = rule.skip.clone().or(self.skip.take());
-        self.expected_failure = rule.expected_failure.clone().or(self.expected_failure.take());
         self.needs_system = rule.needs_system.unwrap_or(self.needs_system);
         self.isolate = rule.isolate.unwrap_or(self.isolate);
         self.serial = rule.serial.unwrap_or(self.serial);
-        self.timeout = rule.timeout.map_or(self.timeout, |limit| limit.0.0);
         self.env.extend(rule.env.clone());
+        let Expectation { timeout, failure } = &mut self.expectation;
+        *timeout = rule.timeout.map_or(*timeout, |limit| limit.0.0);
+        *failure = rule.expected_failure.clone().or(failure.take());
     }
 }

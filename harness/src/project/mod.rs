@@ -2,15 +2,14 @@
 
 mod cargo_config;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
 use camino::{Utf8Path, Utf8PathBuf};
 use cargo_metadata::{Metadata, Package, Target};
 use serde::Deserialize;
-use xarch_images::{Toolchain, both};
+use xarch_images::{Compilers, Toolchain, both};
 
 use self::cargo_config::CargoConfig;
 use crate::model::Failure;
@@ -19,19 +18,22 @@ use crate::plan::{CargoArgs, Member};
 use crate::process::local::Local;
 use crate::process::output::capture;
 use crate::process::{Environment, Process};
-use crate::tasks::Cancel;
+use crate::tasks::{Cancel, Memo};
 
 const MANIFEST: &str = "Cargo.toml";
 
 pub struct Project {
     pub toolchain: Toolchain,
     pub metadata: Metadata,
-    pub cargo_config: CargoConfig,
+    /// Whether a build without `--target` might not be for the host.
+    pub has_default_target: bool,
     pub target_dir: Utf8PathBuf,
+    /// Where cargo keeps its intermediate files, if it is new enough to tell them apart.
+    pub build_dir: Option<Utf8PathBuf>,
     /// cargo, without arguments, in the user's folder and environment.
     pub cargo: Process,
     /// By manifest. `-p` can also name a dependency, which is added when it is met.
-    packages: Mutex<HashMap<Utf8PathBuf, Arc<Package>>>,
+    packages: Memo<Utf8PathBuf, Result<Arc<Package>, Failure>>,
 }
 
 impl Project {
@@ -63,21 +65,40 @@ impl Project {
             cwd: cwd.into(),
             env: env.clone(),
         };
+        let folder = manifest.parent().unwrap_or(cwd).as_std_path();
+        let ask = |cargo: &Process| {
+            let settings = || CargoConfig::ask(cargo, &args.config);
+            both(|| describe(cargo, args.common_arguments()), settings).map_err(Failure::usage)
+        };
         // The cargo that started us is nearly always the workspace's, so it is asked meanwhile.
-        let (toolchain, early) = both(
-            || Toolchain::detect(manifest.parent().unwrap_or(cwd).as_std_path()),
-            || Ok(cargo.program.is_file().then(|| describe(&cargo, args.common_arguments()))),
+        let (mut toolchain, early) = both(
+            || Toolchain::detect(folder),
+            || Ok(cargo.program.is_file().then(|| ask(&cargo))),
         )?;
         let early = early.filter(|_| cargo.program == toolchain.cargo);
         cargo.program = toolchain.cargo.clone();
         cargo.env.extend(toolchain.env.iter().cloned());
-        let metadata = early.unwrap_or_else(|| describe(&cargo, args.common_arguments()));
-        let metadata = metadata.map_err(Failure::usage)?;
-        let cargo_config = CargoConfig::load(cwd, &args.config).map_err(Failure::usage)?;
+        let (metadata, config) = early.unwrap_or_else(|| ask(&cargo))?;
+        if config.compilers != Compilers::default() {
+            let configured = Toolchain::detect_with(folder, config.compilers)?;
+            toolchain = Toolchain { cargo: toolchain.cargo, ..configured };
+        }
         let target_dir =
             args.target_dir.as_ref().map_or(metadata.target_directory.clone(), |dir| cwd.join(dir));
-        let packages = Mutex::new(by_manifest(&metadata.packages).collect());
-        Ok(Project { toolchain, metadata, cargo_config, target_dir, cargo, packages })
+        let build_dir =
+            metadata.build_directory.clone().map(|dir| match dir == metadata.target_directory {
+                true => target_dir.clone(),
+                false => dir,
+            });
+        Ok(Project {
+            toolchain,
+            metadata,
+            has_default_target: config.has_default_target,
+            target_dir,
+            build_dir,
+            cargo,
+            packages: Memo::default(),
+        })
     }
 
     pub fn members(&self) -> Vec<Member> {
@@ -89,32 +110,35 @@ impl Project {
     }
 
     pub fn package(&self, manifest: &Utf8Path) -> anyhow::Result<Arc<Package>> {
-        let mut packages = self.packages.lock().unwrap();
-        if !packages.contains_key(manifest) {
+        let find = |metadata: &Metadata| {
+            let mut packages = metadata.packages.iter();
+            packages.find(|package| package.manifest_path == manifest).cloned().map(Arc::new)
+        };
+        self.packages.try_get(manifest.to_owned(), || {
+            if let Some(member) = find(&self.metadata) {
+                return Ok(member);
+            }
             let other =
                 describe(&self.cargo, vec!["--manifest-path".into(), manifest.to_string()])?;
-            packages.extend(by_manifest(&other.packages));
-        }
-        packages
-            .get(manifest)
-            .cloned()
-            .with_context(|| format!("cargo does not describe {manifest}"))
+            find(&other).with_context(|| format!("cargo does not describe {manifest}"))
+        })
     }
 }
 
-fn by_manifest(packages: &[Package]) -> impl Iterator<Item = (Utf8PathBuf, Arc<Package>)> {
-    packages.iter().map(|package| (package.manifest_path.clone(), Arc::new(package.clone())))
+fn describe(cargo: &Process, arguments: Vec<String>) -> anyhow::Result<Metadata> {
+    let question =
+        cargo.with_args(["metadata", "--no-deps", "--format-version=1"]).with_args(arguments);
+    serde_json::from_str(&answer_to(&question)?)
+        .context("cannot read the output of `cargo metadata`")
 }
 
-fn describe(cargo: &Process, arguments: Vec<String>) -> anyhow::Result<Metadata> {
-    let process =
-        cargo.with_args(["metadata", "--no-deps", "--format-version=1"]).with_args(arguments);
-    let output = capture(&Local::tools(), &process, Duration::MAX, &Cancel::default())?;
+fn answer_to(cargo: &Process) -> anyhow::Result<String> {
+    let output = capture(&Local::tools(), cargo, Duration::MAX, &Cancel::default())?;
     if let Some(ending) = output.ending.as_ref().filter(|_| !output.succeeded()) {
         let complaint = output.stderr.trim().trim_start_matches("error: ");
         anyhow::bail!("cannot read the workspace; cargo {ending}:\n{complaint}");
     }
-    serde_json::from_str(&output.stdout).context("cannot read the output of `cargo metadata`")
+    Ok(output.stdout)
 }
 
 pub fn kind_of(target: &Target) -> Kind {

@@ -1,11 +1,13 @@
 //! A report as text for the terminal.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
 
-use crate::model::{Cause, Counts, MachineInfo, Mode, Report, Status, TestResult, Verdict};
-use crate::plan::TestId;
+use crate::model::{
+    Cause, Counts, MachineInfo, Mode, Report, Status, TestResult, Verdict, printable,
+};
 
 pub const ERROR: Style = AnsiColor::Red.on_default().bold();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
@@ -15,13 +17,8 @@ const FAINT: Style = Style::new().dimmed();
 const INDENT: &str = "       ";
 /// Of a failure's output; the reports have the rest.
 const MOST_LINES: usize = 100;
+const MOST_UNCONFIRMED: usize = 10;
 const LONGEST_LINE: usize = 2000;
-
-/// A test's text must not move the cursor or retitle the window.
-pub fn printable(text: &str) -> String {
-    let plain = anstream::adapter::strip_str(text).to_string();
-    plain.replace(|c: char| c.is_control() && c != '\t', "\u{fffd}")
-}
 
 pub fn header(machine: &MachineInfo) -> String {
     let MachineInfo { id, arch, cpu, mode, page_size, rustc, .. } = machine;
@@ -47,7 +44,7 @@ fn title(result: &TestResult, machine_width: usize) -> String {
         Status::ExpectedFailure => (WARNING, "XFAIL"),
         Status::NotRun => (ERROR, "NOTRUN"),
     };
-    let binary = TestId::from(result).binary;
+    let binary = result.test().binary;
     format!(
         "{style}{word:>6}{style:#} {:machine_width$}  {binary}  {}",
         result.machine,
@@ -63,16 +60,20 @@ pub fn result_line(result: &TestResult, machine_width: usize) -> String {
         (_, _, Some(count)) => format!("{count} instructions"),
         _ => format!("{:.3} s", result.seconds),
     };
-    format!("{}  {FAINT}{detail}{FAINT:#}\n", title(result, machine_width))
+    let mark = match (&result.moved, &result.unconfirmed) {
+        (Some(_), _) => ", moved",
+        (_, Some(_)) => ", unconfirmed",
+        _ => "",
+    };
+    format!("{}  {FAINT}{detail}{mark}{FAINT:#}\n", title(result, machine_width))
 }
 
-fn explain(result: &TestResult, with_output: bool, text: &mut String) {
+fn explain(result: &TestResult, output: &str, text: &mut String) {
     let mut add = |prefix: &str, line: &str| {
         let line: String = line.chars().take(LONGEST_LINE).collect();
         let _ = writeln!(text, "{}", format!("{INDENT}{prefix}{}", printable(&line)).trim_end());
     };
-    let lines: Vec<&str> =
-        result.output.trim_matches('\n').lines().filter(|_| with_output).collect();
+    let lines: Vec<&str> = output.trim_matches('\n').lines().collect();
     let hidden = MOST_LINES / 2..lines.len().saturating_sub(MOST_LINES / 2);
     for (number, line) in lines.iter().enumerate() {
         if !hidden.contains(&number) {
@@ -82,6 +83,7 @@ fn explain(result: &TestResult, with_output: bool, text: &mut String) {
         }
     }
     result.reason.iter().flat_map(|reason| reason.lines()).for_each(|line| add("", line));
+    result.note_on_origin().iter().for_each(|note| add("", note));
     if let Some(diagnosis) = &result.diagnosis {
         diagnosis.message.lines().for_each(|line| add("", line));
         if diagnosis.cause != Cause::Unknown {
@@ -94,12 +96,20 @@ fn explain(result: &TestResult, with_output: bool, text: &mut String) {
 /// One failure in full, without colours.
 pub fn explanation(result: &TestResult) -> String {
     let mut text = format!("{}\n", printable(&title(result, 0)));
-    explain(result, true, &mut text);
+    explain(result, &result.output, &mut text);
     text
 }
 
+/// Whose output the summary shows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shown {
+    Failures,
+    All,
+}
+
 /// Every result that needs a look, a row for each machine, and the closing line.
-pub fn summary(report: &Report, show_output: bool) -> String {
+pub fn summary(report: &Report, shown: Shown) -> String {
+    let show_output = shown == Shown::All;
     let mut text = String::new();
     let is_notable = |result: &&TestResult| match result.status {
         Status::Passed => show_output && !result.output.is_empty(),
@@ -110,7 +120,8 @@ pub fn summary(report: &Report, show_output: bool) -> String {
     notable.sort_by_key(|result| result.status.verdict() == Verdict::Failed);
     for result in notable {
         let _ = writeln!(text, "\n{}", title(result, 0));
-        explain(result, show_output || result.status != Status::ExpectedFailure, &mut text);
+        let is_hidden = !show_output && result.status == Status::ExpectedFailure;
+        explain(result, if is_hidden { "" } else { &result.output }, &mut text);
     }
     let not_run = report.results.iter().filter(|result| result.status == Status::NotRun).count();
     if not_run > 0 {
@@ -119,21 +130,49 @@ pub fn summary(report: &Report, show_output: bool) -> String {
             "\n{ERROR}NOTRUN{ERROR:#} {not_run} of the tests did not run, and count as failed"
         );
     }
+    text += &unconfirmed(report);
 
     if let Some(width) = report.machines.iter().map(|machine| machine.id.0.len()).max() {
         let _ = writeln!(text, "\n {:width$}  passed  failed  skipped     time", "");
         for machine in &report.machines {
-            let Counts { passed, failed, skipped } = report.counts_on(&machine.id);
+            let Counts { passed, failed, skipped, .. } = report.counts_on(&machine.id);
             let style = if failed > 0 { ERROR } else { Style::new() };
             let label = if machine.mode == Mode::Native { "" } else { " emulated" };
+            let remarks: String =
+                report.remarks_on(machine).iter().map(|it| format!(", {it}")).collect();
             let (id, seconds) = (&machine.id, machine.seconds);
             let _ = writeln!(
                 text,
-                " {id:width$}  {passed:6}  {style}{failed:6}{style:#}  {skipped:7}  {seconds:5.1} s{label}"
+                " {id:width$}  {passed:6}  {style}{failed:6}{style:#}  {skipped:7}  {seconds:5.1} s{label}{remarks}"
             );
         }
     }
     text + &format!("\n{}\n", report.counts())
+}
+
+/// A line for each binary and call that has left results unconfirmed.
+fn unconfirmed(report: &Report) -> String {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for result in &report.results {
+        if let Some(call) = &result.unconfirmed {
+            *counts.entry((&result.machine, result.test().binary, call)).or_default() += 1;
+        }
+    }
+    if counts.is_empty() {
+        return String::new();
+    }
+    let total = report.counts().unconfirmed;
+    let mut text = format!(
+        "\n{WARNING}UNCONFIRMED{WARNING:#} {total} of the results are qemu-user's, from processes that \
+         made a call which it may get wrong and could not move to a real kernel\n"
+    );
+    for ((machine, binary, call), count) in counts.iter().take(MOST_UNCONFIRMED) {
+        let _ = writeln!(text, "{INDENT}{count} on {machine} in {binary}: {}", printable(call));
+    }
+    if let more @ 1.. = counts.len().saturating_sub(MOST_UNCONFIRMED) {
+        let _ = writeln!(text, "{INDENT}[{more} more lines are in the reports]");
+    }
+    text
 }
 
 /// Why the exit code is not 0, where the summary does not show it.
@@ -141,6 +180,9 @@ pub fn complaint(report: &Report) -> Option<String> {
     let idle: Vec<&str> = report.idle_machines().map(|machine| machine.id.0.as_str()).collect();
     match &report.run.error {
         Some(error) => Some(error.message.clone()),
+        None if report.lacks_confirmation() => {
+            Some("results are unconfirmed, which --require-confirmed forbids".into())
+        }
         None if idle.is_empty() => None,
         None => Some(format!(
             "no test ran on {}: check the filter, the chosen packages and the config",

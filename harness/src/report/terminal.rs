@@ -11,7 +11,7 @@ use xarch_images::Progress;
 
 use super::summary::{self, ERROR, WARNING};
 use crate::event::Event;
-use crate::model::{Status, Verdict};
+use crate::model::{Mode, Status, Verdict, printable};
 
 pub struct Terminal {
     /// Absent where standard error is no terminal, and progress is plain lines.
@@ -19,7 +19,14 @@ pub struct Terminal {
     steps: HashMap<String, (Instant, Option<ProgressBar>)>,
     tests: Option<ProgressBar>,
     machine_width: usize,
-    pub quiet: bool,
+    quiet: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verbosity {
+    /// Without progress, and without the lines of tests that pass or are skipped.
+    Quiet,
+    Usual,
 }
 
 pub fn print(text: &str) {
@@ -39,7 +46,8 @@ fn style(template: &str) -> ProgressStyle {
 }
 
 impl Terminal {
-    pub fn new(quiet: bool) -> Terminal {
+    pub fn new(verbosity: Verbosity) -> Terminal {
+        let quiet = verbosity == Verbosity::Quiet;
         let bars = std::io::stderr().is_terminal().then(MultiProgress::new);
         Terminal { bars, steps: HashMap::new(), tests: None, machine_width: 0, quiet }
     }
@@ -69,7 +77,15 @@ impl Terminal {
             Event::Planned(machines) => {
                 self.machine_width = machines.iter().map(|id| id.0.len()).max().unwrap_or(0)
             }
-            Event::MachineReady(machine) if !self.quiet => self.aside(&summary::header(machine)),
+            // A machine that did not come up has no QEMU to name.
+            Event::Machine(machine)
+                if !self.quiet && (machine.qemu.is_some() || machine.mode == Mode::Native) =>
+            {
+                self.aside(&summary::header(machine))
+            }
+            Event::Held(change) => self.tests.iter().for_each(|bar| {
+                bar.set_position(bar.position().saturating_add_signed(*change as i64))
+            }),
             Event::Expecting(count) => {
                 self.tests = self
                     .tests
@@ -78,7 +94,7 @@ impl Terminal {
                 self.tests.iter().for_each(|bar| bar.inc_length(*count as u64));
             }
             Event::Slow(machine, test, time) => {
-                let (binary, name) = (&test.binary, summary::printable(&test.name));
+                let (binary, name) = (&test.binary, printable(&test.name));
                 self.aside(&format!(
                     "{WARNING}  SLOW{WARNING:#} {machine}  {binary}  {name} has run for {} s\n",
                     time.as_secs()

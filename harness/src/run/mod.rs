@@ -1,302 +1,259 @@
-//! Carries out a plan: builds, lists and runs, with all three overlapping.
+//! Runs the tests of each suite as it is found, and turns what is learnt into events.
 
-mod dialect;
-mod doctests;
-mod executor;
-mod group;
-mod history;
-mod listing;
-mod pool;
-mod results;
+mod choice;
+mod driver;
+mod lane;
+mod ledger;
+mod route;
+mod runnable;
+#[cfg(test)]
+mod scripted;
 mod subject;
 mod watch;
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use self::dialect::Dialect;
-use self::group::Group;
-use self::history::History;
-use self::listing::{Lister, Unlistable};
-use self::pool::{Lane, Pool, Share};
-pub use self::subject::{Subject, subjects};
-use crate::build::{Binary, Builder, Console, Purpose};
+use xarch_images::Progress;
+
+use self::choice::Setting;
+pub use self::choice::{Batch, Choice, choose};
+use self::driver::Aside;
+use self::lane::{Phase, TestLane};
+use self::ledger::{Finding, STOPPED};
+use self::runnable::Order;
+pub use self::runnable::{Runnable, Starting};
+pub use self::subject::{Subject, Subjects};
+use crate::discover::{Discovery, Listing};
 use crate::event::{Event, Events};
-use crate::machine::Ready;
-use crate::model::{MachineId, MachineInfo, RunError, Stage, Status};
-use crate::plan::{BinaryId, Build, Machine, Plan, Rules};
-use crate::session::Session;
-use crate::tasks::{Background, Cancel, contain_panic};
+use crate::model::{
+    BinaryId, Code, Failure, Origin, Outcome, PROCESS_RESULT, Place, Status, TestResult,
+};
+use crate::plan::{Machine, Plan};
+use crate::suite::{Program, Unlistable};
+use crate::tasks::{Cancel, Pool, Turn};
 
-/// The output kept of one test: its first and its last half.
-pub const MOST_OUTPUT: usize = 1 << 20;
-
-/// How one run of one test went.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Outcome {
-    pub status: Status,
-    pub seconds: Option<f64>,
-    pub output: String,
-    pub reason: Option<String>,
-}
-
-impl Outcome {
-    pub fn new(status: Status) -> Outcome {
-        Outcome { status, seconds: None, output: String::new(), reason: None }
-    }
-
-    pub fn because(status: Status, reason: impl Into<String>) -> Outcome {
-        Outcome { reason: Some(reason.into()), ..Outcome::new(status) }
-    }
-}
-
-/// What to do with each test of the plan.
-#[derive(Clone)]
-pub enum Action {
-    List,
-    Run,
-    /// Add it to this list, for [`subjects`].
-    Inspect(Arc<Mutex<Vec<Subject>>>),
-}
-
-/// One execution of a plan, shared by all its tasks.
-struct Run {
-    session: Arc<Session>,
-    plan: Plan,
-    action: Action,
-    rules: Rules,
-    events: Events,
+struct Runner<'a> {
+    discovery: &'a Discovery<'a>,
+    plan: &'a Plan,
+    events: &'a Events,
     cancel: Cancel,
-    pool: Arc<Pool>,
-    announced: Mutex<HashSet<MachineId>>,
-    /// Several builds may each bring the same proc macro's tests to the host.
-    taken: Mutex<HashSet<(MachineId, BinaryId)>>,
-}
-
-/// A binary on one machine.
-#[derive(Clone)]
-struct Placement {
-    builder: Arc<Builder>,
-    machine: Machine,
-    binary: BinaryId,
-    /// Doctests have none.
-    history: Option<Arc<History>>,
 }
 
 /// Returns when every listed test has had its event.
-pub fn execute(session: &Arc<Session>, plan: Plan, action: Action, events: Events, cancel: Cancel) {
-    let run = Arc::new(Run {
-        session: session.clone(),
-        rules: Rules::new(session.config.clone()),
-        pool: Pool::new(plan.jobs.get()),
-        plan,
-        action,
-        events,
-        cancel,
-        announced: Mutex::default(),
-        taken: Mutex::default(),
+pub fn execute(discovery: &Discovery) {
+    let Discovery { plan, events, .. } = discovery;
+    let runner = Runner { discovery, plan, events, cancel: Cancel::default() };
+    Pool::serve(plan.jobs, |pool| {
+        let found =
+            |machine: &Machine, id: &BinaryId, listing| runner.found(pool, machine, id, listing);
+        discovery.each(&runner.cancel, &found)
     });
-    run.events.emit(Event::Planned(run.plan.machines.iter().map(Machine::id).collect()));
-    let mut chosen = Vec::new();
-    run.pool.serve(|| run.attempt(|| run.build_all(&mut chosen)));
-
-    let is_complete = run.plan.targets.is_empty()
-        && run.plan.selection.cargo_filter.is_none()
-        && run.plan.focus.is_none();
-    if let (Ok(project), true) = (session.project(), is_complete && !run.cancel.is_requested()) {
-        let complaints = run.rules.unmatched(&run.plan.machines, &chosen, &project.members());
-        complaints.into_iter().for_each(|complaint| run.events.emit(Event::Warning(complaint)));
-    }
 }
 
-impl Run {
-    /// Reports an error, and stops the run unless other work is still of use.
-    fn attempt(&self, work: impl FnOnce() -> anyhow::Result<()>) {
-        let Err(error) = contain_panic(work) else {
-            return;
-        };
-        let error = RunError::from(crate::model::Failure::from(error));
-        let stage = error.stage;
-        if stage != Stage::Interrupted && !self.cancel.is_requested() {
-            self.events.emit(Event::Failed(error));
-        }
-        // Code that does not compile for one architecture may well do so for the next.
-        if stage != Stage::Build {
-            self.cancel.request();
-        }
-    }
-
-    fn submit(
-        self: &Arc<Self>,
-        lane: Lane,
-        weight: usize,
-        work: impl FnOnce(&Arc<Run>, &Share) -> anyhow::Result<()> + Send + 'static,
+impl<'a> Runner<'a> {
+    fn found(
+        &'a self,
+        pool: &Pool<'a, TestLane>,
+        machine: &Machine,
+        id: &BinaryId,
+        listing: Listing,
     ) {
-        let run = self.clone();
-        self.pool.submit(lane, weight, move |share| run.attempt(|| work(&run, share)));
+        let origin = || Origin::from(machine.mode().first_place());
+        let suite = match listing {
+            Ok(suite) => suite,
+            Err(Unlistable(outcome)) => return self.report_process(machine, id, outcome, origin()),
+        };
+        let Choice { batches, skipped, elsewhere } = choose(self.plan, machine, &suite);
+        let to_run: usize = batches.iter().map(|batch| batch.members.len()).sum();
+        let skipped_count = skipped.len();
+        self.events.emit(Event::Expecting(to_run + skipped_count));
+        self.events.emit(Event::Elsewhere(machine.id(), elsewhere));
+        for (test, reason) in skipped {
+            let reason = Some(reason).filter(|reason| !reason.is_empty());
+            let outcome = Outcome { reason, ..Outcome::new(Status::Skipped) };
+            self.report(machine, id, &suite.tests[test].name, outcome, origin());
+        }
+        if to_run + skipped_count == suite.tests.len() {
+            suite.history.iter().for_each(|history| history.expect(to_run));
+        }
+        for mut batch in batches {
+            match suite.program() {
+                Some(program) => self.submit(pool, batch, program.clone()),
+                None => (suite.parts(batch.tests()).iter())
+                    .for_each(|part| self.prepare(pool, batch.split_off(part))),
+            }
+        }
     }
 
-    fn build_all(self: &Arc<Self>, chosen: &mut Vec<String>) -> anyhow::Result<()> {
-        let (session, plan) = (&self.session, &self.plan);
-        let members = session.project()?.members();
-        if plan.focus.is_none() {
-            let complaints = self.rules.unknown_names(&members, &Machine::every(&session.catalog));
-            complaints
-                .into_iter()
-                .for_each(|complaint| self.events.emit(Event::Warning(complaint)));
-        }
-        plan.machines.iter().for_each(|machine| drop(session.machine(machine)));
-        let prepare = |build: Build| {
-            chosen.extend(build.members.clone());
-            let (session, args) = (session.clone(), plan.cargo.clone());
-            Background::start(move || Builder::prepare(session, build, args).map(Arc::new))
-        };
-        let builders: Vec<_> = Build::group(&plan.machines, &plan.cargo, &members, &self.rules)
-            .into_iter()
-            .map(prepare)
-            .collect();
+    /// Queues the compiling that `batch` needs before it can run.
+    fn prepare(&'a self, pool: &Pool<'a, TestLane>, mut batch: Batch) {
+        pool.submit(TestLane::new(&batch.setting, Phase::Prepare), 1, move |turn| {
+            let setting = batch.setting.clone();
+            let compile = || setting.suite.prepare(&batch.tests(), &self.cancel);
+            let Some(prepared) = self.attempt(&setting, compile) else {
+                return self.settle(batch, Vec::new());
+            };
+            if let Some((program, tests)) = prepared.program {
+                self.submit(turn.pool, batch.split_off(&tests), program);
+            }
+            let judged: Vec<usize> = prepared.judged.iter().map(|(test, _)| *test).collect();
+            self.settle(batch.split_off(&judged), prepared.judged);
+            batch
+                .tests()
+                .iter()
+                .for_each(|test| self.prepare(turn.pool, batch.split_off(&[*test])));
+        });
+    }
 
-        let console = Console::new(self.events.clone());
-        let mut any_built = builders.is_empty();
-        for builder in &builders {
-            let builder = builder.wait(&self.cancel)?;
-            self.events.during(format!("building for {}", builder.build.label()), || {
-                self.attempt(|| self.build(&builder, &console).map(|()| any_built = true));
+    /// Gives tests the outcomes that took no machine to find. The other members were not run.
+    fn settle(&self, Batch { setting, members }: Batch, judged: Vec<(usize, Outcome)>) {
+        let mut judged = BTreeMap::from_iter(judged);
+        for (test, terms) in members {
+            let outcome = judged.remove(&test).unwrap_or(Outcome::because(Status::NotRun, STOPPED));
+            let origin = setting.machine.mode().first_place().into();
+            self.pass_on(&setting, Finding::Test(test, terms.at_start.judge(outcome), origin));
+        }
+    }
+
+    fn submit(&'a self, pool: &Pool<'a, TestLane>, batch: Batch, program: Program) {
+        let (setting, count) = (batch.setting.clone(), batch.members.len());
+        let (program, history) = (setting.adapt(program), setting.suite.history.as_ref());
+        let asked = setting.threads_asked(&program, &self.plan.selection);
+        let threads = asked.unwrap_or(self.plan.jobs.get());
+        // One thread is how a user says that tests disturb each other.
+        let lane =
+            TestLane::new(&setting, if asked == Some(1) { Phase::RunAlone } else { Phase::Run });
+        if program.protocol.shares_process() && !setting.sharing.isolate {
+            let weight = threads.min(count).min(history.map_or(threads, |it| it.cores_needed()));
+            let runnable = Runnable::new(setting, program, Starting::Afresh);
+            return pool
+                .submit(lane, weight, move |turn| self.run(&runnable, batch, threads, turn));
+        }
+        // A slow test must not be left to the end, unless the user has asked for one at a time.
+        let (mut order, history) = (batch.tests(), history.filter(|_| threads > 1));
+        order.sort_by_cached_key(|test| {
+            Reverse(history.and_then(|it| it.expected_of(&program.tests[*test].name)))
+        });
+        let starting = if count > threads { Starting::Forked } else { Starting::Afresh };
+        // Each task takes its test only when it starts, so that a waiting one costs little memory.
+        let shared = Arc::new((Runnable::new(setting, program, starting), Mutex::new(batch)));
+        for test in order {
+            let shared = shared.clone();
+            pool.submit(lane.clone(), 1, move |turn| {
+                let next = shared.1.lock().unwrap().split_off(&[test]);
+                self.run(&shared.0, next, threads, turn)
             });
         }
-        if !any_built {
+    }
+
+    fn run(&self, runnable: &Runnable, batch: Batch, threads: usize, turn: &Turn<TestLane>) {
+        let (setting, Discovery { roster, machines, .. }) = (&*runnable.setting, self.discovery);
+        if self.attempt(setting, || roster.admit(&setting.machine, &self.cancel)).is_none() {
+            return self.settle(batch, Vec::new());
+        }
+        let order = Order {
+            members: batch.members,
+            selection: &self.plan.selection,
+            threads,
+            retries: self.plan.retries,
+            aside: &|aside| self.show(setting, aside),
+            cancel: &self.cancel,
+        };
+        let mut has_used_kernel = false;
+        self.events.emit(Event::Busy(setting.machine.id()));
+        self.attempt(setting, || {
+            runnable.run(machines, order, &mut |finding, left| {
+                turn.lighten_to(left);
+                has_used_kernel |= matches!(&finding, Finding::Test(.., it) if it.moved.is_some());
+                self.pass_on(setting, finding);
+            })
+        });
+        self.events.emit(Event::Idle(setting.machine.id()));
+        if has_used_kernel
+            && let Ok(kernel) =
+                machines.start(&setting.machine.at(Place::System)).wait(&self.cancel)
+        {
+            self.events.emit(Event::Parts(setting.machine.id(), kernel.info.parts.clone()));
+        }
+    }
+
+    fn attempt<T>(&self, setting: &Setting, work: impl FnOnce() -> anyhow::Result<T>) -> Option<T> {
+        self.discovery.roster.attempt(std::slice::from_ref(&setting.machine), &self.cancel, work)
+    }
+
+    fn show(&self, Setting { machine, suite, .. }: &Setting, aside: Aside) {
+        self.events.emit(match aside {
+            Aside::Slow(test, time) => {
+                Event::Slow(machine.id(), suite.id.test(&suite.tests[test].name), time)
+            }
+            Aside::Output(text) => Event::TestOutput(text),
+            Aside::Void => Event::Progress(Progress::Notice(format!(
+                "{} on {} starts anew on another back end, so its output so far is void",
+                suite.id,
+                machine.id()
+            ))),
+        });
+    }
+
+    fn pass_on(&self, Setting { machine, suite, .. }: &Setting, finding: Finding) {
+        match finding {
+            Finding::Test(test, outcome, origin) => {
+                let name = &suite.tests[test].name;
+                if let Some(history) =
+                    suite.history.as_ref().filter(|_| outcome.status != Status::NotRun)
+                {
+                    history.note(name, outcome.seconds.unwrap_or_default());
+                }
+                self.report(machine, &suite.id, name, outcome, origin);
+            }
+            Finding::Process(outcome, origin) => {
+                self.report_process(machine, &suite.id, outcome, origin)
+            }
+            Finding::Fault(cause) => {
+                let id = machine.id();
+                let failure =
+                    Failure::new(Code::Setup, format!("the emulator of {id} failed: {cause}"));
+                self.events.emit(Event::Failed(Some(id), failure.into()));
+            }
+            Finding::Held(change) => self.events.emit(Event::Held(change)),
+            Finding::Failing => self.note_failure(),
+        }
+    }
+
+    fn note_failure(&self) {
+        if self.plan.fail_fast {
             self.cancel.request();
         }
-        // A machine with no tests still gets its row.
-        plan.machines.iter().try_for_each(|machine| self.ready(machine, None).map(drop))
     }
 
-    fn build(self: &Arc<Self>, builder: &Arc<Builder>, console: &Console) -> anyhow::Result<()> {
-        let plan = &self.plan;
-        if let Some(targets) = plan.targets.binaries() {
-            let filter = plan.selection.cargo_filter.as_deref();
-            builder.binaries(
-                Purpose::Test,
-                &targets,
-                filter,
-                console,
-                &self.cancel,
-                |binaries| self.submit_listings(builder, binaries),
-            )?;
-        }
-        if plan.wants_doctests() {
-            for library in builder.libraries(plan.targets.doc, console, &self.cancel)? {
-                let placements = self.placements(builder, &library.id, library.needs_host);
-                if let Some(first) = placements.first() {
-                    self.submit(first.lane(pool::Stage::Prepare), 1, move |run, _| {
-                        doctests::schedule(run, library, &placements)
-                    });
-                }
-            }
-        }
-        builder
-            .build
-            .machines
-            .iter()
-            .try_for_each(|machine| self.ready(machine, Some(builder)).map(drop))
-    }
-
-    fn submit_listings(self: &Arc<Self>, builder: &Arc<Builder>, binaries: Vec<Binary>) {
-        let mut tasks = Vec::new();
-        for binary in binaries {
-            for placement in self.placements(builder, &binary.id, binary.needs_host) {
-                let history = Some(Arc::new(History::of(&binary)));
-                tasks.push((Placement { history, ..placement }, binary.clone()));
-            }
-        }
-        tasks.sort_by_cached_key(|(placement, _)| placement.lane(pool::Stage::Prepare));
-        for (placement, binary) in tasks {
-            let lane = placement.lane(pool::Stage::Prepare);
-            self.submit(lane, 1, move |run, _| run.list(&placement, &binary));
-        }
-    }
-
-    fn placements(
+    fn report(
         &self,
-        builder: &Arc<Builder>,
+        machine: &Machine,
         binary: &BinaryId,
-        needs_host: bool,
-    ) -> Vec<Placement> {
-        let machines = if needs_host { &[Machine::Host][..] } else { &builder.build.machines };
-        let is_new =
-            |machine: &&Machine| self.taken.lock().unwrap().insert((machine.id(), binary.clone()));
-        let place = |machine: &Machine| Placement {
-            builder: builder.clone(),
-            machine: machine.clone(),
-            binary: binary.clone(),
-            history: None,
-        };
-        machines
-            .iter()
-            .filter(|_| self.plan.wants_binary(binary))
-            .filter(is_new)
-            .map(place)
-            .collect()
+        name: &str,
+        outcome: Outcome,
+        origin: Origin,
+    ) {
+        let mut result = TestResult::new(machine.id(), binary.test(name), outcome, origin);
+        let has_failed = result.status.is_own_failure();
+        let test = Some(name).filter(|name| *name != PROCESS_RESULT && *name != binary.name);
+        result.rerun = has_failed.then(|| self.plan.rerun(machine, binary, test));
+        self.events.emit(Event::Finished(result));
+        if has_failed {
+            self.note_failure();
+        }
     }
 
-    /// Waits for `machine`, and announces it the first time.
-    fn ready(&self, machine: &Machine, builder: Option<&Builder>) -> anyhow::Result<Arc<Ready>> {
-        let ready = self.session.machine(machine).wait(&self.cancel)?;
-        let mut announced = self.announced.lock().unwrap();
-        if announced.insert(machine.id()) {
-            let mut info: MachineInfo = ready.info.clone();
-            info.auxiliary = !self.plan.machines.iter().any(|chosen| chosen.id() == info.id);
-            if let Some(builder) = builder.filter(|_| machine.emulated().is_some()) {
-                info.target_cpu = builder.target_cpu();
-                info.parts.extend(builder.parts());
-            }
-            self.events.emit(Event::MachineReady(info));
-        }
-        Ok(ready)
-    }
-
-    fn list(self: &Arc<Self>, placement: &Placement, binary: &Binary) -> anyhow::Result<()> {
-        let ready = self.ready(&placement.machine, Some(&placement.builder))?;
-        let selection = &self.plan.selection;
-        let limit = self.rules.default_timeout(&self.plan).max(LEAST_TIME_OUTSIDE_TESTS);
-        let lister =
-            Lister { binary, launcher: &*ready.launcher, selection, limit, cancel: &self.cancel };
-        let program = match lister.program().map_err(|error| error.downcast::<Unlistable>()) {
-            Ok(program) => Arc::new(program),
-            Err(Ok(refusal)) if !selection.passed_on.is_empty() => {
-                let message =
-                    format!("{} refused `{}`: {refusal}", binary.id, selection.passed_on.join(" "));
-                return Err(crate::model::Failure::usage(message).into());
-            }
-            Err(Ok(Unlistable(outcome))) => {
-                self.report_process(placement, outcome);
-                return Ok(());
-            }
-            Err(Err(error)) => return Err(error),
-        };
-        let groups =
-            Group::form(self, placement, &program.tests, program.dialect == Dialect::Opaque);
-        let is_whole = selection.verbatim.is_empty() && self.plan.focus.is_none();
-        if let Some(history) = placement.history.as_ref().filter(|_| is_whole) {
-            history.expect(groups.iter().map(Group::len).sum());
-        }
-        groups.into_iter().for_each(|group| group.submit(&program, None));
-        Ok(())
-    }
-}
-
-/// A short `--timeout` is meant for tests, not for an emulator's start on a busy host.
-const LEAST_TIME_OUTSIDE_TESTS: Duration = Duration::from_secs(20);
-
-impl Placement {
-    fn lane(&self, stage: pool::Stage) -> Lane {
-        Lane {
-            stage,
-            expected: Reverse(self.history.as_ref().map_or(Duration::ZERO, |it| it.expected())),
-            binary: self.binary.clone(),
-            machine: self.machine.id(),
-        }
+    fn report_process(
+        &self,
+        machine: &Machine,
+        binary: &BinaryId,
+        outcome: Outcome,
+        origin: Origin,
+    ) {
+        self.events.emit(Event::Expecting(1));
+        self.report(machine, binary, PROCESS_RESULT, outcome, origin);
     }
 }

@@ -3,35 +3,37 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use super::dialect::{Request, Signal};
-use super::executor::{Executor, Finding};
-use super::{MOST_OUTPUT, Outcome};
-use crate::model::Status;
+use super::ledger::{End, Remains};
+use super::route::{Conduct, Route};
+use crate::model::{Outcome, Status};
 use crate::process::output::{Clip, Lines};
-use crate::process::{Activity, Ending};
-use crate::tasks::PATIENCE;
+use crate::process::{Activity, Ending, Running};
+use crate::suite::protocol::{Decoder, FAILURE, MOST_OUTPUT, Sign};
+use crate::tasks::{Cancel, PATIENCE};
 
 /// Escaped as JSON, a test's output takes up to six times its size.
 const LONGEST_LINE: usize = 6 * MOST_OUTPUT;
 const LONGEST_LOOK_AWAY: Duration = Duration::from_secs(1);
 const SLOW_NOTICE_PERIOD: Duration = Duration::from_secs(60);
 
-pub enum End {
-    Ended(Ending),
-    /// We killed it, for this test or for making no progress outside any test.
-    TimedOut(Option<usize>),
-    Cancelled,
+/// What is known before the process ends.
+pub enum News {
+    Verdict(usize, Outcome),
+    Slow(usize, Duration),
+    /// Output that went round the test harness.
+    Stray(String),
+    /// Nothing has happened for a moment.
+    Lull,
 }
 
-/// What is left when a process is gone.
-pub struct Remains {
-    pub end: End,
-    /// Tests that had started and have no verdict, each with its time and output so far.
-    pub in_flight: Vec<(usize, Outcome)>,
-    pub unstarted: Vec<usize>,
-    pub any_failed: bool,
-    /// All output that went round the test harness.
-    pub stray: String,
+/// What one process is held to.
+pub struct Brief<'a> {
+    pub route: &'a Route,
+    /// Its tests, and the time that each may take.
+    pub limits: &'a BTreeMap<usize, Duration>,
+    pub limit_outside_tests: Duration,
+    pub cancel: &'a Cancel,
+    pub clock: fn() -> Instant,
 }
 
 struct Flight {
@@ -44,89 +46,97 @@ struct Flight {
 }
 
 struct Watch<'a> {
-    executor: &'a Executor<'a>,
-    report: &'a mut dyn FnMut(Finding),
+    brief: &'a Brief<'a>,
+    report: &'a mut dyn FnMut(News),
     unstarted: BTreeSet<usize>,
     flights: BTreeMap<usize, Flight>,
     running: BTreeSet<usize>,
     /// The tests that stray output may have come from.
     audible: BTreeSet<usize>,
+    unclear: Vec<usize>,
+    failed: Option<usize>,
+    now: Instant,
     last_progress: Instant,
-    last_look: Instant,
-    any_failed: bool,
     stray: Clip,
 }
 
 pub fn watch(
-    executor: &Executor,
-    request: &Request,
-    report: &mut dyn FnMut(Finding),
-) -> anyhow::Result<Remains> {
-    let (process, mut decoder) = executor.program.command(request);
-    let process = process.with_env(executor.env);
-
-    let mut running = match executor.forks {
-        Some(forks) => forks.start(executor.launcher, &process)?,
-        None => executor.launcher.start(&process)?,
-    };
+    mut process: Box<dyn Running + '_>,
+    decoder: &mut dyn Decoder,
+    brief: &Brief,
+    report: &mut dyn FnMut(News),
+) -> Remains {
+    let now = (brief.clock)();
     let mut watch = Watch {
-        executor,
+        brief,
         report,
-        unstarted: request.wanted.iter().copied().collect(),
+        unstarted: brief.limits.keys().copied().collect(),
         flights: BTreeMap::new(),
         running: BTreeSet::new(),
         audible: BTreeSet::new(),
-        last_progress: Instant::now(),
-        last_look: Instant::now(),
-        any_failed: false,
+        unclear: Vec::new(),
+        failed: None,
+        now,
+        last_progress: now,
         stray: Clip::new(MOST_OUTPUT),
     };
-    let (mut lines, mut signals) = (Lines::new(LONGEST_LINE), Vec::new());
-    decoder.begin(&mut signals);
+    let (mut lines, mut signs, mut conduct) =
+        (Lines::new(LONGEST_LINE), Vec::new(), Conduct::default());
+    decoder.begin(&mut signs);
     let end = loop {
-        signals.drain(..).for_each(|signal| watch.apply(signal));
-        watch.forgive_own_delay();
+        watch.read_clock();
+        signs.drain(..).for_each(|sign| watch.apply(sign));
         if let Some(end) = watch.reason_to_stop() {
             break end;
         }
-        match running.next(PATIENCE) {
+        match process.next(PATIENCE) {
             Some(Activity::Ended(ending)) => break End::Ended(ending),
             Some(Activity::Output(stream, bytes)) => {
-                lines.push(stream, &bytes, |line| decoder.line(stream, line, &mut signals));
+                lines.push(stream, &bytes, |line| decoder.line(stream, line, &mut signs));
             }
-            _ => {}
+            Some(Activity::LeftList(call)) => conduct.left_list = Some(call),
+            Some(Activity::NeedsHost(_)) => conduct.needs_host = true,
+            None => (watch.report)(News::Lull),
+        }
+        if let Some(route) = brief.route.diversion(&conduct) {
+            process.retract();
+            return Remains::of(End::Diverted(route));
         }
     };
-    drop(running);
-    lines.rest().for_each(|(stream, line)| decoder.line(stream, line, &mut signals));
-    decoder.end(if let End::Ended(ending) = &end { Some(ending) } else { None }, &mut signals);
-    signals.into_iter().for_each(|signal| watch.apply(signal));
+    watch.read_clock();
+    drop(process);
+    let ending = if let End::Ended(ending) = &end { Some(ending) } else { None };
+    lines.rest().for_each(|(stream, line)| decoder.line(stream, line, &mut signs));
+    decoder.end(ending, &mut signs);
+    signs.into_iter().for_each(|sign| watch.apply(sign));
 
-    let unfinished =
-        |(index, flight): (usize, Flight)| (index, flight.complete(Outcome::new(Status::Crashed)));
-    Ok(Remains {
+    let Watch { flights, unstarted, unclear, failed, now, mut stray, .. } = watch;
+    let may_have_failed = failed.is_some() || !unclear.is_empty();
+    let is_usual =
+        |ending: &Ending| *ending == Ending::Code(0) || *ending == FAILURE && may_have_failed;
+    let is_through = flights.is_empty() && (unstarted.is_empty() || !unclear.is_empty());
+    let unfinished = |(index, flight): (usize, Flight)| {
+        (index, flight.complete(Outcome::new(Status::Crashed), now))
+    };
+    Remains {
+        is_orderly: is_through && ending.is_some_and(|it| decoder.judges_by_exit() || is_usual(it)),
         end,
-        in_flight: watch.flights.into_iter().map(unfinished).collect(),
-        unstarted: watch.unstarted.into_iter().collect(),
-        any_failed: watch.any_failed,
-        stray: watch.stray.take(),
-    })
+        conduct,
+        in_flight: flights.into_iter().map(unfinished).collect(),
+        unclear,
+        unstarted: unstarted.into_iter().collect(),
+        failed,
+        stray: stray.take(),
+    }
 }
 
 impl Watch<'_> {
     fn start(&mut self, index: usize) {
         if self.unstarted.remove(&index) {
-            let (started, stray) = (Instant::now(), Clip::new(MOST_OUTPUT));
-            self.flights.insert(
-                index,
-                Flight {
-                    started,
-                    took: None,
-                    next_notice: SLOW_NOTICE_PERIOD,
-                    stray,
-                    shared: false,
-                },
-            );
+            let (started, stray) = (self.now, Clip::new(MOST_OUTPUT));
+            let next_notice = SLOW_NOTICE_PERIOD;
+            self.flights
+                .insert(index, Flight { started, took: None, next_notice, stray, shared: false });
             self.running.insert(index);
             self.last_progress = started;
         }
@@ -135,30 +145,38 @@ impl Watch<'_> {
     fn stop(&mut self, index: usize) {
         self.start(index);
         if self.running.remove(&index) {
-            self.flights
-                .entry(index)
-                .and_modify(|flight| flight.took = Some(flight.started.elapsed()));
-            self.last_progress = Instant::now();
+            let now = self.now;
+            self.flights.entry(index).and_modify(|flight| flight.took = Some(now - flight.started));
+            self.last_progress = now;
         }
     }
 
-    fn apply(&mut self, signal: Signal) {
-        match signal {
-            Signal::Started(index) => {
+    fn land(&mut self, index: usize) -> Option<Flight> {
+        self.stop(index);
+        self.audible.remove(&index);
+        self.flights.remove(&index)
+    }
+
+    fn apply(&mut self, sign: Sign) {
+        match sign {
+            Sign::Started(index) => {
                 self.start(index);
                 self.audible.extend(self.flights.contains_key(&index).then_some(index));
             }
-            Signal::Stopped(index) => self.stop(index),
-            Signal::FellSilent(index) => drop(self.audible.remove(&index)),
-            Signal::Finished(index, outcome) => {
-                self.stop(index);
-                self.audible.remove(&index);
-                if let Some(flight) = self.flights.remove(&index) {
-                    self.any_failed |= outcome.status == Status::Failed;
-                    (self.report)(Finding::Test(index, flight.complete(outcome)));
+            Sign::Stopped(index) => self.stop(index),
+            Sign::FellSilent(index) => drop(self.audible.remove(&index)),
+            Sign::Finished(index, outcome) => {
+                if let Some(flight) = self.land(index) {
+                    self.failed =
+                        self.failed.or((outcome.status == Status::Failed).then_some(index));
+                    (self.report)(News::Verdict(index, flight.complete(outcome, self.now)));
                 }
             }
-            Signal::Stray(text) => {
+            Sign::Unclear(index) => {
+                let flight = self.land(index);
+                self.unclear.extend(flight.map(|_| index));
+            }
+            Sign::Stray(text) => {
                 self.stray.push(text.as_bytes());
                 for index in &self.audible {
                     self.flights.entry(*index).and_modify(|flight| {
@@ -166,51 +184,46 @@ impl Watch<'_> {
                         flight.shared |= self.audible.len() > 1;
                     });
                 }
-                if self.executor.selection.no_capture {
-                    (self.report)(Finding::Output(text));
-                }
+                (self.report)(News::Stray(text));
             }
         }
     }
 
-    /// While we were suspended, or stuck writing to a pager, verdicts lay unread in the pipe.
-    fn forgive_own_delay(&mut self) {
-        let away = std::mem::replace(&mut self.last_look, Instant::now()).elapsed();
+    /// Time for which we were suspended, or stuck writing to a pager, is not held against the tests.
+    /// Their verdicts may have lain unread in the pipe.
+    fn read_clock(&mut self) {
+        let before = std::mem::replace(&mut self.now, (self.brief.clock)());
+        let away = self.now - before;
         if away > LONGEST_LOOK_AWAY {
-            let now = Instant::now();
             let clocks = self.flights.values_mut().map(|flight| &mut flight.started);
-            clocks
-                .chain([&mut self.last_progress])
-                .for_each(|clock| *clock = now.min(*clock + away));
+            clocks.chain([&mut self.last_progress]).for_each(|clock| *clock += away);
         }
     }
 
     fn reason_to_stop(&mut self) -> Option<End> {
-        if self.executor.cancel.is_requested() {
+        if self.brief.cancel.is_requested() {
             return Some(End::Cancelled);
         }
         for index in &self.running {
             let flight = self.flights.get_mut(index)?;
-            let elapsed = flight.started.elapsed();
-            if elapsed > (self.executor.timeout)(Some(*index)) {
+            let elapsed = self.now - flight.started;
+            if elapsed > self.brief.limits[index] {
                 return Some(End::TimedOut(Some(*index)));
             }
             if elapsed > flight.next_notice {
-                (self.report)(Finding::Slow(*index, flight.next_notice));
+                (self.report)(News::Slow(*index, flight.next_notice));
                 flight.next_notice += SLOW_NOTICE_PERIOD;
             }
         }
-        let is_stuck =
-            self.running.is_empty() && self.last_progress.elapsed() > (self.executor.timeout)(None);
+        let is_stuck = self.running.is_empty()
+            && self.now - self.last_progress > self.brief.limit_outside_tests;
         is_stuck.then_some(End::TimedOut(None))
     }
 }
 
 impl Flight {
-    fn complete(mut self, mut outcome: Outcome) -> Outcome {
-        outcome
-            .seconds
-            .get_or_insert(self.took.unwrap_or_else(|| self.started.elapsed()).as_secs_f64());
+    fn complete(mut self, mut outcome: Outcome, now: Instant) -> Outcome {
+        outcome.seconds.get_or_insert(self.took.unwrap_or(now - self.started).as_secs_f64());
         let mut output = Clip::new(MOST_OUTPUT);
         output.push(outcome.output.as_bytes());
         if !self.stray.is_empty() && (!self.shared || outcome.status != Status::Passed) {

@@ -9,7 +9,6 @@ use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{MachineId, MachineInfo};
-use crate::report::files::Destination;
 
 const FORMAT: u32 = 1;
 const MOST_BYTES: u64 = 64 << 20;
@@ -101,11 +100,9 @@ impl Baseline {
         Ok(baseline)
     }
 
-    pub fn write(&self, to: &Destination) -> std::io::Result<()> {
-        to.write(|out| {
-            serde_json::to_writer_pretty(&mut *out, self)?;
-            writeln!(out)
-        })
+    pub fn write(&self, out: &mut dyn std::io::Write) -> std::io::Result<()> {
+        serde_json::to_writer_pretty(&mut *out, self)?;
+        writeln!(out)
     }
 
     /// What to compare a machine with: its own record, or else the only one of its architecture.

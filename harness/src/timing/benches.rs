@@ -1,127 +1,65 @@
-//! Building the benchmarks, and counting each on each machine.
+//! Counting each benchmark on each machine.
 
-use std::sync::Arc;
+use std::sync::Mutex;
+
+use anyhow::Context;
 
 use super::framework::Framework;
-use super::{counter_for, in_parallel};
-use crate::build::{Binary, Builder, Console, Purpose};
+use crate::discover::Discovery;
 use crate::machine;
 use crate::machine::system::counting;
-use crate::model::Failure;
-use crate::model::{MachineId, MachineInfo};
-use crate::plan::{BinaryId, Build, Emulated, Machine, Plan, Rules};
+use crate::model::{BinaryId, MachineId, Outcome, Place, Status};
+use crate::plan::Machine;
 use crate::process::Ending;
-use crate::session::Session;
-use crate::tasks::{Background, Cancel};
-
-pub struct Measured {
-    pub machines: Vec<MachineInfo>,
-    pub runs: Vec<Run>,
-}
+use crate::suite::Suite;
+use crate::tasks::{Cancel, in_parallel};
 
 /// One binary on one machine.
-pub struct Run {
+pub struct Measurement {
     pub machine: MachineId,
     pub binary: BinaryId,
-    /// The instructions for one iteration of each benchmark, or why there are none.
     pub counts: Counts,
 }
 
-pub struct Broken {
-    pub reason: String,
-    pub output: String,
-}
+/// The instructions for one iteration of each benchmark, or the failure of their process.
+pub type Counts = Result<Vec<(String, f64)>, Outcome>;
 
-pub fn measure(session: &Arc<Session>, plan: &Plan) -> anyhow::Result<Measured> {
-    let mut machines: Vec<Machine> = Vec::new();
-    for machine in &plan.machines {
-        let counter = Machine::Emulated(counter_for(machine).map_err(Failure::usage)?);
-        if !machines.iter().any(|known| known.id() == counter.id()) {
-            machines.push(counter);
-        }
-    }
-    let prepare = |machine: &Machine| {
-        let (session, machine) = (session.clone(), machine.clone());
-        Background::start(move || {
-            let mut info = machine::describe(&session.site, &machine);
-            counting::prepare(
-                &session.site,
-                &machine::hardware(&counter_for(&machine)?)?,
-                &mut info,
-            )
-            .map(|()| info)
-        })
-    };
-    let preparing: Vec<_> = machines.iter().map(prepare).collect();
-
-    let (rules, cancel) = (Rules::new(session.config.clone()), Cancel::default());
-    let console = Console::new(session.events.clone());
-    let (mut builders, mut tasks) = (Vec::new(), Vec::new());
-    for build in Build::group(&machines, &plan.cargo, &session.project()?.members(), &rules) {
-        let (own, args) = (session.clone(), plan.cargo.clone());
-        let builder = Background::start(move || Builder::prepare(own, build, args).map(Arc::new))
-            .wait(&cancel)?;
-        let mut binaries = Vec::new();
-        let filter = plan.selection.cargo_filter.as_deref();
-        let build = || {
-            builder.binaries(Purpose::Bench, &plan.targets, filter, &console, &cancel, |more| {
-                binaries.extend(more)
-            })
-        };
-        session.events.during(format!("building for {}", builder.build.label()), build)?;
-        binaries.sort_by(|a, b| a.id.cmp(&b.id));
-        for binary in binaries.iter().filter(|binary| !binary.needs_host) {
-            tasks.extend(
-                builder.build.machines.iter().map(|machine| (machine.clone(), binary.clone())),
-            );
-        }
-        builders.push(builder);
-    }
-    let mut infos = Vec::new();
-    for prepared in preparing {
-        let mut info = prepared.wait(&cancel)?;
-        if let Some(builder) = builders
-            .iter()
-            .find(|it| it.build.machines.iter().any(|machine| machine.id() == info.id))
-        {
-            info.target_cpu = builder.target_cpu();
-            info.parts.extend(builder.parts());
-        }
-        infos.push(info);
-    }
-
-    let runs = in_parallel(&tasks, plan.jobs, |(machine, binary)| {
-        let count = || count(session, plan, &rules, &counter_for(machine)?, binary);
-        let counts =
-            session.events.during(format!("counting {} on {}", binary.id, machine.id()), count)?;
-        Ok(Run { machine: machine.id(), binary: binary.id.clone(), counts })
+/// The plan's machines are counting ones.
+pub fn measure(discovery: &Discovery) -> Vec<Measurement> {
+    let (cancel, found) = (Cancel::default(), Mutex::new(Vec::new()));
+    discovery.each(&cancel, &|machine, _, listing| {
+        found.lock().unwrap().extend(listing.map(|suite| (machine.clone(), suite)))
     });
-    Ok(Measured { machines: infos, runs: runs.into_iter().collect::<Result<_, _>>()? })
+    let mut suites = found.into_inner().unwrap();
+    suites.sort_by(|(_, a), (_, b)| a.id.cmp(&b.id));
+    let measured = in_parallel(&suites, discovery.plan.jobs, |(machine, suite)| {
+        let step = format!("counting {} on {}", suite.id, machine.id());
+        let counts = discovery.roster.attempt(std::slice::from_ref(machine), &cancel, || {
+            discovery.events.during(step, || count(discovery, machine, suite))
+        });
+        Ok(counts.map(|counts| Measurement {
+            machine: machine.id(),
+            binary: suite.id.clone(),
+            counts,
+        }))
+    });
+    measured.into_iter().flatten().flatten().collect()
 }
 
-pub type Counts = Result<Vec<(String, f64)>, Broken>;
-
-fn count(
-    session: &Session,
-    plan: &Plan,
-    rules: &Rules,
-    machine: &Emulated,
-    binary: &Binary,
-) -> anyhow::Result<Counts> {
-    let framework = Framework::of(binary)?;
-    let counter = Machine::Emulated(machine.clone());
-    let treatment_of = rules.treatments(plan, &counter, &binary.id);
+fn count(discovery: &Discovery, machine: &Machine, suite: &Suite) -> anyhow::Result<Counts> {
+    let (plan, site) = (discovery.plan, &discovery.machines.site);
+    let program = suite.program().context("a benchmark is a program")?;
+    let framework = Framework::of(program)?;
+    let treatment_of = plan.treatments(machine, Place::System, &suite.id);
     let process =
-        framework.command(binary, &plan.selection).with_env(&treatment_of(&binary.id.name).env);
-    let limit = rules.default_timeout(plan);
-    let Some((tick, mut outcomes)) =
-        counting::run(&session.site, &machine::hardware(machine)?, &[process], limit)?
-    else {
+        framework.command(program, &plan.selection).with_env(&treatment_of(&suite.id.name).env);
+    let (hardware, limit) = (machine::hardware(machine)?, plan.default_timeout());
+    let Some((tick, mut outcomes)) = counting::run(site, &hardware, &[process], limit)? else {
         let reason = format!(
             "took longer than {} s: raise --timeout, or choose fewer benchmarks",
             limit.as_secs()
         );
-        return Ok(Err(Broken { reason, output: String::new() }));
+        return Ok(Err(Outcome::because(Status::Failed, reason)));
     };
     let counted = outcomes.remove(0);
     let counts = match Ending::from(counted.exit) {
@@ -137,5 +75,6 @@ fn count(
     let hundredths = |(name, count): (String, f64)| (name, (count * 100.0).round() / 100.0);
     let counts =
         counts.map(|counts| counts.into_iter().filter(is_wanted).map(hundredths).collect());
-    Ok(counts.map_err(|reason| Broken { reason, output: counted.output }))
+    Ok(counts
+        .map_err(|why| Outcome { output: counted.output, ..Outcome::because(Status::Failed, why) }))
 }

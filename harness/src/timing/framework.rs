@@ -5,11 +5,12 @@ use std::path::Path;
 use anyhow::Context;
 use serde::Deserialize;
 
-use crate::build::Binary;
 use crate::machine::system::counting::{COLLECTED_DIR, Counted, Tick};
 use crate::model::PROCESS_RESULT;
 use crate::plan::Selection;
 use crate::process::Process;
+use crate::suite::Program;
+use crate::suite::protocol::Protocol;
 
 /// `xarch-count` reads this.
 const COUNT_FILE_VARIABLE: &str = "XARCH_COUNT_FILE";
@@ -36,8 +37,8 @@ const CRITERIA: [(&str, &[&str]); 3] = [
 ];
 
 impl Framework {
-    pub fn of(binary: &Binary) -> anyhow::Result<Framework> {
-        if binary.uses_libtest {
+    pub fn of(binary: &Program) -> anyhow::Result<Framework> {
+        if binary.protocol == Protocol::Libtest {
             return Ok(Framework::Libtest);
         }
         let path = &binary.process.program;
@@ -51,7 +52,7 @@ impl Framework {
         })
     }
 
-    pub fn command(self, binary: &Binary, selection: &Selection) -> Process {
+    pub fn command(self, binary: &Program, selection: &Selection) -> Process {
         let options = match self {
             Framework::Criterion(options) => [options, &["--noplot", "--nresamples=1001"]].concat(),
             _ => Vec::new(),

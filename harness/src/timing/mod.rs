@@ -5,27 +5,25 @@
 
 pub mod baseline;
 pub mod benches;
+pub mod comparison;
 mod framework;
+pub mod passed;
 pub mod table;
-pub mod tests;
 
-use std::num::NonZeroUsize;
-use std::sync::Mutex;
+use anyhow::Context;
 
 use crate::machine::system::counting::Tick;
-use crate::model::Cancelled;
-use crate::plan::{Emulated, Machine};
-use crate::tasks::{self, contain_panic};
+use crate::plan::{Backend, Machine};
 
 /// The machine that counts for `machine`: the same CPU, with a kernel.
-pub fn counter_for(machine: &Machine) -> anyhow::Result<Emulated> {
-    let counter = machine.emulated().and_then(Emulated::in_system_mode);
-    counter.ok_or_else(|| {
-        anyhow::anyhow!(
+pub fn counter_for(machine: &Machine) -> anyhow::Result<Machine> {
+    let pages = machine.kernel_pages().with_context(|| {
+        format!(
             "{} has no system mode, which counting instructions needs: choose another with --arch",
             machine.id()
         )
-    })
+    })?;
+    Ok(machine.with(Backend::Counting(pages)))
 }
 
 impl Tick {
@@ -39,30 +37,4 @@ impl Tick {
     fn net_exactly(self, nanoseconds: u64) -> u64 {
         nanoseconds - nanoseconds / self.period * self.cost
     }
-}
-
-/// Does `work` for each item, `jobs` at a time. The results keep the items' order.
-fn in_parallel<I: Sync, T: Send>(
-    items: &[I],
-    jobs: NonZeroUsize,
-    work: impl Fn(&I) -> anyhow::Result<T> + Sync,
-) -> Vec<anyhow::Result<T>> {
-    let (waiting, done) = (Mutex::new(items.iter().enumerate()), Mutex::new(Vec::new()));
-    std::thread::scope(|scope| {
-        for _ in 0..jobs.get().min(items.len()) {
-            scope.spawn(|| {
-                for (position, item) in std::iter::from_fn(|| waiting.lock().unwrap().next()) {
-                    let result = if tasks::interrupted() {
-                        Err(Cancelled.into())
-                    } else {
-                        contain_panic(|| work(item))
-                    };
-                    done.lock().unwrap().push((position, result));
-                }
-            });
-        }
-    });
-    let mut done = done.into_inner().unwrap();
-    done.sort_by_key(|(position, _)| *position);
-    done.into_iter().map(|(_, result)| result).collect()
 }

@@ -5,9 +5,7 @@ use std::fmt::Write;
 
 use console::{Alignment, measure_text_width, pad_str};
 
-use crate::model::{MachineId, Report};
-use crate::plan::TestId;
-use crate::report::summary::printable;
+use crate::model::{MachineId, Report, TestId, printable};
 
 #[derive(Default)]
 pub struct Table {
@@ -33,7 +31,7 @@ impl Table {
         let mut table = Table::default();
         for result in &report.results {
             if let Some(count) = result.instructions {
-                table.add(&result.machine, &label(&result.into()), number(count as f64));
+                table.add(&result.machine, &label(&result.test()), number(count as f64));
             }
         }
         table

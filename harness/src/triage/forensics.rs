@@ -66,7 +66,7 @@ pub fn crash(lab: &Lab, subject: &Subject) -> Vec<String> {
 }
 
 pub fn hang(lab: &Lab, subject: &Subject) -> Vec<String> {
-    let wait = subject.timeout.min(LONGEST_WAIT);
+    let wait = subject.timeout().min(LONGEST_WAIT);
     let mut lines = Vec::new();
     for thread in question(lab, subject, Some(wait)).threads {
         lines.push(format!("thread `{}`, {wait:?} into a rerun:", thread.name));
@@ -86,17 +86,20 @@ fn trace(frames: &[Frame], subject: &Subject) -> Vec<String> {
 
 fn question(lab: &Lab, subject: &Subject, dump_after: Option<Duration>) -> Testimony {
     let mut testimony = Testimony::default();
-    let for_host = subject.machine.emulated().is_none();
-    let Ok(library) =
-        subject.builder.helper_library(WITNESS, WITNESS_SOURCE, for_host, &lab.cancel)
-    else {
+    let for_host = subject.machine().arch().is_none();
+    let Ok(library) = subject.setting.suite.builder.helper_library(
+        WITNESS,
+        WITNESS_SOURCE,
+        for_host,
+        &lab.cancel,
+    ) else {
         return testimony;
     };
-    let mut process = subject.process().with_preload(&library);
+    let mut process = lab.process(subject).with_preload(&library);
     let settings =
         format!("{} {}", crate::process::RESULTS_FD, dump_after.unwrap_or_default().as_millis());
     process.env.insert("XARCH_WITNESS".into(), OsString::from(settings));
-    let limit = dump_after.unwrap_or(subject.timeout).saturating_add(TIME_TO_TESTIFY);
+    let limit = dump_after.unwrap_or(subject.timeout()).saturating_add(TIME_TO_TESTIFY);
     let listen = |stream, line: String| {
         if stream == Stream::Results {
             testimony.add(line.trim());
@@ -104,7 +107,8 @@ fn question(lab: &Lab, subject: &Subject, dump_after: Option<Duration>) -> Testi
     };
     // What it said before any failure still stands.
     let _ = lab.with_host(subject, || {
-        for_each_line(&*subject.ready.launcher, &process, limit, &lab.cancel, listen)
+        let launcher = lab.machines.launcher(subject.machine(), &lab.cancel)?;
+        for_each_line(&*launcher, &process, limit, &lab.cancel, listen)
     });
     testimony
 }
@@ -171,7 +175,7 @@ impl Frame {
         let Some(place) = self.place.as_ref().filter(|_| !self.is_in_library()) else {
             return self.function.clone();
         };
-        let root = format!("{}/", subject.process().cwd.display());
+        let root = format!("{}/", subject.program.process.cwd.display());
         format!("{} ({})", self.function, place.trim_start_matches(&root).trim_start_matches("./"))
     }
 }
@@ -183,12 +187,11 @@ fn disassemble(
     object: &str,
     address: u64,
 ) -> Option<(String, Option<String>)> {
-    let (provisioner, arch) =
-        (lab.session.provisioner.clone(), subject.machine.emulated()?.arch.clone());
+    let (provisioner, arch) = (lab.provisioner().clone(), subject.machine().arch()?.clone());
     let in_sysroot =
         provisioner.user_emulator(&arch).ok()?.prefix.join(object.trim_start_matches('/'));
     let file = match object {
-        "-" => subject.process().program,
+        "-" => subject.program.process.program.clone(),
         _ if in_sysroot.is_file() => in_sysroot,
         _ => object.into(),
     };

@@ -1,30 +1,31 @@
-//! Builds the failed tests for other machines, once each and only when asked, and reruns them.
+//! Reruns the failed tests, on their machines and on others.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, RwLock};
+use std::collections::HashSet;
+use std::sync::{Arc, RwLock};
 
 use xarch_images::Provisioner;
 
-use super::servers::Servers;
-use crate::event::{Event, Events};
-use crate::model::{MachineId, Stage, Status};
-use crate::plan::{Emulation, Focus, Machine, Plan, TargetArgs, TestId};
-use crate::run::{self, Outcome, Subject};
-use crate::session::Session;
-use crate::tasks::Cancel;
+use crate::discover::Discovery;
+use crate::machine::Machines;
+use crate::model::{BinaryId, Code, Failure, MachineId, Mode, Outcome, Place, Status, TestId};
+use crate::plan::{Backend, Machine, Selection};
+use crate::process::Process;
+use crate::run::{Runnable, Starting, Subject, Subjects};
+use crate::tasks::{Cancel, Memo};
 
-pub struct Lab {
-    pub session: Arc<Session>,
+/// With fewer failures in a binary, a fork server takes as long to start as it saves.
+const FEWEST_FOR_FORKS: usize = 3;
+
+pub struct Lab<'a> {
+    pub machines: &'a Machines,
     pub cancel: Cancel,
-    plan: Plan,
-    events: Events,
-    benches: Mutex<HashMap<MachineId, Arc<OnceLock<Bench>>>>,
-    servers: Servers,
+    subjects: Subjects<'a>,
+    forked: HashSet<BinaryId>,
+    /// By all that their processes have in common.
+    runnables: Memo<(BinaryId, MachineId, Mode, u64), Arc<Runnable>>,
     /// Written by a test that must run alone, and read by any other.
     host: RwLock<()>,
 }
-
-type Bench = Result<HashMap<TestId, Subject>, Missing>;
 
 /// Why a test cannot be tried on a machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,35 +45,26 @@ pub enum Showing {
     Untried(Missing),
 }
 
-impl Lab {
-    pub fn new<'a>(
-        session: &Arc<Session>,
-        plan: &Plan,
-        tests: impl Iterator<Item = &'a TestId>,
+impl<'a> Lab<'a> {
+    pub fn new(
+        discovery: &'a Discovery,
+        tests: impl Iterator<Item = TestId>,
         cancel: Cancel,
-        events: Events,
-    ) -> Lab {
-        let mut focus = Focus::new();
-        for test in tests {
-            focus.entry(test.binary.clone()).or_default().insert(test.name.clone());
-        }
-        let servers = Servers::new(&focus);
-        let mut plan = Plan {
-            targets: TargetArgs::only(focus.keys()),
-            focus: Some(focus),
-            shard: None,
-            ..plan.clone()
-        };
-        plan.selection.no_capture = false;
-        Lab {
-            session: session.clone(),
-            cancel,
-            plan,
-            events,
-            benches: Mutex::default(),
-            servers,
-            host: RwLock::default(),
-        }
+    ) -> Self {
+        let subjects = Subjects::new(discovery, tests);
+        let failures = subjects.plan.focus.iter().flatten();
+        let many = failures.filter(|(_, tests)| tests.len() >= FEWEST_FOR_FORKS);
+        let forked = many.map(|(binary, _)| binary.clone()).collect();
+        let (runnables, host) = Default::default();
+        Lab { machines: discovery.machines, cancel, subjects, forked, runnables, host }
+    }
+
+    pub fn provisioner(&self) -> &Provisioner {
+        &self.machines.site.provisioner
+    }
+
+    fn selection(&self) -> &Selection {
+        &self.subjects.plan.selection
     }
 
     pub fn is_closed(&self) -> bool {
@@ -80,43 +72,45 @@ impl Lab {
     }
 
     pub fn subject(&self, machine: &Machine, test: &TestId) -> Result<Subject, Missing> {
-        let bench = self.benches.lock().unwrap().entry(machine.id()).or_default().clone();
-        let subjects =
-            bench.get_or_init(|| self.build(machine)).as_ref().map_err(|missing| *missing)?;
-        subjects.get(test).cloned().ok_or(Missing::Absent)
-    }
-
-    fn build(&self, machine: &Machine) -> Bench {
-        if !is_at_hand(machine, &self.session.provisioner.cached_only()) {
+        if !is_at_hand(machine, &self.provisioner().cached_only()) {
             return Err(Missing::NotDownloaded);
         }
-        // The compiler's complaints about another machine are not what the user asked for.
-        let (shown, refused) = (self.events.clone(), Arc::new(OnceLock::new()));
-        let noted = refused.clone();
-        let events = Events::new(move |event| match event {
-            Event::Progress(_) => shown.emit(event),
-            Event::Failed(error) if error.stage == Stage::Build => drop(noted.set(())),
-            _ => {}
-        });
-        let plan = Plan { machines: vec![machine.clone()], ..self.plan.clone() };
-        let found = run::subjects(&self.session, plan, events, self.cancel.with_same_deadline());
-        if found.is_empty() && refused.get().is_some() {
-            return Err(Missing::DoesNotBuild);
+        match self.subjects.find(machine, test, &self.cancel).map_err(Failure::from) {
+            Ok(Some(subject)) => Ok(subject),
+            Err(Failure { code: Code::BuildFailed, .. }) => Err(Missing::DoesNotBuild),
+            _ => Err(Missing::Absent),
         }
-        let here = found.into_iter().filter(|subject| subject.machine.id() == machine.id());
-        Ok(here.map(|subject| (subject.test.clone(), subject)).collect())
+    }
+
+    pub fn process(&self, subject: &Subject) -> Process {
+        subject.process(self.selection())
     }
 
     /// Runs `work` when `subject` would not disturb another rerun, nor be disturbed.
     pub fn with_host<T>(&self, subject: &Subject, work: impl FnOnce() -> T) -> T {
-        let _alone = subject.is_serial.then(|| self.host.write().unwrap());
-        let _beside_others = (!subject.is_serial).then(|| self.host.read().unwrap());
+        let is_serial = subject.is_serial(self.selection());
+        let _alone = is_serial.then(|| self.host.write().unwrap());
+        let _beside_others = (!is_serial).then(|| self.host.read().unwrap());
         work()
     }
 
-    pub fn run(&self, subject: &Subject) -> Option<Outcome> {
-        let forks = self.servers.serving(subject, &self.cancel);
-        self.with_host(subject, || subject.run(forks.as_deref(), &self.cancel))
+    pub fn run(&self, subject: &Subject) -> Option<(Outcome, Place)> {
+        let (binary, machine) = (&subject.setting.suite.id, subject.machine());
+        // Only the latest binary's are kept, since an idle fork server can hold a virtual machine.
+        self.runnables.retain(|(kept, ..)| kept == binary);
+        let Process { program, args, env, .. } = &subject.program.process;
+        let key = (
+            binary.clone(),
+            machine.id(),
+            machine.mode(),
+            crate::build::digest(&(program, args, env)),
+        );
+        let starting =
+            if self.forked.contains(binary) { Starting::Forked } else { Starting::Afresh };
+        let runnable = self.runnables.get(key, || Arc::new(subject.runnable(starting)));
+        self.with_host(subject, || {
+            subject.run(&runnable, self.machines, self.selection(), &self.cancel)
+        })
     }
 
     /// Reruns until the test has had `passes` passes or `failures` failures, or one of each.
@@ -132,7 +126,7 @@ impl Lab {
         };
         let (mut passed, mut failed) = (0, 0);
         while passed < passes && failed < failures {
-            match self.run(subject).map(|outcome| outcome.status) {
+            match self.run(subject).map(|(outcome, _)| outcome.status) {
                 None | Some(Status::Skipped) => return Showing::Untried(Missing::Absent),
                 Some(Status::Passed) => passed += 1,
                 Some(_) => failed += 1,
@@ -148,15 +142,14 @@ impl Lab {
 /// Whether `machine` needs no large download. A default architecture in user mode takes only a
 /// sysroot of a few megabytes, and is the witness that tells byte order from other causes.
 fn is_at_hand(machine: &Machine, cache: &Provisioner) -> bool {
-    let Some(machine) = machine.emulated() else {
+    let Some(arch) = machine.arch() else {
         return true;
     };
-    match machine.emulation {
-        Emulation::User => machine.arch.default || cache.user_emulator(&machine.arch).is_ok(),
-        Emulation::OlderUser => cache.older_user_emulator(&machine.arch).is_ok(),
-        Emulation::System(size) => {
-            cache.system_emulator(&machine.arch).is_ok()
-                && cache.kernel(&machine.arch, size).is_ok()
+    match machine.backend {
+        Backend::OlderUser => cache.older_user_emulator(arch).is_ok(),
+        Backend::System(size) | Backend::Counting(size) => {
+            cache.system_emulator(arch).is_ok() && cache.kernel(arch, size).is_ok()
         }
+        _ => arch.default || cache.user_emulator(arch).is_ok(),
     }
 }

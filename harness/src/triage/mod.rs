@@ -3,21 +3,20 @@
 mod forensics;
 mod lab;
 mod reasoning;
-mod servers;
 // Compiled for the foreign machine at run time, and named here only to be linted.
 #[cfg(clippy)]
 mod witness;
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use xarch_images::Catalog;
+
 use self::lab::Lab;
-use crate::event::{Event, Events};
-use crate::model::{Cause, Diagnosis, PROCESS_RESULT, TestResult};
-use crate::plan::{Machine, Plan, TestId};
-use crate::session::Session;
-use crate::tasks::Cancel;
+use crate::discover::Discovery;
+use crate::event::Event;
+use crate::model::{Cause, Diagnosis, PROCESS_RESULT, TestId, TestResult};
+use crate::tasks::{Cancel, in_parallel};
 
 const DEFAULT_LIMIT: Duration = Duration::from_secs(120);
 /// With this many failures, a few causes will do, and triage takes less time than the run did.
@@ -27,63 +26,54 @@ pub fn needs_triage(result: &TestResult) -> bool {
     result.status.is_own_failure() && result.name != PROCESS_RESULT
 }
 
+/// `limit` is the config's, and `run_time` is how long the run took.
 pub fn triage(
-    session: &Arc<Session>,
-    plan: &Plan,
+    discovery: &Discovery,
+    catalog: &Catalog,
     failures: Vec<TestResult>,
+    limit: Option<Duration>,
     run_time: Duration,
-    events: &Events,
 ) {
-    let mut limit = session.config.triage_limit.map_or(DEFAULT_LIMIT, |limit| limit.0.0);
+    let mut limit = limit.unwrap_or(DEFAULT_LIMIT);
     if failures.len() >= MANY_FAILURES {
         limit = limit.min(run_time.mul_f64(0.8));
     }
     // One test's failures stay together, since two copies of it at once could disturb each other.
     let mut by_test: BTreeMap<TestId, Vec<TestResult>> = BTreeMap::new();
     for failure in failures {
-        by_test.entry(TestId::from(&failure)).or_default().push(failure);
+        by_test.entry(failure.test()).or_default().push(failure);
     }
-    let lab =
-        Lab::new(session, plan, by_test.keys(), Cancel::at(Instant::now() + limit), events.clone());
-    let machines = Machine::every(&session.catalog);
-    let queue = Mutex::new(stacked(by_test));
-
-    let work = || {
-        while let Some(failures) = { queue.lock().unwrap().pop() } {
+    let lab = Lab::new(discovery, by_test.keys().cloned(), Cancel::at(Instant::now() + limit));
+    let explain = |failure: &TestResult| {
+        let machine = discovery.roster.machine(&failure.machine).filter(|_| !lab.is_closed());
+        let found =
+            machine.and_then(|machine| reasoning::diagnose(&lab, catalog, &machine, failure));
+        if lab.is_closed() && found.as_ref().is_none_or(|found| found.cause == Cause::Unknown) {
+            let so_far = found.map(|found| found.message + "\n").unwrap_or_default();
+            let message =
+                format!("{so_far}triage ran out of time: rerun this test alone for its cause");
+            return Some(Diagnosis { cause: Cause::Unknown, message });
+        }
+        found
+    };
+    let Discovery { events, plan, .. } = discovery;
+    events.during("finding out why (skip this with --no-triage)".into(), || {
+        in_parallel(&in_order(by_test), plan.jobs, |failures| {
             for failure in failures {
-                let machine = machines.iter().find(|machine| machine.id() == failure.machine);
-                let mut diagnosis = machine
-                    .filter(|_| !lab.is_closed())
-                    .and_then(|machine| reasoning::diagnose(&lab, machine, &failure));
-                if lab.is_closed()
-                    && diagnosis.as_ref().is_none_or(|found| found.cause == Cause::Unknown)
-                {
-                    let so_far = diagnosis.map(|found| found.message + "\n").unwrap_or_default();
-                    let message = format!(
-                        "{so_far}triage ran out of time: rerun this test alone for its cause"
-                    );
-                    diagnosis = Some(Diagnosis { cause: Cause::Unknown, message });
-                }
-                if let Some(diagnosis) = diagnosis {
-                    events.emit(Event::Diagnosed(
-                        failure.machine.clone(),
-                        TestId::from(&failure),
-                        diagnosis,
-                    ));
+                if let Some(found) = explain(failure) {
+                    events.emit(Event::Diagnosed(failure.machine.clone(), failure.test(), found));
                 }
             }
-        }
-    };
-    events.during("finding out why (skip this with --no-triage)".into(), || {
-        std::thread::scope(|scope| (0..plan.jobs.get()).for_each(|_| drop(scope.spawn(work))));
+            Ok(())
+        })
     });
 }
 
-/// A stack with each binary's first failure on top, so that a short triage covers them all. The
-/// rest follow binary by binary, to share its fork servers.
-fn stacked(by_test: BTreeMap<TestId, Vec<TestResult>>) -> Vec<Vec<TestResult>> {
+/// Each binary's first failure comes first, so that a short triage covers them all. The rest follow
+/// binary by binary, to share its fork servers.
+fn in_order(by_test: BTreeMap<TestId, Vec<TestResult>>) -> Vec<Vec<TestResult>> {
     let mut seen = HashSet::new();
     let (firsts, rest): (Vec<_>, Vec<_>) =
         by_test.into_iter().partition(|(test, _)| seen.insert(test.binary.clone()));
-    firsts.into_iter().chain(rest).rev().map(|(_, failures)| failures).collect()
+    firsts.into_iter().chain(rest).map(|(_, failures)| failures).collect()
 }

@@ -1,14 +1,14 @@
 //! From reruns to a cause. Each line of a diagnosis is something that a run has shown.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use xarch_images::{Arch, Endian, PageSize};
+use xarch_images::{Arch, Catalog, Endian, PageSize};
 
 use super::forensics;
 use super::lab::{Lab, Missing, Showing};
-use crate::cli::command_line;
-use crate::model::{Cause, Diagnosis, Status, TestResult};
-use crate::plan::{Emulated, Emulation, Machine, TestId};
+use crate::model::{Cause, Diagnosis, Place, Status, TestId, TestResult};
+use crate::plan::{Backend, Machine, command_line};
 use crate::run::Subject;
 
 /// Reruns that must agree before a test counts as failing where it failed, as passing on the host,
@@ -25,7 +25,8 @@ const HOST_ENDIAN: Endian = if cfg!(target_endian = "big") { Endian::Big } else 
 const HOST_CHAR_IS_SIGNED: bool = std::ffi::c_char::MIN != 0;
 
 struct Inquiry<'a> {
-    lab: &'a Lab,
+    lab: &'a Lab<'a>,
+    catalog: &'a Catalog,
     failure: &'a TestResult,
     test: TestId,
     findings: Vec<String>,
@@ -37,10 +38,24 @@ struct Inquiry<'a> {
 type Step = Result<(), Cause>;
 
 /// Gives nothing for a failure that is not a run's, such as a doctest that does not compile.
-pub fn diagnose(lab: &Lab, machine: &Machine, failure: &TestResult) -> Option<Diagnosis> {
-    let test = TestId::from(failure);
-    let subject =
-        lab.subject(machine, &test).ok().filter(|subject| !subject.is_expected_to_fail)?;
+pub fn diagnose(
+    lab: &Lab,
+    catalog: &Catalog,
+    machine: &Machine,
+    failure: &TestResult,
+) -> Option<Diagnosis> {
+    let (test, mut place) = (failure.test(), failure.ran_in?);
+    // Another test may have moved the process. One that stays when alone is far quicker to rerun.
+    if failure.moved.is_some() && failure.status != Status::TimedOut {
+        let alone = lab.subject(machine, &test).ok().and_then(|subject| lab.run(&subject));
+        if let Some((outcome, Place::User)) = alone
+            && outcome.status == failure.status
+        {
+            place = Place::User;
+        }
+    }
+    let subject = lab.subject(&machine.at(place), &test).ok();
+    let subject = subject.filter(|subject| subject.expectation.failure.is_none())?;
     let findings = match failure.status {
         Status::Crashed if !failure.output.contains(STACK_OVERFLOW) => {
             forensics::crash(lab, &subject)
@@ -48,7 +63,7 @@ pub fn diagnose(lab: &Lab, machine: &Machine, failure: &TestResult) -> Option<Di
         Status::TimedOut => forensics::hang(lab, &subject),
         _ => Vec::new(),
     };
-    let mut inquiry = Inquiry { lab, failure, test, findings, advice: Vec::new() };
+    let mut inquiry = Inquiry { lab, catalog, failure, test, findings, advice: Vec::new() };
     let cause = inquiry.pursue(subject).err().unwrap_or(Cause::Unknown);
     if matches!(cause, Cause::Unknown | Cause::Architecture) {
         inquiry.findings.append(&mut inquiry.advice);
@@ -64,7 +79,7 @@ impl Inquiry<'_> {
     }
 
     fn pursue(&mut self, subject: Subject) -> Step {
-        let machine = subject.machine.clone();
+        let machine = subject.machine().clone();
         if self.failure.status == Status::TimedOut {
             return self.compare_hang(&machine);
         }
@@ -81,19 +96,19 @@ impl Inquiry<'_> {
             }
             Showing::Untried(_) => return Err(Cause::Unknown),
         }
-        let Some(emulated) = machine.emulated() else {
+        let Some(arch) = machine.arch() else {
             return Ok(());
         };
         // The same build first, since it costs no compiling.
-        self.vary_page_size(emulated)?;
-        self.vary_cpu(emulated)?;
-        let on_host = self.try_on(&Machine::Host)?;
+        self.vary_page_size(&machine, arch)?;
+        self.vary_cpu(&machine, arch)?;
+        let on_host = self.try_on(&Machine::host())?;
         if on_host == Showing::Fails {
             return self.conclude(Cause::Everywhere, "fails on the host too".into());
         }
         // What the other architectures show stands unless the emulator turns out to be at fault.
-        let (cause, finding) = self.vary_architecture(emulated, on_host)?;
-        match self.vary_emulator(emulated, on_host) {
+        let (cause, finding) = self.vary_architecture(arch, on_host)?;
+        match self.vary_emulator(&machine, arch, on_host) {
             Err(Cause::Unknown) if self.lab.is_closed() && cause == Cause::Endianness => {
                 self.findings.push("there was no time to try other emulators".into());
             }
@@ -110,9 +125,9 @@ impl Inquiry<'_> {
     }
 
     fn try_on(&mut self, machine: &Machine) -> Result<Showing, Cause> {
-        let passes = if machine.emulated().is_some() { PASSES_ELSEWHERE } else { PASSES_ON_HOST };
+        let passes = if machine.arch().is_some() { PASSES_ELSEWHERE } else { PASSES_ON_HOST };
         // One failure of a random test on the host would pass for a failure everywhere.
-        let failures = if machine.emulated().is_some() { 1 } else { PASSES_ON_HOST };
+        let failures = if machine.arch().is_some() { 1 } else { PASSES_ON_HOST };
         let showing = self.lab.showing(&self.lab.subject(machine, &self.test), passes, failures);
         match showing {
             Showing::Varies => self.random_on(machine)?,
@@ -129,12 +144,11 @@ impl Inquiry<'_> {
     /// Concludes `cause` if the test passes on `other`, whose parts `setup` would fetch.
     fn blame_if_passes(
         &mut self,
-        other: Emulated,
+        other: Machine,
         cause: Cause,
         meaning: &str,
     ) -> Result<Showing, Cause> {
-        let is_older = other.emulation == Emulation::OlderUser;
-        let other = Machine::Emulated(other);
+        let is_older = other.backend == Backend::OlderUser;
         let showing = self.try_on(&other)?;
         match showing {
             Showing::Passes => {
@@ -156,8 +170,8 @@ impl Inquiry<'_> {
     }
 
     fn enlarge_stack(&mut self, mut subject: Subject) -> Step {
-        subject.env.insert("RUST_MIN_STACK".into(), LARGE_STACK.to_string());
-        let finding = match self.lab.run(&subject) {
+        subject.program.process.env.insert("RUST_MIN_STACK".into(), LARGE_STACK.to_string().into());
+        let finding = match self.lab.run(&subject).map(|(outcome, _)| outcome) {
             Some(outcome) if outcome.status == Status::Passed => {
                 "passes with a larger stack: set RUST_MIN_STACK, or use less"
             }
@@ -172,9 +186,9 @@ impl Inquiry<'_> {
     /// Emulation is slow, so a pass on the host shows no cause.
     fn compare_hang(&mut self, machine: &Machine) -> Step {
         let on_host = machine
-            .emulated()
-            .and_then(|_| self.lab.run(&self.lab.subject(&Machine::Host, &self.test).ok()?));
-        match on_host.map(|outcome| (outcome.status, outcome.seconds.unwrap_or_default())) {
+            .arch()
+            .and_then(|_| self.lab.run(&self.lab.subject(&Machine::host(), &self.test).ok()?));
+        match on_host.map(|(outcome, _)| (outcome.status, outcome.seconds.unwrap_or_default())) {
             Some((Status::TimedOut, _)) => {
                 self.conclude(Cause::Everywhere, "times out on the host too".into())
             }
@@ -188,12 +202,12 @@ impl Inquiry<'_> {
         }
     }
 
-    fn vary_cpu(&mut self, machine: &Emulated) -> Step {
-        let models = &machine.arch.cpus;
+    fn vary_cpu(&mut self, machine: &Machine, arch: &Arch) -> Step {
+        let models = &arch.cpus;
         let own = models.iter().position(|cpu| cpu.name == machine.cpu.name).unwrap_or_default();
         let name = &machine.cpu.name;
         for (position, cpu) in models.iter().enumerate().filter(|(position, _)| *position != own) {
-            let other = Machine::Emulated(Emulated { cpu: cpu.clone(), ..machine.clone() });
+            let other = Machine { cpu: cpu.clone(), ..machine.clone() };
             if self.try_on(&other)? == Showing::Passes {
                 let meaning = match position > own {
                     true => format!("the code needs a newer CPU than {name}"),
@@ -206,42 +220,32 @@ impl Inquiry<'_> {
         Ok(())
     }
 
-    fn vary_page_size(&mut self, machine: &Emulated) -> Step {
-        let (Emulation::System(own), Some(system)) = (machine.emulation, &machine.arch.system)
-        else {
+    fn vary_page_size(&mut self, machine: &Machine, arch: &Arch) -> Step {
+        let (Backend::System(own), Some(system)) = (machine.backend, &arch.system) else {
             return Ok(());
         };
         let meaning = format!("the code does not allow for {own} pages");
         for size in system.page_sizes.iter().filter(|size| **size != own) {
-            self.blame_if_passes(
-                machine.with(Emulation::System(*size)),
-                Cause::PageSize,
-                &meaning,
-            )?;
+            self.blame_if_passes(machine.with(Backend::System(*size)), Cause::PageSize, &meaning)?;
         }
         Ok(())
     }
 
-    fn vary_emulator(&mut self, machine: &Emulated, on_host: Showing) -> Step {
-        if machine.emulation != Emulation::User {
+    fn vary_emulator(&mut self, machine: &Machine, arch: &Arch, on_host: Showing) -> Step {
+        if machine.backend != Backend::User {
             let meaning = "the failure needs the virtual machine";
             return self
-                .blame_if_passes(machine.with(Emulation::User), Cause::Unknown, meaning)
+                .blame_if_passes(machine.with(Backend::User), Cause::Unknown, meaning)
                 .map(drop);
         }
         let mut fails_with_a_kernel = false;
-        if machine
-            .arch
-            .system
-            .as_ref()
-            .is_some_and(|system| system.page_sizes.contains(&PageSize::USER))
-        {
-            let system = machine.with(Emulation::System(PageSize::USER));
-            let meaning = "qemu-user lacks something; set `needs-system` in xarch.toml";
+        if arch.system.as_ref().is_some_and(|system| system.page_sizes.contains(&PageSize::USER)) {
+            let system = machine.with(Backend::System(PageSize::USER));
+            let meaning = "qemu-user lacks something; leave out `--mode user`, or set `needs-system` in xarch.toml";
             fails_with_a_kernel =
                 self.blame_if_passes(system, Cause::UserModeLimit, meaning)? == Showing::Fails;
         }
-        let older = machine.with(Emulation::OlderUser);
+        let older = machine.with(Backend::OlderUser);
         self.blame_if_passes(older, Cause::Emulator, "the failure follows QEMU's version")?;
         if on_host == Showing::Passes && !fails_with_a_kernel {
             self.emulate_host()?;
@@ -251,11 +255,11 @@ impl Inquiry<'_> {
 
     /// The host's own build under qemu-user differs from a native run in nothing but the emulator.
     fn emulate_host(&mut self) -> Step {
-        let Ok(qemu) = self.lab.session.provisioner.cached_only().host_user_emulator() else {
+        let Ok(qemu) = self.lab.provisioner().cached_only().host_user_emulator() else {
             return Ok(());
         };
-        let native = self.lab.subject(&Machine::Host, &self.test);
-        match self.lab.showing(&native.map(|subject| subject.under(&qemu)), 1, PASSES_ELSEWHERE) {
+        let native = self.lab.subject(&Machine::host(), &self.test);
+        match self.lab.showing(&native.map(|subject| under(&qemu, subject)), 1, PASSES_ELSEWHERE) {
             Showing::Fails => {
                 let finding =
                     "passes on the host, but not there under qemu-user: try --mode system";
@@ -268,17 +272,16 @@ impl Inquiry<'_> {
 
     fn vary_architecture(
         &mut self,
-        machine: &Emulated,
+        own: &Arch,
         on_host: Showing,
     ) -> Result<(Cause, String), Cause> {
-        let own = &machine.arch;
         // Each takes a build. One that shares a rare byte order is worth it.
         let is_witness = |arch: &&Arc<Arch>| {
             arch.name != own.name && (arch.default || arch.endian != HOST_ENDIAN)
         };
         let (mut passing, mut failing) = (Vec::new(), Vec::new());
-        for arch in self.lab.session.catalog.all().iter().filter(is_witness) {
-            match self.try_on(&Machine::Emulated(Emulated::usual(arch)))? {
+        for arch in self.catalog.all().iter().filter(is_witness) {
+            match self.try_on(&Machine::usual(arch))? {
                 Showing::Passes => passing.push(arch),
                 Showing::Fails => failing.push(arch),
                 _ => {}
@@ -319,6 +322,13 @@ impl Inquiry<'_> {
             Ok((Cause::Architecture, passes))
         }
     }
+}
+
+/// The same test, started by `emulator`.
+fn under(emulator: &Path, mut subject: Subject) -> Subject {
+    let process = &mut subject.program.process;
+    process.args.insert(0, std::mem::replace(&mut process.program, emulator.into()).into());
+    subject
 }
 
 /// The two sides of a failed assertion, if they are one byte read as unsigned and as signed.

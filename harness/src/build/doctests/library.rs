@@ -10,7 +10,7 @@ use xarch_images::Toolchain;
 
 use super::inputs::Contents;
 use crate::build::digest;
-use crate::plan::BinaryId;
+use crate::model::BinaryId;
 use crate::process::{Environment, Process};
 
 /// Variables that change what the compiler accepts, or which linker and libraries it finds.
@@ -21,8 +21,6 @@ const TOOLS_VARIABLES: [&str; 4] = ["RUSTC_BOOTSTRAP", "PATH", "LIBRARY_PATH", "
 pub struct Library {
     pub id: BinaryId,
     pub needs_host: bool,
-    /// The target's `doctest`. `--doc` takes the library either way.
-    pub is_on_by_default: bool,
     pub(in crate::build) triple: String,
     pub(in crate::build) edition: String,
     pub(in crate::build) rustdoc: Process,

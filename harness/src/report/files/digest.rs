@@ -10,7 +10,7 @@ use crate::model::{
 
 /// What makes results on different machines, or nights, results of the same test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TestId<'a> {
+pub struct TestKey<'a> {
     pub package: &'a str,
     pub kind: Kind,
     pub binary: &'a str,
@@ -26,7 +26,7 @@ pub struct Digest<'a> {
 }
 
 pub struct Row<'a> {
-    pub test: TestId<'a>,
+    pub test: TestKey<'a>,
     /// One for each of the report's machines, empty where the test does not exist.
     pub cells: Vec<Option<Cell<'a>>>,
     pub standing: Standing,
@@ -52,7 +52,7 @@ pub enum Standing {
     NewFailure,
     FailsOnSome,
     FailsOnAll,
-    /// Flaky, an expected failure, or just fixed.
+    /// Flaky, an expected failure, unconfirmed, or just fixed.
     Notable,
     /// Fails nowhere, but is skipped or absent on some machines.
     Differs,
@@ -67,9 +67,9 @@ pub struct Drift<'a> {
     pub machines: Vec<&'a MachineId>,
 }
 
-impl<'a> TestId<'a> {
+impl<'a> TestKey<'a> {
     pub fn of(result: &'a TestResult) -> Self {
-        TestId {
+        TestKey {
             package: &result.package,
             kind: result.kind,
             binary: &result.binary,
@@ -94,7 +94,7 @@ impl<'a> Digest<'a> {
         let columns: HashMap<_, _> = machines.map(|(index, m)| (&m.id, index)).collect();
 
         let cell = |result: &'a TestResult| {
-            let since = failing_since.get(&(&result.machine, TestId::of(result)));
+            let since = failing_since.get(&(&result.machine, TestKey::of(result)));
             let change = match (result.status.verdict(), since) {
                 (Verdict::Failed, Some(since)) => Some(Change::FailingSince(since)),
                 (Verdict::Failed, None) if !earlier.is_empty() => Some(Change::NewFailure),
@@ -105,10 +105,10 @@ impl<'a> Digest<'a> {
         };
         let place = |result: &'a TestResult| Some((result, *columns.get(&result.machine)?));
         let mut placed: Vec<_> = report.results.iter().filter_map(place).collect();
-        placed.sort_by_key(|(result, column)| (TestId::of(result), *column));
+        placed.sort_by_key(|(result, column)| (TestKey::of(result), *column));
 
         let mut rows = Vec::new();
-        for results in placed.chunk_by(|a, b| TestId::of(a.0) == TestId::of(b.0)) {
+        for results in placed.chunk_by(|a, b| TestKey::of(a.0) == TestKey::of(b.0)) {
             // Doctests that a macro made can share a name, so a repeat gets a row of its own.
             let mut repeats = Vec::new();
             for on_one_machine in results.chunk_by(|a, b| a.1 == b.1) {
@@ -119,7 +119,7 @@ impl<'a> Digest<'a> {
                 }
             }
             rows.extend(repeats.into_iter().map(|cells| Row {
-                test: TestId::of(results[0].0),
+                test: TestKey::of(results[0].0),
                 standing: standing(&cells, &report.machines),
                 cells,
             }));
@@ -155,10 +155,14 @@ impl<'a> Digest<'a> {
     /// Such as `823 passed, 1 failed, 6 skipped (1 new failure)`.
     pub fn headline(&self) -> String {
         let counts = self.report.counts();
-        match self.changed(Change::NewFailure) {
-            0 => counts.to_string(),
-            1 => format!("{counts} (1 new failure)"),
-            new => format!("{counts} ({new} new failures)"),
+        let news = match self.changed(Change::NewFailure) {
+            0 => String::new(),
+            1 => " (1 new failure)".to_owned(),
+            new => format!(" ({new} new failures)"),
+        };
+        match counts.unconfirmed {
+            0 => format!("{counts}{news}"),
+            unconfirmed => format!("{counts}{news}, {unconfirmed} unconfirmed"),
         }
     }
 
@@ -241,6 +245,9 @@ pub fn description(run: &Run) -> String {
 pub fn problems(report: &Report) -> Vec<String> {
     match &report.run.error {
         Some(error) => vec![format!("The run is incomplete ({}): {}", error.stage, error.message)],
+        None if report.lacks_confirmation() => {
+            vec!["Results are unconfirmed, which --require-confirmed forbids.".into()]
+        }
         None if report.exit_code() != Code::NoTests => Vec::new(),
         None if report.machines.is_empty() => vec!["No test ran.".into()],
         None => (report.idle_machines())
@@ -260,17 +267,18 @@ pub fn parts(machine: &MachineInfo) -> BTreeMap<&str, &str> {
         .collect()
 }
 
-pub fn versions(machine: &MachineInfo) -> String {
-    let parts = parts(machine).into_iter();
-    let parts: Vec<_> = parts.map(|(part, v)| format!("{part} {v}")).collect();
-    parts.join(", ")
+/// What is to be said of the machine in this run, and then the versions of its parts.
+pub fn notes(report: &Report, machine: &MachineInfo) -> String {
+    let versions = parts(machine).into_iter().map(|(part, v)| format!("{part} {v}"));
+    report.remarks_on(machine).into_iter().chain(versions).collect::<Vec<_>>().join(", ")
 }
 
-/// The reason, the diagnosis and the command that reruns it, a line each.
+/// The reason, the move, the diagnosis and the command that reruns it, a line each.
 pub fn explanation(result: &TestResult) -> String {
     let diagnosis = result.diagnosis.as_ref();
     let lines = [
         result.reason.clone(),
+        result.note_on_origin(),
         diagnosis.map(|found| format!("{}: {}", found.cause, found.message)),
         (result.rerun.as_ref()).map(|command| format!("again: {command}")),
     ];
@@ -278,11 +286,11 @@ pub fn explanation(result: &TestResult) -> String {
 }
 
 /// For each test that failed when it last ran, the run in which that streak began.
-fn failing_since(earlier: &[Report]) -> HashMap<(&MachineId, TestId<'_>), &Run> {
+fn failing_since(earlier: &[Report]) -> HashMap<(&MachineId, TestKey<'_>), &Run> {
     let mut streaks = HashMap::new();
     for report in earlier {
         for result in &report.results {
-            let key = (&result.machine, TestId::of(result));
+            let key = (&result.machine, TestKey::of(result));
             match result.status.verdict() {
                 // A test that was not run tells nothing either way.
                 _ if result.status == Status::NotRun => {}
@@ -294,20 +302,23 @@ fn failing_since(earlier: &[Report]) -> HashMap<(&MachineId, TestId<'_>), &Run> 
         if report.run.error.is_none() {
             let ended_badly = report.results.iter().filter(|r| r.name == PROCESS_RESULT);
             let ended_badly: BTreeSet<_> =
-                ended_badly.map(|r| (&r.machine, TestId::of(r))).collect();
+                ended_badly.map(|r| (&r.machine, TestKey::of(r))).collect();
             streaks.retain(|key, _| key.1.name != PROCESS_RESULT || ended_badly.contains(key));
         }
     }
     streaks
 }
 
+/// Whether a result deserves a look though it fails nothing.
+pub fn is_remarkable(result: &TestResult) -> bool {
+    matches!(result.status, Status::Flaky | Status::ExpectedFailure)
+        || result.status == Status::Passed && result.unconfirmed.is_some()
+}
+
 fn standing(cells: &[Option<Cell<'_>>], machines: &[MachineInfo]) -> Standing {
     let filled = || cells.iter().flatten();
     let any = |verdict| filled().any(|cell| cell.result.status.verdict() == verdict);
-    let notable = |cell: &Cell<'_>| {
-        cell.change.is_some()
-            || matches!(cell.result.status, Status::Flaky | Status::ExpectedFailure)
-    };
+    let notable = |cell: &Cell<'_>| cell.change.is_some() || is_remarkable(cell.result);
     let chosen = cells.iter().zip(machines).filter(|(_, m)| !m.auxiliary);
     let statuses: BTreeSet<_> = chosen.map(|(c, _)| c.map(|c| c.result.status)).collect();
 

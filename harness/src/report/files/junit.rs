@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use quick_xml::events::{BytesDecl, BytesText, Event};
 use quick_xml::writer::{ElementWriter, Writer};
 
-use super::digest::{self, TestId};
+use super::digest::{self, TestKey};
 use super::text;
 use crate::model::{Report, Status, TestResult, Verdict};
 
@@ -35,7 +35,7 @@ struct Totals {
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut suites = BTreeMap::<_, Vec<_>>::new();
     for result in &report.results {
-        let suite = suites.entry((&result.machine, TestId::of(result).suite()));
+        let suite = suites.entry((&result.machine, TestKey::of(result).suite()));
         suite.or_default().push(result);
     }
     let problems = digest::problems(report);
@@ -102,7 +102,7 @@ fn write_case(xml: &mut Xml<'_>, suite: &str, result: &TestResult) -> io::Result
     // The machine is in the class name, or CI systems would take its results for repeats.
     let identity = [("name", &*result.name), ("classname", suite), ("time", &time)];
     let case = element(xml, "testcase", identity);
-    if result.status == Status::Passed && result.output.is_empty() {
+    if result.status == Status::Passed && result.output.is_empty() && result.unconfirmed.is_none() {
         return case.write_empty().map(drop);
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::digest::{self, Cell, Change, Digest, Row, Standing};
 use super::text;
-use crate::model::{Counts, Status, Verdict};
+use crate::model::{Counts, Verdict};
 
 // Together these keep the summary under the 65,536 characters of an issue's body.
 const DETAILED_FAILURES: usize = 30_000;
@@ -36,10 +36,11 @@ fn machines(digest: &Digest<'_>) -> String {
             prose(&machine.id.0),
             count_cells(digest.report.counts_on(&machine.id)),
             text::seconds(machine.seconds),
-            prose(&digest::versions(machine)),
+            prose(&digest::notes(digest.report, machine)),
         )
     });
-    "| Machine | Passed | Failed | Skipped | Time | Parts |\n|---|--:|--:|--:|--:|---|".to_owned()
+    "| Machine | Passed | Failed | Skipped | Time | Notes and parts |\n|---|--:|--:|--:|--:|---|"
+        .to_owned()
         + &rows.collect::<String>()
 }
 
@@ -66,10 +67,8 @@ fn evidence(row: &Row<'_>) -> String {
 }
 
 fn notable(digest: &Digest<'_>) -> Vec<String> {
-    let remarkable = |cell: &&Cell<'_>| {
-        cell.change == Some(Change::Fixed)
-            || matches!(cell.result.status, Status::Flaky | Status::ExpectedFailure)
-    };
+    let remarkable =
+        |cell: &&Cell<'_>| cell.change == Some(Change::Fixed) || digest::is_remarkable(cell.result);
     let rows = digest.rows.iter();
     let rows: Vec<_> = rows
         .take_while(|row| row.standing <= Standing::Notable)
@@ -77,7 +76,7 @@ fn notable(digest: &Digest<'_>) -> Vec<String> {
         .collect();
     let mut blocks = list(NOTABLE, &rows, |row| entry(row, row.filled().filter(remarkable)));
     if !blocks.is_empty() {
-        blocks.insert(0, "### Fixed, flaky and expected to fail".into());
+        blocks.insert(0, "### Fixed, flaky, unconfirmed and expected to fail".into());
     }
     blocks
 }
@@ -100,7 +99,9 @@ fn runs(digest: &Digest<'_>) -> Option<String> {
 fn entry<'a>(row: &Row<'_>, cells: impl Iterator<Item = &'a Cell<'a>>) -> String {
     let mut alike = BTreeMap::<_, Vec<_>>::new();
     for Cell { result, change } in cells {
-        let change = change.map_or(String::new(), |change| format!(" ({change})"));
+        let doubt = result.unconfirmed.as_ref().map(|call| format!("unconfirmed: {call}"));
+        let remarks = change.map(|change| change.to_string()).into_iter().chain(doubt);
+        let change: String = remarks.map(|remark| format!(" ({remark})")).collect();
         let machines = alike.entry((change, result.status)).or_default();
         machines.push(result.machine.0.as_str());
     }

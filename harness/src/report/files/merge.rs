@@ -10,7 +10,7 @@ use anyhow::{bail, ensure};
 use camino::Utf8PathBuf;
 use jiff::SignedDuration;
 
-use super::digest::TestId;
+use super::digest::TestKey;
 use crate::model::{MachineId, Report, Shard, TestResult, Verdict};
 
 /// Unsharded reports that started further apart than this are different nights.
@@ -82,10 +82,10 @@ impl Part {
         self.machines().any(|id| id == machine)
     }
 
-    fn tests(&self) -> HashSet<(&MachineId, TestId<'_>)> {
+    fn tests(&self) -> HashSet<(&MachineId, TestKey<'_>)> {
         let results = self.report.results.iter();
         let chosen = results.filter(|result| self.has(&result.machine));
-        chosen.map(|r| (&r.machine, TestId::of(r))).collect()
+        chosen.map(|r| (&r.machine, TestKey::of(r))).collect()
     }
 }
 
@@ -136,28 +136,35 @@ fn join(mut group: Vec<Part>) -> Option<Report> {
     group.sort_by_key(|part| part.report.run.started);
     let mut reports = group.into_iter().map(|part| part.report);
     let mut whole = reports.next()?;
-    whole.run.shard = None;
-    let mut results: Vec<_> = whole.results.drain(..).map(|result| (0, result)).collect();
+    let first = (0, whole.run.shard.take());
+    let mut results: Vec<_> = whole.results.drain(..).map(|result| (first, result)).collect();
     for (part, report) in (1..).zip(reports) {
         whole.run.error = whole.run.error.or(report.run.error);
+        whole.run.require_confirmed |= report.run.require_confirmed;
         for machine in report.machines {
             match whole.machines.iter_mut().find(|m| m.id == machine.id) {
                 Some(known) => {
                     known.seconds += machine.seconds;
                     known.auxiliary &= machine.auxiliary;
+                    known.elsewhere += machine.elsewhere;
+                    known.failed_at = known.failed_at.or(machine.failed_at);
+                    for (part, version) in machine.parts {
+                        known.parts.entry(part).or_insert(version);
+                    }
                 }
                 None => whole.machines.push(machine),
             }
         }
-        results.extend(report.results.into_iter().map(|result| (part, result)));
+        results.extend(report.results.into_iter().map(|result| ((part, report.run.shard), result)));
     }
 
     // Several parts may run a test on an auxiliary machine. It stays once, a failure if any is.
+    // Two shards never share a test, so there one name means two tests.
     let position = |id: &MachineId| whole.machines.iter().position(|m| m.id == *id);
     results.sort_by(|(_, a), (_, b)| order(a, position).cmp(&order(b, position)));
-    results.dedup_by(|(part, a), (kept_part, b)| {
-        let same = a.machine == b.machine && TestId::of(a) == TestId::of(b);
-        same && part != kept_part
+    results.dedup_by(|((part, shard), a), ((kept_part, kept_shard), b)| {
+        let same = a.machine == b.machine && TestKey::of(a) == TestKey::of(b);
+        same && part != kept_part && shard == kept_shard
     });
     whole.results = results.into_iter().map(|(_, result)| result).collect();
     Some(whole)
@@ -165,5 +172,5 @@ fn join(mut group: Vec<Part>) -> Option<Report> {
 
 fn order(result: &TestResult, position: impl Fn(&MachineId) -> Option<usize>) -> impl Ord {
     let harmless = result.status.verdict() != Verdict::Failed;
-    (position(&result.machine), TestId::of(result), harmless)
+    (position(&result.machine), TestKey::of(result), harmless)
 }

@@ -21,7 +21,7 @@ pub use destination::Destination;
 use digest::Digest;
 
 use crate::model::Failure;
-use crate::model::Report;
+use crate::model::{FORMAT, Report, Run, RunError, Stage};
 
 /// The report files that a command is to write.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -53,6 +53,19 @@ impl Outputs {
     /// Refuses a destination that cannot be written, so that no run's results are lost to it.
     pub fn check(&self) -> anyhow::Result<()> {
         self.check_sparing(&[])
+    }
+
+    /// Marks each file as that of a run which has not ended. If the run is killed, an earlier
+    /// report cannot be taken for its own.
+    pub fn reserve(&self, run: Run) -> anyhow::Result<()> {
+        let message = "the run was killed, or is still under way".to_owned();
+        let run = Run { error: Some(RunError { stage: Stage::Interrupted, message }), ..run };
+        let is_file =
+            |path: &&Utf8PathBuf| matches!(Destination::prepare(path), Ok(Destination::File(_)));
+        let [json, junit, html, markdown] = [&self.json, &self.junit, &self.html, &self.markdown]
+            .map(|paths| paths.iter().filter(is_file).cloned().collect());
+        let report = Report { format: FORMAT, run, machines: Vec::new(), results: Vec::new() };
+        Outputs { json, junit, html, markdown }.write(&report)
     }
 
     /// Writes each file whole or not at all. One that fails does not stop the others.

@@ -1,6 +1,6 @@
 //! Reading and writing the JSON report.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read, Write};
 
@@ -43,12 +43,14 @@ fn load(path: &Utf8Path) -> anyhow::Result<Report> {
         format == FORMAT,
         "it has format {format}, and this xarch reads format {FORMAT}; use the xarch that wrote it"
     );
-    let report: Report = serde_json::from_str(text).context(NO_REPORT)?;
+    let mut report: Report = serde_json::from_str(text).context(NO_REPORT)?;
 
-    let machines: HashSet<_> = report.machines.iter().map(|machine| &machine.id).collect();
-    let mut used = report.results.iter().map(|result| &result.machine);
-    if let Some(stray) = used.find(|machine| !machines.contains(machine)) {
-        bail!("it has results on {:?}, which its `machines` lacks", stray.0);
+    let modes: HashMap<_, _> = report.machines.iter().map(|it| (&it.id, it.mode)).collect();
+    for result in &mut report.results {
+        let Some(mode) = modes.get(&result.machine) else {
+            bail!("it has results on {:?}, which its `machines` lacks", result.machine.0);
+        };
+        result.ran_in.get_or_insert(mode.first_place());
     }
     Ok(report)
 }

@@ -61,7 +61,7 @@ fn machines(digest: &Digest<'_>) -> Markup {
             h2 { "Machines" }
             table #machines {
                 tr { td {} th.number { "passed" } th.number { "failed" } th.number { "skipped" }
-                     th.number { "time" } th { "parts" } }
+                     th.number { "time" } th { "notes and parts" } }
                 @for machine in &digest.report.machines {
                     @let counts = digest.report.counts_on(&machine.id);
                     tr {
@@ -70,7 +70,7 @@ fn machines(digest: &Digest<'_>) -> Markup {
                         td.number.bad[counts.failed > 0] { (counts.failed) }
                         td.number { (counts.skipped) }
                         td.number { (text::seconds(machine.seconds)) }
-                        td.faint { (text::line(&digest::versions(machine))) }
+                        td.faint { (text::line(&digest::notes(digest.report, machine))) }
                     }
                 }
             }

@@ -4,8 +4,10 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::process::output::{Captured, Lines};
-use crate::run::listing::parse_json;
+use crate::plan::Selection;
+use crate::process::Process;
+use crate::process::output::Lines;
+use crate::suite::{Listed, Manner, Program, Request};
 
 const SCRAPS: [&str; 28] = [
     "\n",
@@ -38,7 +40,7 @@ const SCRAPS: [&str; 28] = [
     r#"", "source_path": "#,
 ];
 
-fn decode(dialect: Dialect, output: &[(Stream, &str)]) -> Vec<Signal> {
+fn decode(protocol: Protocol, output: &[(Stream, &str)]) -> Vec<Sign> {
     let process = Process {
         program: "test".into(),
         args: Vec::new(),
@@ -46,50 +48,50 @@ fn decode(dialect: Dialect, output: &[(Stream, &str)]) -> Vec<Signal> {
         env: Default::default(),
     };
     let program =
-        Program { process, dialect, tests: [Listed::named("a"), Listed::named("b")].into() };
+        Program { process, protocol, tests: [Listed::named("a"), Listed::named("b")].into() };
     let selection = Selection::default();
     let (_, mut decoder) = program.command(&Request {
         wanted: &[0, 1],
         threads: 2,
-        capture: true,
+        manner: Manner::Captured,
         selection: &selection,
     });
-    let (mut lines, mut signals) = (Lines::new(200), Vec::new());
-    decoder.begin(&mut signals);
+    let (mut lines, mut signs) = (Lines::new(200), Vec::new());
+    decoder.begin(&mut signs);
     for (stream, text) in output {
-        lines.push(*stream, text.as_bytes(), |line| decoder.line(*stream, line, &mut signals));
+        lines.push(*stream, text.as_bytes(), |line| decoder.line(*stream, line, &mut signs));
     }
-    lines.rest().for_each(|(stream, line)| decoder.line(stream, line, &mut signals));
-    decoder.end(Some(&Ending::Code(0)), &mut signals);
-    signals
+    lines.rest().for_each(|(stream, line)| decoder.line(stream, line, &mut signs));
+    decoder.end(Some(&Ending::Code(0)), &mut signs);
+    signs
 }
 
 fn output_on(streams: &'static [Stream]) -> impl Strategy<Value = Vec<(Stream, &'static str)>> {
     prop::collection::vec((prop::sample::select(streams), prop::sample::select(&SCRAPS[..])), 0..60)
 }
 
-const SHARING: [Dialect; 2] = [Dialect::Libtest, Dialect::Mimic];
+const SHARING: [Protocol; 2] = [Protocol::Libtest, Protocol::Mimic];
 
 proptest! {
     #![proptest_config(Config { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn nothing_printed_is_a_verdict(output in output_on(&[Stream::Stdout, Stream::Stderr])) {
-        for dialect in SHARING {
-            let is_verdict = |signal: &Signal| matches!(signal, Signal::Finished(..) | Signal::Stopped(_));
-            prop_assert!(!decode(dialect, &output).iter().any(is_verdict));
+        for protocol in SHARING {
+            let is_verdict = |sign: &Sign| matches!(sign, Sign::Finished(..) | Sign::Stopped(_));
+            prop_assert!(!decode(protocol, &output).iter().any(is_verdict));
         }
     }
 
     #[test]
     fn any_output_speaks_only_of_listed_tests(output in output_on(&[Stream::Stdout, Stream::Results])) {
-        for signal in SHARING.into_iter().flat_map(|dialect| decode(dialect, &output)) {
-            if let Signal::Started(index) | Signal::Stopped(index) | Signal::Finished(index, _) = signal {
+        for sign in SHARING.into_iter().flat_map(|protocol| decode(protocol, &output)) {
+            if let Sign::Started(index) | Sign::Stopped(index) | Sign::Finished(index, _) | Sign::Unclear(index) = sign {
                 prop_assert!(index < 2);
             }
         }
         let stdout: String = output.iter().map(|(_, text)| *text).collect();
-        let listing = parse_json(&Captured { ending: Some(Ending::Code(0)), stdout, stderr: String::new() });
+        let listing = json::listing(&stdout);
         prop_assert!(listing.is_none_or(|tests| tests.len() == 1));
     }
 }

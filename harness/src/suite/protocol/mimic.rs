@@ -5,11 +5,11 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use super::{Listed, Request, Signal};
-use crate::model::Status;
+use super::{MOST_OUTPUT, Sign};
+use crate::model::{Outcome, Status};
 use crate::process::output::Clip;
 use crate::process::{Ending, Stream};
-use crate::run::{MOST_OUTPUT, Outcome};
+use crate::suite::{Listed, Request};
 
 pub struct Decoder<'a> {
     tests: &'a [Listed],
@@ -20,6 +20,10 @@ pub struct Decoder<'a> {
     /// Failures' messages come last, after all verdicts.
     failed: BTreeMap<usize, Clip>,
     section: Section,
+    /// How many harnesses have begun to write. A test may start its binary with its own arguments.
+    speakers: usize,
+    /// The tests whose verdicts came after a second one had begun.
+    unclear: Vec<usize>,
 }
 
 enum Section {
@@ -45,28 +49,32 @@ impl<'a> Decoder<'a> {
             unfinished,
             failed: BTreeMap::new(),
             section: Section::Verdicts,
+            speakers: 0,
+            unclear: Vec::new(),
         }
     }
 
     /// A verdict is `test NAME ... WORD[ (REASON)]`.
-    fn verdict(&mut self, line: &str, out: &mut Vec<Signal>) -> Option<()> {
+    fn verdict(&mut self, line: &str, out: &mut Vec<Sign>) -> Option<()> {
         let line = line.strip_prefix("test ")?;
         let (index, word) = line.match_indices(" ... ").find_map(|(at, dots)| {
             let word = Some(line[at + dots.len()..].trim_end()).filter(|word| !word.is_empty())?;
             Some((self.unfinished.get_mut(&unpadded(&line[..at]))?.pop_front()?, word))
         })?;
-        out.extend([Signal::Stopped(index), Signal::FellSilent(index)]);
-        if let Some(rest) = word.strip_prefix("ignored") {
+        out.extend([Sign::Stopped(index), Sign::FellSilent(index)]);
+        if self.speakers > 1 {
+            self.unclear.push(index);
+        } else if let Some(rest) = word.strip_prefix("ignored") {
             let reason = rest
                 .strip_prefix(" (")
                 .map(|reason| reason.strip_suffix(')').unwrap_or(reason).to_owned());
-            out.push(Signal::Finished(index, Outcome { reason, ..Outcome::new(Status::Skipped) }));
+            out.push(Sign::Finished(index, Outcome { reason, ..Outcome::new(Status::Skipped) }));
         } else if word == "ok" {
-            out.push(Signal::Finished(index, Outcome::new(Status::Passed)));
+            out.push(Sign::Finished(index, Outcome::new(Status::Passed)));
         } else {
             self.failed.insert(index, Clip::new(MOST_OUTPUT));
         }
-        out.extend(self.unstarted.next().copied().map(Signal::Started));
+        out.extend(self.unstarted.next().copied().map(Sign::Started));
         Some(())
     }
 
@@ -89,14 +97,15 @@ impl<'a> Decoder<'a> {
 }
 
 impl super::Decoder for Decoder<'_> {
-    fn begin(&mut self, out: &mut Vec<Signal>) {
-        out.extend(self.unstarted.by_ref().take(self.threads).copied().map(Signal::Started));
+    fn begin(&mut self, out: &mut Vec<Sign>) {
+        out.extend(self.unstarted.by_ref().take(self.threads).copied().map(Sign::Started));
     }
 
-    fn line(&mut self, stream: Stream, line: String, out: &mut Vec<Signal>) {
+    fn line(&mut self, stream: Stream, line: String, out: &mut Vec<Sign>) {
         match (stream, &self.section) {
-            (Stream::Stdout | Stream::Stderr, _) => out.push(Signal::Stray(line)),
+            (Stream::Stdout | Stream::Stderr, _) => out.push(Sign::Stray(line)),
             (_, Section::Messages(current)) => self.message_line(*current, &line),
+            (_, Section::Verdicts) if line.starts_with("running ") => self.speakers += 1,
             (_, Section::Verdicts) if line == "failures:\n" => {
                 self.section = Section::Messages(None)
             }
@@ -104,10 +113,14 @@ impl super::Decoder for Decoder<'_> {
         }
     }
 
-    fn end(&mut self, _: Option<&Ending>, out: &mut Vec<Signal>) {
+    fn end(&mut self, _: Option<&Ending>, out: &mut Vec<Sign>) {
+        if self.speakers > 1 {
+            let unheard = self.unfinished.values().flatten();
+            out.extend(self.unclear.iter().chain(unheard).copied().map(Sign::Unclear));
+        }
         for (index, mut message) in std::mem::take(&mut self.failed) {
             let output = format!("{}\n", message.take().trim_end());
-            out.push(Signal::Finished(index, Outcome { output, ..Outcome::new(Status::Failed) }));
+            out.push(Sign::Finished(index, Outcome { output, ..Outcome::new(Status::Failed) }));
         }
     }
 }

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::listing;
 use crate::build::Binary;
 
 /// About what an emulated process takes to start, during which it needs only one core.
@@ -20,7 +19,7 @@ struct Seconds {
     slow: BTreeMap<String, f64>,
 }
 
-/// Replaces the last run's times when it is dropped, if every test has been noted.
+/// Replaces the last run's times once every expected test has been noted.
 pub struct History {
     file: PathBuf,
     last: Option<Seconds>,
@@ -30,7 +29,7 @@ pub struct History {
 
 impl History {
     pub fn of(binary: &Binary) -> History {
-        let file = listing::beside(binary, "xarch-seconds");
+        let file = binary.process.program.with_added_extension("xarch-seconds");
         let last = std::fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok());
         History { file, last, new: Mutex::default() }
     }
@@ -60,12 +59,7 @@ impl History {
         *left = left.and_then(|left| left.checked_sub(1));
         new.total += seconds;
         new.slow.extend((seconds > START).then(|| (test.to_owned(), seconds)));
-    }
-}
-
-impl Drop for History {
-    fn drop(&mut self) {
-        if let Ok((new, Some(0))) = self.new.get_mut() {
+        if *left == Some(0) {
             // Without it, the next run only has a poorer order.
             let _ = serde_json::to_vec(new).map(|json| std::fs::write(&self.file, json));
         }

@@ -1,0 +1,191 @@
+//! `list`, and the options by which every command chooses tests.
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex};
+
+use super::session::{Session, SetupArgs};
+use crate::discover::Discovery;
+use crate::model::{
+    BinaryId, Code, Failure, MachineId, Outcome, PROCESS_RESULT, Run, Shard, TestId, TestResult,
+    printable,
+};
+use crate::plan::{
+    CargoArgs, CargoCommand, Machine, MachineArgs, Plan, Rules, Selection, TargetArgs,
+};
+use crate::report::collect::Recording;
+use crate::report::summary;
+use crate::report::terminal::{self, Verbosity};
+use crate::run::{self, Choice};
+use crate::suite::{Suite, Unlistable};
+use crate::tasks::Cancel;
+
+/// Which tests, and where.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct ListArgs {
+    /// Only tests whose names contain this
+    #[arg(value_name = "FILTER")]
+    pub filters: Vec<String>,
+    /// Arguments for libtest, such as --exact, --skip, --ignored, --nocapture or --test-threads
+    #[arg(last = true, value_name = "LIBTEST-ARGS")]
+    pub libtest: Vec<String>,
+    /// Only this part of the tests, for one of several CI jobs
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+    /// Compilers and tests at once [default: the number of cores]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Leave out progress, and the lines of tests that pass or are skipped
+    #[arg(long, short)]
+    pub quiet: bool,
+    #[command(flatten)]
+    pub machines: MachineArgs,
+    #[command(flatten)]
+    pub targets: TargetArgs,
+    #[command(flatten)]
+    pub cargo: CargoArgs,
+    #[command(flatten)]
+    pub setup: SetupArgs,
+}
+
+impl ListArgs {
+    pub fn selection(&self) -> anyhow::Result<Selection> {
+        let mut selection =
+            Selection::parse(&self.filters, &self.libtest).map_err(Failure::usage)?;
+        selection.no_capture |=
+            std::env::var("RUST_TEST_NOCAPTURE").is_ok_and(|value| value != "0");
+        Ok(selection)
+    }
+
+    pub fn open(&self) -> anyhow::Result<Session> {
+        let is_quiet = self.quiet || self.selection()?.quiet;
+        Session::open(
+            &self.cargo,
+            &self.setup,
+            if is_quiet { Verbosity::Quiet } else { Verbosity::Usual },
+        )
+    }
+
+    pub fn plan(&self, session: &Session, command: CargoCommand) -> anyhow::Result<Plan> {
+        let config = &session.config;
+        let jobs = self.jobs.or(config.jobs);
+        let rules = Rules::new(config.clone());
+        let members = session.site().project()?.members();
+        for complaint in rules.unknown_names(&members, &Machine::every(&session.catalog)) {
+            session.view.events().warn(complaint);
+        }
+        Ok(Plan {
+            command,
+            machines: session.resolve(&self.machines)?,
+            cargo: CargoArgs { jobs, ..self.cargo.clone() },
+            targets: self.targets.clone(),
+            selection: self.selection()?,
+            rules: Arc::new(rules),
+            focus: None,
+            trials: None,
+            shard: self.shard,
+            jobs: jobs.or(std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN),
+            isolate: false,
+            timeout: None,
+            retries: config.retries,
+            fail_fast: false,
+        })
+    }
+
+    /// The head of a report on a run that starts now.
+    pub fn begin_run(&self, command: CargoCommand) -> Run {
+        Run {
+            started: jiff::Timestamp::now(),
+            commit: None,
+            profile: self.cargo.profile_for(command).to_owned(),
+            features: self.cargo.feature_names(),
+            shard: self.shard,
+            fast: self.cargo.fast,
+            require_confirmed: false,
+            error: None,
+        }
+    }
+}
+
+/// What the plan makes of one suite on one machine.
+pub struct Found {
+    pub machine: Machine,
+    pub suite: Arc<Suite>,
+    pub choice: Choice,
+}
+
+/// Builds and lists the suites of `plan`, and runs no test.
+pub fn find(session: &Session, plan: &Plan) -> anyhow::Result<Vec<Found>> {
+    let (recording, all) = (Recording::new(session.view.events()), Mutex::new(Vec::new()));
+    let discovery = Discovery::new(plan, &session.machines, recording.events.clone())?;
+    discovery.each(&Cancel::default(), &|machine, id, listing| {
+        let found = listing.map_err(|Unlistable(outcome)| unlistable(machine, id, outcome));
+        let choose = |suite| Found {
+            machine: machine.clone(),
+            choice: run::choose(plan, machine, &suite),
+            suite,
+        };
+        let found = found.map(choose);
+        all.lock().unwrap().push(found);
+    });
+    session.view.clear();
+    if let Some(error) = recording.look(|so_far| so_far.error()) {
+        return Err(Failure::new(error.stage.into(), error.message).into());
+    }
+    Ok(all.into_inner().unwrap().into_iter().collect::<Result<_, _>>()?)
+}
+
+fn unlistable(machine: &Machine, binary: &BinaryId, outcome: Outcome) -> Failure {
+    let origin = machine.mode().first_place().into();
+    let result = TestResult::new(machine.id(), binary.test(PROCESS_RESULT), outcome, origin);
+    Failure::new(
+        Code::TestFailed,
+        format!("cannot list the tests\n{}", summary::explanation(&result)),
+    )
+}
+
+/// A test that a run would give a status.
+#[derive(PartialEq)]
+pub struct ListedTest {
+    pub machine: MachineId,
+    pub id: TestId,
+    pub is_skipped: bool,
+}
+
+/// The tests of `plan`, in the order of its machines and then by name.
+pub fn listed(session: &Session, plan: &Plan) -> anyhow::Result<Vec<ListedTest>> {
+    let mut tests = Vec::new();
+    for Found { machine, suite, choice } in find(session, plan)? {
+        tests.extend(choice.skipped.iter().map(|(index, _)| {
+            let id = suite.id.test(&suite.tests[*index].name);
+            ListedTest { machine: machine.id(), id, is_skipped: true }
+        }));
+        for batch in &choice.batches {
+            let machine = batch.setting.machine.id();
+            tests.extend(batch.ids().map(|(_, id)| ListedTest {
+                machine: machine.clone(),
+                id,
+                is_skipped: false,
+            }));
+        }
+    }
+    let chosen: Vec<MachineId> = plan.machines.iter().map(Machine::id).collect();
+    let rank = |id: &MachineId| chosen.iter().position(|it| it == id).unwrap_or(usize::MAX);
+    tests.sort_by(|a, b| {
+        (rank(&a.machine), &a.machine, &a.id).cmp(&(rank(&b.machine), &b.machine, &b.id))
+    });
+    if tests.iter().all(|test| test.is_skipped) {
+        let message = "no test matches: check the filter and the chosen packages";
+        return Err(Failure::new(Code::NoTests, message).into());
+    }
+    Ok(tests)
+}
+
+pub fn list(args: &ListArgs) -> anyhow::Result<Code> {
+    let session = Session::open(&args.cargo, &args.setup, Verbosity::Quiet)?;
+    let tests = listed(&session, &args.plan(&session, CargoCommand::Test)?)?;
+    let line = |ListedTest { machine, id, .. }: &ListedTest| {
+        format!("{machine}  {}  {}\n", id.binary, printable(&id.name))
+    };
+    terminal::print(&tests.iter().filter(|test| !test.is_skipped).map(line).collect::<String>());
+    Ok(Code::Success)
+}
