@@ -68,7 +68,7 @@ pub fn debug(args: &DebugArgs) -> anyhow::Result<Code> {
     };
     match ending {
         Ending::Code(code) => Ok(Code::Program(code as u8)),
-        ending => Err(anyhow!("gdb {ending}").into()),
+        ending => Err(anyhow!("gdb {ending}")),
     }
 }
 

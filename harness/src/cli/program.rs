@@ -142,7 +142,7 @@ pub(super) fn attach(
         Ending::Code(code) => return Ok(Code::Program(code as u8)),
         Ending::Signal(signal) => signal,
         Ending::OutOfMemory => nix::libc::SIGKILL,
-        Ending::MachineFault(cause) => return Err(anyhow!(cause).into()),
+        Ending::MachineFault(cause) => return Err(anyhow!(cause)),
     };
     if ![nix::libc::SIGINT, nix::libc::SIGPIPE].contains(&number) {
         terminal::print_error(&format!("{} {ending}", process.program.display()));

@@ -90,7 +90,7 @@ fn mistakes_are_placed_and_explained() {
         ),
         ("\narch = [\"s390\"]", "xarch.toml:2", "did you mean `s390x`?"),
         ("timeout = \"soon\"", "xarch.toml:1", "such as 90s"),
-        ("mode = \"vm\"", "xarch.toml:1", "use `user` or `system`"),
+        ("mode = \"vm\"", "xarch.toml:1", "use `auto`, `user` or `system`"),
         ("[[override]]\ntest = \"a\"\nfeatures = [\"f\"]", "xarch.toml:1", "whole package"),
     ] {
         fixture.write("xarch.toml", config);

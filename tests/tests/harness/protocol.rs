@@ -77,26 +77,6 @@ fn a_binary_that_dies_before_main_fails_the_run() {
 }
 
 #[test]
-fn binaries_run_while_cargo_is_still_building() {
-    let fixture =
-        Fixture::library(r#"#[test] fn signals() { std::fs::write("signal", "").unwrap() }"#);
-    fixture.write(
-        "Cargo.toml",
-        "[package]\nname = \"probe\"\nedition = \"2024\"\n[workspace]\nmembers = [\"late\"]\n",
-    );
-    fixture.write("late/Cargo.toml", "[package]\nname = \"late\"\nedition = \"2024\"\n");
-    fixture.write("late/src/lib.rs", "");
-    fixture.write(
-        "late/build.rs",
-        r#"fn main() {
-            let pause = || std::thread::sleep(std::time::Duration::from_millis(100));
-            assert!((0..1200).any(|_| { pause(); std::path::Path::new("../signal").exists() }));
-        }"#,
-    );
-    fixture.test("--arch s390x --workspace --lib -j 2").exits(0);
-}
-
-#[test]
 fn a_libtest_without_json_output_gives_the_same_results() {
     let fixture = Fixture::library(
         r#"

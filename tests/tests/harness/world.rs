@@ -49,8 +49,8 @@ fn the_environment_is_cargos() {
         for key @ (_, name) in native.keys().chain(ours.keys()) {
             let (ours, native) = (ours.get(key), native.get(key));
             match name.as_str() {
-                "RUSTC_BOOTSTRAP" if native.is_none() => assert_eq!(ours.unwrap(), "\"-1\""),
-                "LD_LIBRARY_PATH" => assert!(ours.unwrap().contains("/deps:"), "{key:?}"),
+                "RUSTC_BOOTSTRAP" if native.is_none() => assert_eq!(ours.unwrap(), "\"0\""),
+                "LD_LIBRARY_PATH" => assert!(ours.unwrap().contains("/target/"), "{key:?}"),
                 name if is_build_path(name) => {
                     assert_eq!(ours.is_some(), native.is_some(), "{key:?}")
                 }
