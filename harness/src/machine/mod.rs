@@ -1,5 +1,6 @@
 //! From a machine of the plan to one that runs processes.
 
+mod interposer;
 pub mod system;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use crate::model::{MachineId, MachineInfo};
 use crate::plan::{Backend, Machine};
 use crate::process::children::Emulator;
 use crate::process::local::Local;
+use crate::process::watch::Watch;
 use crate::process::{Environment, Launcher};
 use crate::project::Project;
 use crate::tasks::{Background, Cancel, Memo};
@@ -144,6 +146,20 @@ pub fn user_emulator(site: &Site, machine: &Machine) -> anyhow::Result<(Emulator
         scratch: site.provisioner.cache_dir().join("mount-point"),
     };
     Ok((emulator, parts.version))
+}
+
+/// What [`Local::watched`] needs for `machine`, whose qemu-user has this version. Without a kernel,
+/// the real page is taken to be QEMU's.
+pub fn watch(site: &Site, machine: &Emulated, qemu_version: &str) -> Watch {
+    let arch = &machine.arch;
+    Watch {
+        page_size: arch.system.as_ref().map_or(PageSize::USER, |system| system.default_page_size),
+        qemu_version: qemu_version.to_owned(),
+        interposer: interposer::build(site, arch).map_err(|error| {
+            let cause = format!("{error:#}");
+            format!("any call: {}", cause.lines().next().unwrap_or_default())
+        }),
+    }
 }
 
 /// The virtual machine that has `machine`'s CPU.

@@ -6,6 +6,7 @@ pub mod forks;
 pub mod local;
 pub mod output;
 pub mod warden;
+pub mod watch;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -158,4 +159,14 @@ pub trait Launcher: Send + Sync {
 
     /// Runs `process` to its end on the harness's own input and output.
     fn attach(&self, process: &Process) -> anyhow::Result<Ending>;
+
+    /// Like `attach`, but a watched machine calls `on_leaving` at once with the first call off the
+    /// list. The process runs on.
+    fn attach_watched(
+        &self,
+        process: &Process,
+        _on_leaving: &mut dyn FnMut(&str),
+    ) -> anyhow::Result<Ending> {
+        self.attach(process)
+    }
 }

@@ -3,6 +3,7 @@
 //! It adopts the process's orphans, and kills them all when the process ends or when the harness
 //! hangs up, which the kernel does for a harness that was killed. So nothing outlives the harness.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
@@ -17,10 +18,12 @@ use nix::libc;
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal, kill};
-use nix::unistd::{ForkResult, Pid, fork, getpid, setpgid};
+use nix::unistd::{ForkResult, Pid, fork, getpid, getppid, setpgid};
 use serde::{Deserialize, Serialize};
 
-use super::children::{self, Emulator};
+use super::children::{self, Emulator, Route, Tracer};
+use super::watch::Watch;
+use super::watch::stops::{self, Stops};
 use super::{Ending, Process, RESULTS_FD};
 
 /// The hidden first argument that makes xarch a warden.
@@ -33,6 +36,9 @@ pub(super) const CONTROL_FD: i32 = RESULTS_FD + 1;
 pub(super) struct Order {
     pub process: Process,
     pub emulator: Option<Emulator>,
+    /// What QEMU is to call itself in its messages.
+    pub emulator_name: String,
+    pub watch: Option<Watch>,
     pub custody: Custody,
 }
 
@@ -74,8 +80,16 @@ fn guard(control: &UnixStream) -> anyhow::Result<Ending> {
     prctl::set_child_subreaper(true)?;
     // Signals to the whole group are for the process. Only Ctrl-Z has to stop the warden too.
     let mut ignored = SigSet::all();
-    ignored.remove(Signal::SIGTSTP);
+    if order.custody != Custody::Test {
+        ignored.remove(Signal::SIGTSTP);
+    }
     ignored.thread_block()?;
+    let group = (order.custody == Custody::Test).then(new_group).transpose()?;
+    // SAFETY: the harness opens these descriptors whenever it sends a `Watch`.
+    let mut stops = order.watch.as_ref().map(|watch| unsafe { Stops::new(watch) }).transpose()?;
+    if order.custody != Custody::Test {
+        stops.iter_mut().for_each(Stops::keep_no_journal);
+    }
 
     let (mut ours, theirs) = UnixStream::pair()?;
     // SAFETY: the warden has one thread so far, so the child may run any code.
@@ -83,14 +97,18 @@ fn guard(control: &UnixStream) -> anyhow::Result<Ending> {
         ForkResult::Parent { child } => child,
         ForkResult::Child => {
             drop(ours);
-            let Err(error) = become_process(&order, &theirs);
+            let Err(error) = become_process(&order, stops.as_ref(), &theirs);
             let _ = write!(&theirs, "{error:#}");
             std::process::exit(127);
         }
     };
     drop(theirs);
-    let traced = order.emulator.is_some() && children::start_tracing(child);
-    ours.write_all(&[u8::from(traced)])?;
+    group.map(|group| setpgid(child, group)).transpose()?;
+    match order.emulator {
+        Some(_) => children::start_tracing(child, &ours)?,
+        None => ours.write_all(&[0])?,
+    }
+    let mut tracer = order.emulator.as_ref().map(|emulator| Tracer::new(emulator, child, stops));
 
     let mut harness = control.try_clone()?;
     std::thread::spawn(move || {
@@ -101,8 +119,8 @@ fn guard(control: &UnixStream) -> anyhow::Result<Ending> {
 
     let ending = loop {
         let (pid, status) = wait_for_any(0).context("the process vanished")?;
-        match &order.emulator {
-            Some(emulator) if libc::WIFSTOPPED(status) => children::resume(pid, status, emulator),
+        match &mut tracer {
+            Some(tracer) if libc::WIFSTOPPED(status) => tracer.resume(pid, status),
             _ if pid != child => {}
             _ if libc::WIFEXITED(status) => break Ending::Code(libc::WEXITSTATUS(status)),
             _ => break Ending::Signal(libc::WTERMSIG(status)),
@@ -115,7 +133,24 @@ fn guard(control: &UnixStream) -> anyhow::Result<Ending> {
     let mut complaint = String::new();
     let _ = ours.read_to_string(&mut complaint);
     anyhow::ensure!(complaint.is_empty(), complaint);
+    let has_emulator_aborted = tracer.is_some_and(|tracer| tracer.has_emulator_aborted());
+    anyhow::ensure!(
+        !has_emulator_aborted || ending != Ending::Signal(libc::SIGABRT),
+        "QEMU crashed: it aborted"
+    );
     Ok(ending)
+}
+
+/// A process group without the warden, which a test that signals its own group would stop or kill.
+/// Under cargo a test does not lead its group, so the leader is a child that exits at once. The
+/// group can be joined until that child is reaped.
+fn new_group() -> nix::Result<Pid> {
+    // SAFETY: the child only exits.
+    let ForkResult::Parent { child } = (unsafe { fork() })? else {
+        // SAFETY: this touches no memory.
+        unsafe { libc::_exit(0) }
+    };
+    setpgid(child, child).map(|()| child)
 }
 
 /// A new session would do this too, but would also escape the user's `nice`.
@@ -129,21 +164,37 @@ fn leave_terminal() -> nix::Result<()> {
 
 fn become_process(
     order: &Order,
-    mut warden: &UnixStream,
+    stops: Option<&Stops>,
+    warden: &UnixStream,
 ) -> anyhow::Result<std::convert::Infallible> {
     let Order { process, emulator, .. } = order;
     prctl::set_pdeathsig(Signal::SIGKILL)?;
     SigSet::all().thread_unblock()?;
-    let mut traced = [0];
-    warden.read_exact(&mut traced)?;
+    let offered = children::offered_route(warden)?;
     // A crash must not leave a core file in the user's tree.
     setrlimit(Resource::RLIMIT_CORE, 0, getrlimit(Resource::RLIMIT_CORE)?.1)?;
+    let mut obstacle = stops.and_then(Stops::obstacle);
     if let Some(emulator) = emulator {
-        children::arrange(emulator, traced[0] != 0);
+        let more_stops = if stops.is_some() { stops::rules()? } else { Vec::new() };
+        if children::arrange(emulator, offered, more_stops) != Route::Trace {
+            obstacle = Some("any call, since xarch may not use ptrace here");
+        }
+    }
+    if let Some((stops, reason)) = stops.zip(obstacle) {
+        stops.ask_to_run_unwatched(reason)?;
     }
     // A program of the host's, such as rustdoc, may start foreign ones too.
     let mut command = match emulator.as_ref().filter(|it| it.runs(&process.program)) {
-        Some(emulator) => emulator.command(process.program.as_ref(), process.program.as_ref()),
+        Some(emulator) => {
+            let preloaded = process.env.get(OsStr::new("LD_PRELOAD")).map(|it| &**it);
+            let path = process.cwd.join(&process.program);
+            let watching = stops.filter(|_| obstacle.is_none());
+            let options = watching.map(|it| it.options_for(getppid(), getpid(), &path, preloaded));
+            let program = process.program.as_os_str();
+            let mut command = emulator.command(&options.unwrap_or_default(), program, program);
+            command.arg0(&order.emulator_name);
+            command
+        }
         None => Command::new(&process.program),
     };
     command.args(&process.args).current_dir(&process.cwd).env_clear().envs(&process.env);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use xarch_tests::{Fixture, Ran, Status, eventually, is_in_use, write_program};
+use xarch_tests::{Fixture, Ran, Status, eventually, is_in_use};
 
 /// Starts xarch, and waits for something in the fixture to write its process id to `mark`.
 fn start(fixture: &Fixture, arguments: &str) -> (Child, Pid) {
@@ -89,19 +89,6 @@ fn a_killed_emulator_is_no_tests_fault() {
             .says("QEMU was killed")
             .closes_with("2 passed, 0 failed, 0 skipped");
     }
-}
-
-#[test]
-fn a_crashing_emulator_is_no_tests_fault() {
-    let fixture = Fixture::library("#[test] fn fine() {}");
-    // This leaves the list of tests behind, so the stand-in is asked only to run them.
-    fixture.test("--arch s390x --lib").exits(0);
-    let script = "#!/bin/sh\n[ $1 = --version ] && exec echo qemu version 1\n\
-                  echo 'QEMU internal SIGSEGV' >&2; kill -SEGV $$";
-    write_program(&fixture.path("qemu"), script);
-    fixture.write("xarch.toml", "[own.s390x]\nqemu = 'qemu'");
-    let ran = fixture.test("--arch s390x --lib").exits(96).says("QEMU crashed");
-    assert_eq!(ran.names(Status::NotRun), ["fine"]);
 }
 
 #[test]

@@ -9,4 +9,5 @@ mod protocol;
 mod readme;
 mod triage;
 mod usage;
+mod warden;
 mod world;

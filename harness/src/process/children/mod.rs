@@ -5,6 +5,7 @@
 
 mod namespace;
 mod trace;
+pub(super) mod tracee;
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
@@ -16,10 +17,11 @@ use std::process::{Command, ExitCode};
 
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Pid, fork};
+use seccompiler::SeccompRule;
 use serde::{Deserialize, Serialize};
 
 pub use namespace::{INTERPRETER, interpreter_main};
-pub(super) use trace::resume;
+pub(super) use trace::Tracer;
 
 /// The hidden first argument that makes xarch try the routes, and exit with the one that works.
 pub const PROBE_ROLE: &str = "__children";
@@ -51,9 +53,9 @@ impl Emulator {
         self.options.iter().cloned().chain(own.map(OsStr::to_owned)).collect()
     }
 
-    pub(super) fn command(&self, program: &OsStr, argv0: &OsStr) -> Command {
+    pub(super) fn command(&self, options: &[OsString], program: &OsStr, argv0: &OsStr) -> Command {
         let mut command = Command::new(&self.qemu);
-        command.args(self.arguments(program, argv0));
+        command.args(options).args(self.arguments(program, argv0));
         command
     }
 
@@ -103,16 +105,26 @@ impl fmt::Display for Route {
     }
 }
 
-/// The parent's half of the set-up. Returns whether `child` is now traced.
-pub(super) fn start_tracing(child: Pid) -> bool {
+/// The parent's half of the set-up. It tells `child`, which waits in [`offered_route`].
+pub(super) fn start_tracing(child: Pid, mut to_child: &UnixStream) -> std::io::Result<()> {
     let declined = std::env::var(PREFERENCE).is_ok_and(|way| way.eq_ignore_ascii_case("namespace"));
-    !declined && trace::attach(child).is_ok()
+    to_child.write_all(&[u8::from(!declined && trace::attach(child).is_ok())])
+}
+
+pub(super) fn offered_route(mut from_parent: &UnixStream) -> std::io::Result<Route> {
+    let mut is_traced = [0];
+    from_parent.read_exact(&mut is_traced)?;
+    Ok(if is_traced == [0] { Route::Namespace } else { Route::Trace })
 }
 
 /// The child's half, just before it executes QEMU. Most tests start no program, so they run even
 /// where no route works. Tracing comes first because a namespace hides who owns others' files.
-pub(super) fn arrange(emulator: &Emulator, traced: bool) -> Route {
-    if traced && trace::stop_at_every_exec().is_ok() {
+pub(super) fn arrange(
+    emulator: &Emulator,
+    offered: Route,
+    more_stops: Vec<(i64, Vec<SeccompRule>)>,
+) -> Route {
+    if offered == Route::Trace && trace::stop_at_every_exec(more_stops).is_ok() {
         Route::Trace
     } else if namespace::enter(emulator).is_ok() {
         Route::Namespace
@@ -138,14 +150,12 @@ pub fn probe_main(scratch: PathBuf) -> ExitCode {
         scratch,
     };
     let probe = || -> anyhow::Result<u8> {
-        let (mut ours, mut theirs) = UnixStream::pair()?;
+        let (ours, theirs) = UnixStream::pair()?;
         // SAFETY: this process has one thread, so the child may run any code.
         let ForkResult::Parent { child } = (unsafe { fork() })? else {
-            let mut traced = [0];
-            theirs.read_exact(&mut traced)?;
-            return Ok(arrange(&emulator, traced[0] != 0) as u8);
+            return Ok(arrange(&emulator, offered_route(&theirs)?, Vec::new()) as u8);
         };
-        ours.write_all(&[u8::from(start_tracing(child))])?;
+        start_tracing(child, &ours)?;
         match waitpid(child, None)? {
             WaitStatus::Exited(_, code) => Ok(u8::try_from(code)?),
             other => anyhow::bail!("{other:?}"),

@@ -66,7 +66,7 @@ pub fn interpreter_main(arguments: &[OsString]) -> ExitCode {
         };
         let settings = fs::read(Path::new(interpreter).with_file_name(SETTINGS))?;
         let emulator: Emulator = serde_json::from_slice(&settings)?;
-        Ok(emulator.command(program, argv0).args(rest).exec())
+        Ok(emulator.command(&[], program, argv0).args(rest).exec())
     };
     let error = execute().map_or_else(|error| error, anyhow::Error::from);
     eprintln!("{INTERPRETER}: {error:#}");

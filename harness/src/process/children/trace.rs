@@ -1,216 +1,222 @@
 //! The ptrace route: a seccomp filter stops a descendant when it executes a program, and the
-//! warden turns the call into one that executes QEMU. No other system call is slowed.
+//! warden turns the call into one that executes QEMU. Only a watched process has other calls stopped.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::FileExt;
+use std::io::Read;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 use nix::libc;
 use nix::sys::prctl;
 use nix::sys::ptrace::{self, Options};
-use nix::unistd::{AccessFlags, Pid, access};
+use nix::unistd::{AccessFlags, Pid, access, getpid};
+use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, SeccompRule};
 
-use self::registers::Call;
 use super::Emulator;
+use super::tracee::{Tracee, WORD};
+use crate::process::watch::stops::Stops;
 
-const WORD: usize = size_of::<u64>();
 /// A leaf function may keep data this far below the stack pointer.
 const RED_ZONE: u64 = 256;
-/// The kernel refuses a longer argument, and more of them than this.
-const LONGEST_STRING: usize = 128 * 1024;
-const MOST_ARGUMENTS: usize = 1 << 20;
+/// The stop signal of a call that has returned.
+const RETURNED: i32 = libc::SIGTRAP | 0x80;
 
 pub fn attach(child: Pid) -> nix::Result<()> {
     let descendants =
         Options::PTRACE_O_TRACEFORK | Options::PTRACE_O_TRACEVFORK | Options::PTRACE_O_TRACECLONE;
-    ptrace::seize(child, descendants | Options::PTRACE_O_TRACESECCOMP | Options::PTRACE_O_EXITKILL)
+    let calls = Options::PTRACE_O_TRACESECCOMP | Options::PTRACE_O_TRACESYSGOOD;
+    ptrace::seize(child, descendants | calls | Options::PTRACE_O_EXITKILL)
 }
 
-pub fn stop_at_every_exec() -> nix::Result<()> {
-    let step = |code: u32, k: u32, jt, jf| libc::sock_filter { code: code as u16, jt, jf, k };
-    let load = |offset| step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset, 0, 0);
-    let skip = |value, if_equal, otherwise| {
-        step(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, value, if_equal, otherwise)
-    };
-    let answer = |action| step(libc::BPF_RET | libc::BPF_K, action, 0, 0);
-    let mut steps = [
-        load(std::mem::offset_of!(libc::seccomp_data, arch) as u32),
-        skip(registers::AUDIT_ARCH, 0, 3),
-        load(std::mem::offset_of!(libc::seccomp_data, nr) as u32),
-        skip(libc::SYS_execve as u32, 2, 0),
-        skip(libc::SYS_execveat as u32, 1, 0),
-        answer(libc::SECCOMP_RET_ALLOW),
-        answer(libc::SECCOMP_RET_TRACE),
-    ];
-    let filter = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
+pub fn stop_at_every_exec(and_at: Vec<(i64, Vec<SeccompRule>)>) -> anyhow::Result<()> {
+    let mut rules = BTreeMap::from_iter(and_at);
+    rules.extend([libc::SYS_execve, libc::SYS_execveat].map(|number| (number, Vec::new())));
+    let host = std::env::consts::ARCH.try_into()?;
+    let filter = SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Trace(0), host)?;
+    let mut steps = BpfProgram::try_from(filter)?;
+    // The library would kill the host's 32-bit programs.
+    let answers = steps.iter_mut().filter(|step| u32::from(step.code) == libc::BPF_RET);
+    answers
+        .filter(|step| step.k == libc::SECCOMP_RET_KILL_PROCESS)
+        .for_each(|step| step.k = libc::SECCOMP_RET_ALLOW);
+
     prctl::set_no_new_privs()?;
-    // Without the flag, some kernels turn on costly speculation barriers for a filtered process.
+    let program =
+        libc::sock_fprog { len: steps.len().try_into()?, filter: steps.as_mut_ptr().cast() };
+    // Without the flag, some kernels turn on costly speculation barriers. Others refuse it.
     let flags = libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-    // SAFETY: `filter` and the steps that it points to outlive the call, which copies them.
-    let result =
-        unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &filter) };
-    Errno::result(result).map(drop)
+    // SAFETY: `program` and its steps, which have the kernel's layout, outlive the call.
+    if unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program) }
+        < 0
+    {
+        seccompiler::apply_filter(&steps)?;
+    }
+    Ok(())
 }
 
-/// Lets a stopped tracee go on as if it were not traced.
-pub fn resume(pid: Pid, status: i32, emulator: &Emulator) {
-    let signal = libc::WSTOPSIG(status);
-    let (request, signal) = match status >> 16 {
-        0 => (libc::PTRACE_CONT, signal),
-        libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => (libc::PTRACE_LISTEN, 0),
-        libc::PTRACE_EVENT_SECCOMP => {
-            // A call that cannot be read is left to the kernel, which gives the right error.
-            let _ = redirect(pid, emulator);
-            (libc::PTRACE_CONT, 0)
-        }
-        _ => (libc::PTRACE_CONT, 0),
-    };
-    // SAFETY: neither request takes a pointer. It fails only if the tracee was killed meanwhile.
-    unsafe { libc::ptrace(request, pid.as_raw(), 0usize, signal as usize) };
+/// Answers the stops of one process and all its descendants.
+pub struct Tracer<'a> {
+    emulator: &'a Emulator,
+    root: Pid,
+    stops: Option<Stops>,
+    /// Programs that have no path, kept open for QEMU to read.
+    nameless: Vec<File>,
+    has_emulator_aborted: bool,
 }
 
-fn redirect(pid: Pid, emulator: &Emulator) -> anyhow::Result<()> {
-    let mut call = Call::read(pid)?;
-    let process = PathBuf::from(format!("/proc/{pid}"));
-    let memory = Memory(File::options().read(true).write(true).open(process.join("mem"))?);
-    // `execveat` takes a folder first, and then the same arguments.
-    let path_slot = usize::from(call.number() == libc::SYS_execveat);
-    let folder = match *call.argument(0) as i32 {
-        descriptor if path_slot == 1 && descriptor != libc::AT_FDCWD => format!("fd/{descriptor}"),
-        _ => "cwd".to_owned(),
-    };
-    let path = PathBuf::from(memory.string(*call.argument(path_slot))?);
-    let program = fs::canonicalize(as_seen_by(&process, &process.join(folder), &path))?;
-    if !emulator.runs(&program) || access(&program, AccessFlags::X_OK).is_err() {
-        return Ok(());
+impl<'a> Tracer<'a> {
+    pub fn new(emulator: &'a Emulator, root: Pid, stops: Option<Stops>) -> Tracer<'a> {
+        Tracer { emulator, root, stops, nameless: Vec::new(), has_emulator_aborted: false }
     }
 
-    let given = memory.pointers(*call.argument(path_slot + 1))?;
-    let argv0 = given.first().map(|address| memory.string(*address)).transpose()?;
-    let mut added = vec![emulator.qemu.clone().into_os_string()];
-    added.extend(emulator.arguments(program.as_os_str(), &argv0.unwrap_or_default()));
-    let kept = given.get(1..).unwrap_or_default();
+    pub fn has_emulator_aborted(&self) -> bool {
+        self.has_emulator_aborted
+    }
 
-    // The new vector, then its new strings, go into the unused part of the stack.
+    /// Lets a stopped tracee go on as if it were not traced. A call that cannot be read is left to
+    /// the kernel, which gives the right error.
+    pub fn resume(&mut self, pid: Pid, status: i32) {
+        let (mut request, mut delivered) = (libc::PTRACE_CONT, 0);
+        match (status >> 16, libc::WSTOPSIG(status), &mut self.stops) {
+            (0, RETURNED, Some(stops)) => drop(Tracee::of(pid).map(|it| stops.on_return(it))),
+            (0, signal, _) => {
+                let _ = self.on_signal(pid, signal);
+                delivered = signal;
+            }
+            (libc::PTRACE_EVENT_STOP, signal, _) if signal != libc::SIGTRAP => {
+                request = libc::PTRACE_LISTEN;
+            }
+            (libc::PTRACE_EVENT_FORK, _, Some(stops)) if pid == self.root => {
+                stops.note_fork_of_root();
+            }
+            (libc::PTRACE_EVENT_SECCOMP, ..) => {
+                let _ = self.on_call(pid);
+                if self.stops.as_ref().is_some_and(|stops| stops.awaits_return(pid)) {
+                    request = libc::PTRACE_SYSCALL;
+                }
+            }
+            _ => {}
+        }
+        // SAFETY: no request here takes a pointer. It fails only if the tracee was killed meanwhile.
+        unsafe { libc::ptrace(request, pid.as_raw(), 0usize, delivered as usize) };
+    }
+
+    fn on_signal(&mut self, pid: Pid, signal: i32) -> anyhow::Result<()> {
+        match signal {
+            // QEMU ends a program that aborts by `kill`, and itself by `abort`.
+            libc::SIGABRT if ptrace::getsiginfo(pid)?.si_code == libc::SI_TKILL => {
+                let program = fs::read_link(format!("/proc/{pid}/exe"))?;
+                self.has_emulator_aborted |=
+                    program == self.emulator.qemu.canonicalize()? && !is_caught(pid, signal)?;
+            }
+            // An untraced process never sees these unless it has a handler, but a traced one is
+            // woken by them, and some calls that wait then fail.
+            libc::SIGCHLD | libc::SIGURG | libc::SIGWINCH | libc::SIGPIPE => {
+                /// The kernel restarts the call, unless another signal runs a handler.
+                const ERESTARTNOHAND: i64 = 514;
+                let mut tracee = Tracee::of(pid)?;
+                let was_waiting = tracee.number() >= 0 && tracee.outcome() == Err(Errno::EINTR);
+                // Other hosts have overwritten the call's first argument by now.
+                if cfg!(target_arch = "x86_64") && was_waiting && !is_caught(pid, signal)? {
+                    tracee.set_result(-ERESTARTNOHAND);
+                    tracee.write_registers()?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn on_call(&mut self, pid: Pid) -> anyhow::Result<()> {
+        let mut tracee = Tracee::of(pid)?;
+        match (tracee.number(), &mut self.stops) {
+            (libc::SYS_execve, _) => self.redirect(tracee, None),
+            (libc::SYS_execveat, _) => self.redirect(tracee, Some(0)),
+            (_, Some(stops)) => stops.on_call(&mut tracee),
+            (_, None) => Ok(()),
+        }
+    }
+
+    /// `execveat` takes a folder first, and then the same arguments as `execve`.
+    fn redirect(&mut self, mut tracee: Tracee, folder: Option<usize>) -> anyhow::Result<()> {
+        let path_slot = usize::from(folder.is_some());
+        let path = PathBuf::from(tracee.string(path_slot)?);
+        let seen = tracee.resolve(folder, &path);
+        access(&seen, AccessFlags::X_OK)?;
+        if !self.emulator.runs(&seen) {
+            if let Some(stops) = &self.stops
+                && path != self.emulator.qemu
+                && is_program(&seen)
+            {
+                stops.note_host_program(&path);
+            }
+            return Ok(());
+        }
+        let program = match seen.canonicalize() {
+            Ok(program) => program,
+            Err(_) => {
+                let file = self.nameless.push_mut(File::open(seen)?);
+                format!("/proc/{}/fd/{}", getpid(), file.as_raw_fd()).into()
+            }
+        };
+
+        let given = tracee.pointers(path_slot + 1)?;
+        let argv0 = given.first().map(|address| tracee.string_at(*address)).transpose()?;
+        let mut added = vec![self.emulator.qemu.clone().into_os_string()];
+        if let Some(stops) = &self.stops {
+            let variables = tracee.pointers(path_slot + 2)?.into_iter();
+            let variables: Vec<_> = variables.flat_map(|it| tracee.string_at(it)).collect();
+            let preloaded =
+                variables.iter().find_map(|it| it.as_bytes().strip_prefix(b"LD_PRELOAD="));
+            let preloaded = preloaded.map(OsStr::from_bytes);
+            added.extend(stops.options_for(getpid(), process_of(tracee.pid)?, &program, preloaded));
+        }
+        added.extend(self.emulator.arguments(program.as_os_str(), &argv0.unwrap_or_default()));
+        let (vector, path) = push_vector(&tracee, &added, given.get(1..).unwrap_or_default())?;
+        tracee.set_argument(path_slot, path);
+        tracee.set_argument(path_slot + 1, vector);
+        Ok(tracee.write_registers()?)
+    }
+}
+
+/// Writes a vector of `added` and `kept` into the unused part of the stack. Returns its address,
+/// and that of its first string.
+fn push_vector(tracee: &Tracee, added: &[OsString], kept: &[u64]) -> std::io::Result<(u64, u64)> {
     let vector_size = (added.len() + kept.len() + 1) * WORD;
     let size = vector_size + added.iter().map(|text| text.len() + 1).sum::<usize>();
-    let vector_address = (call.stack_pointer() - RED_ZONE - size as u64) & !15;
+    let vector_address = (tracee.stack_pointer() - RED_ZONE - size as u64) & !15;
     let strings_address = vector_address + vector_size as u64;
     let (mut vector, mut strings) = (Vec::new(), Vec::new());
-    for text in &added {
+    for text in added {
         vector.push(strings_address + strings.len() as u64);
         strings.extend(text.as_bytes().iter().chain(&[0]));
     }
     let words = vector.iter().chain(kept).chain(&[0]).flat_map(|word| word.to_ne_bytes());
-    memory.0.write_all_at(&words.chain(strings).collect::<Vec<u8>>(), vector_address)?;
-    *call.argument(path_slot) = strings_address;
-    *call.argument(path_slot + 1) = vector_address;
-    Ok(call.write(pid)?)
+    tracee.write(vector_address, &words.chain(strings).collect::<Vec<u8>>())?;
+    Ok((vector_address, strings_address))
 }
 
-/// The file that `path` means to another process.
-fn as_seen_by(process: &Path, folder: &Path, path: &Path) -> PathBuf {
-    if let Ok(rest) = path.strip_prefix("/proc/self") {
-        process.join(rest)
-    } else if let Ok(descriptor) = path.strip_prefix("/dev/fd") {
-        process.join("fd").join(descriptor)
-    } else if path == OsStr::new("") {
-        folder.to_owned()
-    } else {
-        folder.join(path)
-    }
+fn is_program(path: &Path) -> bool {
+    let mut start = [0; 4];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && matches!(&start, b"\x7fELF" | [b'#', b'!', ..])
 }
 
-struct Memory(File);
-
-impl Memory {
-    /// The items of `width` bytes before the first that is all zero.
-    fn terminated(&self, address: u64, width: usize, most: usize) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        let mut chunk = [0; 512];
-        while bytes.len() <= most * width {
-            let length = self.0.read_at(&mut chunk, address + bytes.len() as u64)?;
-            if length < width {
-                break;
-            }
-            for item in chunk[..length].chunks_exact(width) {
-                if item.iter().all(|byte| *byte == 0) {
-                    return Ok(bytes);
-                }
-                bytes.extend(item);
-            }
-        }
-        Err(io::ErrorKind::InvalidData.into())
-    }
-
-    fn string(&self, address: u64) -> io::Result<OsString> {
-        self.terminated(address, 1, LONGEST_STRING).map(OsString::from_vec)
-    }
-
-    fn pointers(&self, address: u64) -> io::Result<Vec<u64>> {
-        let bytes = self.terminated(address, WORD, MOST_ARGUMENTS)?;
-        Ok(bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect())
-    }
+fn status_field(thread: Pid, name: &str) -> anyhow::Result<String> {
+    let status = fs::read(format!("/proc/{thread}/status"))?;
+    let status = String::from_utf8_lossy(&status);
+    Ok(status.lines().find_map(|line| line.strip_prefix(name)).unwrap_or_default().trim().into())
 }
 
-/// A system call in the host's registers.
-mod registers {
-    use nix::libc;
-    use nix::sys::ptrace;
-    use nix::unistd::Pid;
+fn process_of(thread: Pid) -> anyhow::Result<Pid> {
+    Ok(Pid::from_raw(status_field(thread, "Tgid:")?.parse()?))
+}
 
-    /// A 64-bit little-endian machine, as seccomp names it.
-    pub const AUDIT_ARCH: u32 = 0xC000_0000 | ELF_MACHINE as u32;
-    const ELF_MACHINE: u16 =
-        if cfg!(target_arch = "x86_64") { libc::EM_X86_64 } else { libc::EM_AARCH64 };
-
-    pub struct Call(libc::user_regs_struct);
-
-    impl Call {
-        pub fn read(pid: Pid) -> nix::Result<Call> {
-            ptrace::getregs(pid).map(Call)
-        }
-
-        pub fn write(self, pid: Pid) -> nix::Result<()> {
-            ptrace::setregs(pid, self.0)
-        }
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    impl Call {
-        pub fn number(&self) -> i64 {
-            self.0.orig_rax as i64
-        }
-
-        pub fn argument(&mut self, index: usize) -> &mut u64 {
-            match index {
-                0 => &mut self.0.rdi,
-                1 => &mut self.0.rsi,
-                _ => &mut self.0.rdx,
-            }
-        }
-
-        pub fn stack_pointer(&self) -> u64 {
-            self.0.rsp
-        }
-    }
-
-    #[cfg(target_arch = "aarch64")]
-    impl Call {
-        pub fn number(&self) -> i64 {
-            self.0.regs[8] as i64
-        }
-
-        pub fn argument(&mut self, index: usize) -> &mut u64 {
-            &mut self.0.regs[index]
-        }
-
-        pub fn stack_pointer(&self) -> u64 {
-            self.0.sp
-        }
-    }
+fn is_caught(thread: Pid, signal: i32) -> anyhow::Result<bool> {
+    Ok(u64::from_str_radix(&status_field(thread, "SigCgt:")?, 16)? >> (signal - 1) & 1 == 1)
 }

@@ -84,6 +84,7 @@ impl Forks {
             server: Some(server),
             turn: Turn::new(mark),
             ending: None,
+            has_had_notice: false,
         }))
     }
 }
@@ -94,6 +95,22 @@ struct Fork<'a> {
     server: Option<Box<dyn Running>>,
     turn: Turn,
     ending: Option<Ending>,
+    /// If so it may be retracted, even after its end, which takes its server.
+    has_had_notice: bool,
+}
+
+impl Fork<'_> {
+    fn release_server(&mut self) {
+        if self.turn.exit_code().is_some() {
+            self.forks.idle.lock().unwrap().extend(self.server.take());
+        }
+    }
+}
+
+impl Drop for Fork<'_> {
+    fn drop(&mut self) {
+        self.release_server();
+    }
 }
 
 impl Running for Fork<'_> {
@@ -107,7 +124,9 @@ impl Running for Fork<'_> {
                 let bytes = self.turn.pass(stream, bytes);
                 if let Some(code) = self.turn.exit_code() {
                     self.ending = Some(Ending::Code(code.into()));
-                    self.forks.idle.lock().unwrap().extend(self.server.take());
+                    if !self.has_had_notice {
+                        self.release_server();
+                    }
                 }
                 Some(Activity::Output(stream, bytes))
             }
@@ -115,7 +134,16 @@ impl Running for Fork<'_> {
                 self.ending = Some(ending);
                 self.next(patience)
             }
-            notice => Some(notice),
+            notice => {
+                self.has_had_notice = true;
+                Some(notice)
+            }
+        }
+    }
+
+    fn retract(mut self: Box<Self>) {
+        if let Some(server) = self.server.take() {
+            server.retract();
         }
     }
 }
