@@ -112,7 +112,13 @@ pub fn bring_up(site: &Site, machine: &Machine) -> anyhow::Result<Ready> {
             info.page_size = u32::try_from(page_size.unwrap_or_default())?;
             Some(Arc::new(Local::native()))
         }
-        Backend::Auto(_) | Backend::User | Backend::OlderUser => {
+        Backend::Auto(_) => {
+            let (emulator, version) = user_emulator(site, machine)?;
+            let watch = watch(site, machine, &version)?;
+            info.qemu = Some(version);
+            Some(Arc::new(Local::watched(emulator, watch)))
+        }
+        Backend::User | Backend::OlderUser => {
             let (emulator, version) = user_emulator(site, machine)?;
             info.qemu = Some(version);
             Some(Arc::new(Local::emulated(emulator)))
@@ -150,16 +156,16 @@ pub fn user_emulator(site: &Site, machine: &Machine) -> anyhow::Result<(Emulator
 
 /// What [`Local::watched`] needs for `machine`, whose qemu-user has this version. Without a kernel,
 /// the real page is taken to be QEMU's.
-pub fn watch(site: &Site, machine: &Emulated, qemu_version: &str) -> Watch {
-    let arch = &machine.arch;
-    Watch {
-        page_size: arch.system.as_ref().map_or(PageSize::USER, |system| system.default_page_size),
+pub fn watch(site: &Site, machine: &Machine, qemu_version: &str) -> anyhow::Result<Watch> {
+    let arch = machine.arch().context("the host's own programs are not watched")?;
+    Ok(Watch {
+        page_size: machine.page_size().unwrap_or(PageSize::USER),
         qemu_version: qemu_version.to_owned(),
         interposer: interposer::build(site, arch).map_err(|error| {
             let cause = format!("{error:#}");
             format!("any call: {}", cause.lines().next().unwrap_or_default())
         }),
-    }
+    })
 }
 
 /// The virtual machine that has `machine`'s CPU.
