@@ -9,7 +9,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(env::var("CARGO_MANIFEST_DIR")?)? {
         let path = entry?.path();
-        if path.extension().is_some_and(|it| it == "toml") && !path.ends_with("Cargo.toml") {
+        let is_for_a_tool = ["Cargo.toml", ".clippy.toml"].iter().any(|name| path.ends_with(name));
+        if path.extension().is_some_and(|it| it == "toml") && !is_for_a_tool {
             paths.push(path);
         }
     }

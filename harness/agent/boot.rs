@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::net::UdpSocket;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::symlink;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -14,7 +15,7 @@ use nix::mount::{MsFlags, mount};
 
 use crate::wire::MODULES_DIR;
 
-pub fn mount_new(kind: &str, source: &str, at: &std::path::Path, options: &str) -> Result<()> {
+pub fn mount_new(kind: &str, source: &str, at: &Path, options: &str) -> Result<()> {
     fs::create_dir_all(at)?;
     mount(Some(source), at, Some(kind), MsFlags::empty(), Some(options))
         .with_context(|| format!("cannot mount {kind} on {}", at.display()))
@@ -29,9 +30,6 @@ pub fn prepare_system() -> Result<()> {
         ("devpts", "/dev/pts", "ptmxmode=0666,mode=0620,gid=5"),
         ("mqueue", "/dev/mqueue", ""),
         ("tmpfs", "/dev/shm", "mode=1777"),
-        ("tmpfs", "/tmp", "mode=1777"),
-        ("tmpfs", "/var/tmp", "mode=1777"),
-        ("tmpfs", "/run", "mode=755"),
     ] {
         mount_new(kind, kind, at.as_ref(), options)?;
     }
@@ -39,13 +37,18 @@ pub fn prepare_system() -> Result<()> {
         symlink(format!("/proc/self/fd{target}"), format!("/dev/{name}"))?;
     }
     load_modules()?;
-    // A link that exists is a program from `packages`, which stays.
-    Command::new("/usr/bin/busybox")
-        .args(["--install", "-s"])
-        .status()
-        .context("cannot start busybox")?;
     nix::unistd::sethostname("xarch")?;
     raise_loopback().context("cannot raise the loopback interface")
+}
+
+/// Links each of BusyBox's programs under `root`, which holds it as `usr/bin/busybox`.
+pub fn install_busybox(root: &Path) -> Result<()> {
+    let listing = Command::new(root.join("usr/bin/busybox")).arg("--list-full").output();
+    for program in String::from_utf8(listing.context("cannot start busybox")?.stdout)?.lines() {
+        // A file that exists is a program from `packages`, which stays.
+        let _ = symlink("/usr/bin/busybox", root.join(program));
+    }
+    Ok(())
 }
 
 fn load_modules() -> Result<()> {

@@ -18,6 +18,7 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::time::{ClockId, ClockNanosleepFlags, clock_gettime, clock_nanosleep};
 use nix::unistd::{SysconfVar, alarm, sysconf};
 
+use crate::boot::{install_busybox, mount_new};
 use crate::entropy;
 use crate::port::Port;
 use crate::spawn::{self, NOT_STARTED, OomWatch, Streams};
@@ -32,6 +33,10 @@ const MOST_TEXT: u64 = 1 << 20;
 const OUTPUT_FILE: &str = "/run/output";
 
 pub fn run(port: &Port, mailbox_mebibytes: usize) -> Result<Infallible> {
+    install_busybox("/".as_ref())?;
+    for (at, options) in [("/tmp", "mode=1777"), ("/var/tmp", "mode=1777"), ("/run", "mode=755")] {
+        mount_new("tmpfs", "tmpfs", at.as_ref(), options)?;
+    }
     for (setting, value) in [
         // The mailbox must stay where the harness was told that it is.
         ("vm/compact_unevictable_allowed", "0"),
@@ -52,7 +57,7 @@ pub fn run(port: &Port, mailbox_mebibytes: usize) -> Result<Infallible> {
     port.send(&Reply::Booted(mailbox.extents()?), &[])?;
 
     let (batch, content): (Batch, _) = postcard::take_from_bytes(mailbox.await_frame())?;
-    let world = World::settle(batch.setup)?;
+    let world = World::settle(batch.setup, None)?;
     unpack(&world, &batch.files, content)?;
     let mut oom = OomWatch::default();
     let outcomes: Result<Vec<_>> =

@@ -7,6 +7,8 @@ mod boot;
 mod count;
 mod entropy;
 mod port;
+mod reach;
+mod root;
 mod serve;
 mod spawn;
 #[allow(dead_code, reason = "the harness uses the rest")]

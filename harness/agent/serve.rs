@@ -4,24 +4,28 @@ use std::convert::Infallible;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use nix::libc;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::pty::{Winsize, openpty};
 use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::Pid;
 
-use crate::entropy;
 use crate::port::Port;
+use crate::reach::{Lookout, NetworkTrace};
 use crate::spawn::{self, NOT_STARTED, OomWatch, Streams};
-use crate::wire::{Channel, Exit, Input, Reply, Request, Window};
+use crate::wire::{Channel, Exit, Input, Programs, Reply, Request, Window};
 use crate::world::World;
+use crate::{entropy, root};
+
+/// How soon a lookout that is in doubt looks again.
+const DOUBT_MILLISECONDS: u16 = 200;
 
 static BUSY: AtomicBool = AtomicBool::new(false);
 
@@ -29,15 +33,28 @@ pub fn run(port: &'static Port) -> Result<Infallible> {
     let children = SigSet::from(Signal::SIGCHLD);
     children.thread_block()?;
     let children = SignalFd::with_flags(&children, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
+    root::prepare()?;
+    // A user's own kernel may lack this, and is still good for BusyBox's programs.
+    let network = NetworkTrace::start();
     std::thread::spawn(|| beat(port));
     port.send(&Reply::Booted(Vec::new()), &[])?;
 
-    let (Request::Settle(setup), _) = port.receive()? else {
+    let (Request::Settle(setup, view), _) = port.receive()? else {
         bail!("the first request is not the set-up")
     };
     entropy::refresh(&setup.entropy)?;
-    let processors = std::thread::spawn(start_processors);
-    let mut world = World::settle(setup)?;
+    // Opened now, since `/sys` is about to move.
+    let switches = processor_switches();
+    let processors =
+        std::thread::spawn(|| switches.into_iter().try_for_each(|mut it| it.write_all(b"1")));
+    let world = World::settle(setup, Some(&view))?;
+    let mut lookout = match view.programs {
+        Programs::BusyBox { .. } => None,
+        Programs::Hosts { machine } => {
+            let dirs = view.shares.iter().map(|share| &*share.path).chain([Path::new("/")]);
+            Some(Lookout::new(network?, machine, dirs)?)
+        }
+    };
     processors.join().expect("a panic aborts")?;
     port.send(&Reply::Settled, &[])?;
 
@@ -49,9 +66,7 @@ pub fn run(port: &'static Port) -> Result<Infallible> {
             continue;
         };
         BUSY.store(true, Ordering::Relaxed);
-        for need in job.needs.iter().filter(|need| !need.path.exists()) {
-            world.share(need)?;
-        }
+        lookout.iter_mut().for_each(Lookout::reset);
         // A shared file stays cached only while it is open, and most programs are run many times.
         held.take_if(|(path, stamp, _)| *path != job.program || *stamp != job.program_stamp);
         if held.is_none() {
@@ -59,10 +74,11 @@ pub fn run(port: &'static Port) -> Result<Infallible> {
                 .ok()
                 .map(|file| (job.program.clone(), job.program_stamp.clone(), file));
         }
-        let (mut relay, streams) = Relay::new(port, input, job.results_fd)?;
+        let (mut relay, streams) = Relay::new(port, lookout.as_mut(), input, job.results_fd)?;
         let exit = match spawn::spawn(&job, &world.user, streams) {
             Ok(pid) => oom.explain(relay.until_exit(pid, &children)?)?,
             Err(complaint) => {
+                relay.report_reaches()?;
                 port.send(&Reply::Output(Channel::Stderr), complaint.as_bytes())?;
                 NOT_STARTED
             }
@@ -72,14 +88,10 @@ pub fn run(port: &'static Port) -> Result<Infallible> {
     }
 }
 
-/// An architecture's file may leave them off for the snapshot.
-fn start_processors() -> Result<()> {
-    let switches =
-        (1..).map(|number| PathBuf::from(format!("/sys/devices/system/cpu/cpu{number}/online")));
-    for switch in switches.take_while(|switch| switch.exists()) {
-        std::fs::write(switch, "1")?;
-    }
-    Ok(())
+/// An architecture's file may leave all processors but the first off for the snapshot.
+fn processor_switches() -> Vec<File> {
+    let path = |number| format!("/sys/devices/system/cpu/cpu{number}/online");
+    (1..).map_while(|number| File::options().write(true).open(path(number)).ok()).collect()
 }
 
 fn beat(port: &Port) -> Result<()> {
@@ -96,6 +108,7 @@ fn beat(port: &Port) -> Result<()> {
 /// The agent's ends of a job's streams.
 struct Relay<'a> {
     port: &'a Port,
+    lookout: Option<&'a mut Lookout>,
     /// Standard error first: a panic message belongs to the test whose verdict follows it.
     outputs: Vec<(Channel, File)>,
     input: Option<File>,
@@ -103,8 +116,13 @@ struct Relay<'a> {
     buffer: Vec<u8>,
 }
 
-impl Relay<'_> {
-    fn new(port: &Port, input: Input, results_fd: i32) -> Result<(Relay<'_>, Streams)> {
+impl<'a> Relay<'a> {
+    fn new(
+        port: &'a Port,
+        lookout: Option<&'a mut Lookout>,
+        input: Input,
+        results_fd: i32,
+    ) -> Result<(Relay<'a>, Streams)> {
         let mut outputs = Vec::new();
         let mut pipe = |channel| -> Result<OwnedFd> {
             let (ours, theirs) = io::pipe()?;
@@ -141,6 +159,7 @@ impl Relay<'_> {
         let is_terminal = matches!(input, Input::Terminal { .. });
         let relay = Relay {
             port,
+            lookout,
             outputs,
             input: input_end,
             unread: Vec::new(),
@@ -153,16 +172,20 @@ impl Relay<'_> {
         loop {
             let readable = [self.port.as_fd(), children.as_fd()]
                 .into_iter()
+                .chain(self.lookout.iter().flat_map(|lookout| lookout.queues()))
                 .chain(self.outputs.iter().map(|(_, it)| it.as_fd()));
             let mut polled: Vec<_> =
                 readable.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
             let waiting_input = self.input.iter().filter(|_| !self.unread.is_empty());
             polled
                 .extend(waiting_input.map(|input| PollFd::new(input.as_fd(), PollFlags::POLLOUT)));
-            poll(&mut polled, PollTimeout::NONE)?;
+            let is_in_doubt = self.lookout.as_ref().is_some_and(|it| it.is_in_doubt());
+            poll(&mut polled, is_in_doubt.then_some(DOUBT_MILLISECONDS))?;
             let [has_request, child_ended] = [0, 1].map(|at| polled[at].any() == Some(true));
 
-            self.forward_output()?;
+            if !self.forward_output()? {
+                self.report_reaches()?;
+            }
             if has_request {
                 self.obey(job)?;
             }
@@ -173,9 +196,15 @@ impl Relay<'_> {
             {
                 spawn::kill_the_rest();
                 while self.forward_output()? {}
+                self.report_reaches()?;
                 return Ok(exit);
             }
         }
+    }
+
+    fn report_reaches(&mut self) -> Result<()> {
+        let mut reaches = self.lookout.iter_mut().flat_map(|lookout| lookout.look());
+        reaches.try_for_each(|reach| self.port.send(&Reply::Reached(reach), &[]))
     }
 
     /// Returns whether there was any.
@@ -184,7 +213,9 @@ impl Relay<'_> {
         while let Some((channel, file)) = self.outputs.get_mut(at) {
             match file.read(&mut self.buffer) {
                 Ok(length @ 1..) => {
-                    self.port.send(&Reply::Output(*channel), &self.buffer[..length])?;
+                    let channel = *channel;
+                    self.report_reaches()?;
+                    self.port.send(&Reply::Output(channel), &self.buffer[..length])?;
                     any = true;
                 }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}

@@ -16,6 +16,11 @@ pub const WRITABLE_TAG: &str = "writable";
 pub const MAILBOX_VARIABLE: &str = "XARCH_MAILBOX";
 /// Where the initramfs keeps the kernel's modules.
 pub const MODULES_DIR: &str = "/modules";
+/// Where the initramfs of a machine that serves keeps the sysroot, BusyBox, and the target's builds
+/// of the commonest GNU programs.
+pub const OWN_LAYER: &str = "/layers/own";
+pub const BUSYBOX_LAYER: &str = "/layers/busybox";
+pub const GNU_LAYER: &str = "/layers/gnu";
 /// A counted program's files in this folder come back with its outcome.
 pub const COLLECTED_DIR: &str = "/run/xarch";
 /// Above the largest command line and the most output that one message holds.
@@ -24,7 +29,7 @@ const LARGEST_FRAME: usize = 64 << 20;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     /// First, once after a restore.
-    Settle(Setup),
+    Settle(Setup, View),
     Start(Job, Input),
     /// The payload is for the process to read. An empty one ends its input.
     Input,
@@ -39,6 +44,8 @@ pub enum Reply {
     Settled,
     /// The payload is what the process wrote.
     Output(Channel),
+    /// Sent ahead of all that the process wrote afterwards.
+    Reached(Reach),
     /// The process has taken all the input sent so far.
     WantsInput,
     /// Sent each second while a process runs, so that silence means a hung machine.
@@ -60,10 +67,55 @@ pub struct Setup {
     pub entropy: [u8; 32],
     /// Small files of the guest's own, such as `/etc/passwd`.
     pub files: Vec<(PathBuf, Vec<u8>)>,
-    /// Empty folders for the user.
+    /// Folders to make, if need be, and to give to the user.
     pub scratch: Vec<PathBuf>,
+}
+
+/// How the host's files appear in a machine that serves.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct View {
     /// Outer folders first.
     pub shares: Vec<Share>,
+    pub programs: Programs,
+}
+
+/// What a process finds when it looks for a program.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Programs {
+    /// BusyBox's. These folders of the host's programs are empty.
+    BusyBox { hidden: Vec<PathBuf> },
+    /// The host's, a few of them in the target's build. Each [`Reach`] is reported.
+    Hosts { machine: ElfMachine },
+}
+
+/// The field of an ELF header that names the instruction set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ElfMachine([u8; 2]);
+
+impl ElfMachine {
+    pub const HEADER_LENGTH: usize = 20;
+
+    pub fn of(header: &[u8; Self::HEADER_LENGTH]) -> Option<ElfMachine> {
+        let [.., first, second] = *header;
+        header.starts_with(b"\x7fELF").then_some(ElfMachine([first, second]))
+    }
+}
+
+/// Something that a process asked for, and the guest lacks.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reach {
+    /// The path of a program that is built for the host.
+    Program(String),
+    /// One with no route.
+    Address(std::net::IpAddr),
+    /// A loopback port where nothing listens.
+    LocalPort(Protocol, u16),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Protocol {
+    Tcp,
+    Udp,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -77,16 +129,13 @@ pub struct User {
     pub stack: (u64, u64),
 }
 
-/// A file or folder of the host, at the same path.
+/// A file or folder of the host, at the same path. Its changes reach the host or are refused.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Share {
+    /// With no symbolic link in it.
     pub path: PathBuf,
-    /// The same with no symbolic link in it.
-    pub real_path: PathBuf,
     /// The number in its own device's tag.
     pub writable: Option<usize>,
-    /// Whether it lies in an earlier share, and so needs only the link to it.
-    pub is_covered: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -96,8 +145,6 @@ pub struct Job {
     pub cwd: PathBuf,
     pub env: Vec<(OsString, OsString)>,
     pub results_fd: i32,
-    /// To be shared unless the guest has something at that path.
-    pub needs: Vec<Share>,
     /// Differs when the program does.
     pub program_stamp: String,
 }

@@ -2,39 +2,41 @@
 
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{PermissionsExt, chown, symlink};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::{PermissionsExt, chown};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use nix::mount::{MsFlags, mount};
 use nix::time::{ClockId, clock_settime};
 
 use crate::boot::mount_new;
-use crate::wire::{HOST_TAG, Setup, Share, User, WRITABLE_TAG};
-
-const NINE_P: &str = "trans=virtio,version=9p2000.L,msize=512000";
+use crate::root::{self, NINE_P};
+use crate::wire::{OWN_LAYER, Setup, Share, User, View, WRITABLE_TAG};
 
 pub struct World {
     pub user: User,
-    /// The host's root, which no path leads to. It is mounted when first needed.
-    host: Option<File>,
 }
 
 impl World {
-    pub fn settle(setup: Setup) -> Result<World> {
+    /// With no `view`, the machine has only its own files.
+    pub fn settle(setup: Setup, view: Option<&View>) -> Result<World> {
         clock_settime(ClockId::CLOCK_REALTIME, setup.now.into())?;
-        let mut world = World { user: setup.user, host: None };
+        let world = World { user: setup.user };
+        let own = Path::new(view.map_or("/", |_| OWN_LAYER));
         for (path, content) in &setup.files {
-            fs::write(path, content)?;
+            fs::write(own.join(path.strip_prefix("/")?), content)?;
+        }
+        if let Some(view) = view {
+            let host = root::enter(&view.programs)?;
+            for share in &view.shares {
+                world.share(share, &host)?;
+            }
         }
         for dir in &setup.scratch {
             world.make_folder(dir)?;
             if fs::metadata(dir)?.permissions().mode() & 0o002 == 0 {
                 chown(dir, Some(world.user.uid), Some(world.user.gid))?;
             }
-        }
-        for share in &setup.shares {
-            world.share(share)?;
         }
         Ok(world)
     }
@@ -49,53 +51,24 @@ impl World {
         Ok(())
     }
 
-    pub fn share(&mut self, share: &Share) -> Result<()> {
-        let at = &share.real_path;
-        match share.writable {
-            _ if share.is_covered => {}
+    fn share(&self, share: &Share, host: &File) -> Result<()> {
+        let at = &share.path;
+        if let Some(number) = share.writable {
+            self.make_folder(at)?;
             // This mode keeps no names or sizes, so that the host's changes show, and allows `mmap`.
-            Some(number) => {
-                self.make_folder(at)?;
-                mount_new(
-                    "9p",
-                    &format!("{WRITABLE_TAG}{number}"),
-                    at,
-                    &format!("{NINE_P},cache=mmap"),
-                )?;
-            }
-            None => {
-                let source = self.host_root()?.join(at.strip_prefix("/")?);
-                if source.is_dir() {
-                    self.make_folder(at)?;
-                } else if !at.exists() {
-                    self.make_folder(at.parent().unwrap_or(at))?;
-                    File::create(at)?;
-                }
-                mount(Some(&source), at, None::<&str>, MsFlags::MS_BIND, None::<&str>)
-                    .with_context(|| format!("cannot share {}", at.display()))?;
-            }
+            let options = format!("{NINE_P},cache=mmap");
+            return mount_new("9p", &format!("{WRITABLE_TAG}{number}"), at, &options);
         }
-        if share.path.symlink_metadata().is_err() {
-            self.make_folder(share.path.parent().unwrap_or(at))?;
-            // With `..` in it, the path may exist now that its folders do.
-            if !share.path.exists() {
-                symlink(at, &share.path)?;
-            }
+        let source = Path::new("/proc/self/fd")
+            .join(host.as_raw_fd().to_string())
+            .join(at.strip_prefix("/")?);
+        if source.is_dir() {
+            self.make_folder(at)?;
+        } else if !at.exists() {
+            self.make_folder(at.parent().unwrap_or(at))?;
+            File::create(at)?;
         }
-        Ok(())
-    }
-
-    fn host_root(&mut self) -> Result<PathBuf> {
-        let root = match &self.host {
-            Some(root) => root,
-            None => {
-                let at = Path::new("/run/.hidden/host");
-                mount_new("9p", HOST_TAG, at, &format!("{NINE_P},cache=loose"))?;
-                let root = File::open(at)?;
-                mount_new("tmpfs", "tmpfs", "/run/.hidden".as_ref(), "")?;
-                self.host.insert(root)
-            }
-        };
-        Ok(format!("/proc/self/fd/{}", root.as_raw_fd()).into())
+        mount(Some(&source), at, None::<&str>, MsFlags::MS_BIND, None::<&str>)
+            .with_context(|| format!("cannot share {}", at.display()))
     }
 }

@@ -14,6 +14,9 @@ use crate::provisioner::Part;
 use crate::sysroot::{GCC, relocate_linker_script};
 use crate::{Arch, Entry, Provisioner, files};
 
+/// Raised when the way of making a bundle changes.
+const RECIPE: u32 = 1;
+
 /// A program that runs on the host.
 #[derive(Clone, Debug)]
 pub struct HostProgram {
@@ -109,10 +112,12 @@ impl Provisioner {
         pin: Option<&str>,
         finish: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<Entry> {
-        let part = Part { name: package, key: String::new(), title: title.to_owned(), pin };
+        let release = Release::Debian13;
+        let part =
+            Part { name: package, release, key: RECIPE.to_string(), title: title.to_owned(), pin };
         self.part(part, |root, step| {
             let scratch = apt::scratch(root);
-            let index = self.host_index(Release::Debian13)?;
+            let index = self.host_index(release)?;
             let packages =
                 self.fetch(&index, &[package.to_owned()], Dependencies::All, pin, &scratch, step)?;
             apt::unpack_all(&packages, &scratch, root)?;

@@ -16,6 +16,9 @@ use crate::stdlib::Std;
 use crate::tool::{Context, GNU_TOOLS};
 use crate::{Arch, Linker, Provisioner, Sysroot, Toolchain, both, cache};
 
+/// The linker's name in the folder of tools.
+const LINKER: &str = "linker";
+
 #[derive(Clone, Debug)]
 pub struct CrossOptions {
     /// A folder under `target/`.
@@ -63,7 +66,11 @@ impl Provisioner {
         // The linker's path is in cargo's fingerprints, so a change of any of these rebuilds.
         let key = format!(
             "{:?}",
-            (&toolchain.rustc, &std.dir, &std.id, &sysroot.root, &sysroot.id, &options.target_cpu)
+            (
+                (&toolchain.rustc, &std.dir, &std.id, &options.target_cpu),
+                (&sysroot.root, &sysroot.id),
+                (arch.linker, &arch.linker_emulation, &arch.loader, env!("CARGO_PKG_VERSION")),
+            )
         );
         let dir = std::path::absolute(&options.tools_dir)?.join(format!(
             "{}-{}",
@@ -128,7 +135,7 @@ impl Provisioner {
         for tool in GNU_TOOLS.iter().chain(&["cmake", "pkg-config"]) {
             write(&tool_path(dir, arch, tool), tool)?;
         }
-        let linker = dir.join("linker");
+        let linker = dir.join(LINKER);
         write(&linker, "link")?;
         Ok(linker)
     }
@@ -163,12 +170,13 @@ fn compiler(
     let mut script = format!(
         "case \" $* \" in *' --sysroot'*) ;; *) set -- \"$@\" --sysroot {sysroot};; esac\n"
     );
+    // The last of each counts, so these overrule the user's rustflags.
+    let mut flags = quote(format!("-Clinker={}", files::utf8(&dir.join(LINKER))?))?;
     if let Some(cpu) = &options.target_cpu {
-        let flag = quote(format!("-Ctarget-cpu={cpu}"))?;
-        script += &format!(
-            "case \" $* \" in *' --target'[\\ =]'{triple} '*) set -- \"$@\" {flag};; esac\n"
-        );
+        flags += &format!(" {}", quote(format!("-Ctarget-cpu={cpu}"))?);
     }
+    script +=
+        &format!("case \" $* \" in *' --target'[\\ =]'{triple} '*) set -- \"$@\" {flags};; esac\n");
     script += &format!("exec {} \"$@\"", quote(program)?);
     let path = dir.join(name);
     files::write_script(&path, &script)?;
@@ -243,8 +251,13 @@ fn cmake_toolchain(dir: &Path, arch: &Arch, sysroot: &Sysroot) -> Result<String>
         "set(PKG_CONFIG_EXECUTABLE [==[{}]==] CACHE FILEPATH \"\")\n",
         files::utf8(&pkg_config)?
     );
-    // What other build scripts made is under `target/`, and is for this machine too.
-    text += "if(DEFINED ENV{OUT_DIR})\n  get_filename_component(built \"$ENV{OUT_DIR}/../..\" ABSOLUTE)\n  list(APPEND CMAKE_FIND_ROOT_PATH \"${built}\")\nendif()\n";
+    // What other build scripts made is for this machine too. However cargo arranges its files, it
+    // keeps them apart from the host's in a folder with the triple's name.
+    text += &format!(
+        "if(\"$ENV{{OUT_DIR}}\" MATCHES [==[^(.*/{})/]==])\n  \
+         list(APPEND CMAKE_FIND_ROOT_PATH \"${{CMAKE_MATCH_1}}\")\nendif()\n",
+        arch.triple
+    );
     text += "set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)\n";
     for kind in ["LIBRARY", "INCLUDE", "PACKAGE"] {
         text += &format!("set(CMAKE_FIND_ROOT_PATH_MODE_{kind} ONLY)\n");

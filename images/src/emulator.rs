@@ -79,7 +79,8 @@ impl Provisioner {
         wanted.sort_unstable();
         wanted.dedup();
         let title = format!("{}'s qemu-user", release.title());
-        let part = Part { name: package, key: wanted.join(" "), title, pin };
+        let key = format!("{wanted:?} {SIGNAL_CHATTER}");
+        let part = Part { name: package, release, key, title, pin };
         let entry = self.part(part, |dir, step| {
             let scratch = apt::scratch(dir);
             let index = self.host_index(release)?;

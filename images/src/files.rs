@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -105,16 +105,23 @@ pub(crate) fn starts_with(path: &Path, magic: &[u8]) -> bool {
 
 /// Turns each C string in a program that starts with `text` into an empty one.
 pub(crate) fn blank_string(program: &Path, text: &str) -> Result<()> {
+    overwrite_starts(program, text, "\0")
+}
+
+/// Writes `start` over the start of each `text` in a program.
+pub(crate) fn overwrite_starts(program: &Path, text: &str, start: &str) -> Result<()> {
     let mut bytes = fs::read(program)?;
     let places: Vec<_> = memchr::memmem::find_iter(&bytes, text).collect();
     for place in places {
-        bytes[place] = 0;
+        bytes[place..][..start.len()].copy_from_slice(start.as_bytes());
     }
     Ok(fs::write(program, bytes)?)
 }
 
-/// Names the present content of one of the user's files, without reading it.
+/// Names the present content of one of the user's files, without reading it. An unpacked archive
+/// can set the time of modification, but not that of the last change.
 pub(crate) fn stamp(path: &Path) -> Result<String> {
     let metadata = fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(format!("{path:?} {} {:?}", metadata.len(), metadata.modified()?))
+    let changed = (metadata.ctime(), metadata.ctime_nsec());
+    Ok(format!("{path:?} {} {:?} {changed:?}", metadata.len(), metadata.modified()?))
 }

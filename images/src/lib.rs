@@ -30,7 +30,7 @@ pub use emulator::UserEmulator;
 pub use files::write_if_changed;
 pub use provisioner::{NotCached, Progress, Provisioner, both};
 pub use settings::{OwnParts, Pins, Settings, StdSource};
-pub use stdlib::isolate_cargo;
+pub use stdlib::{LIBTEST_ENTRIES, isolate_cargo, libtest_symbol};
 pub use supervise::{Supervised, lines as output_lines};
 pub use sysroot::Sysroot;
 pub use system::{Kernel, SystemEmulator};

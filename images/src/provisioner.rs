@@ -8,7 +8,7 @@ use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::apt::{self, Apt};
+use crate::apt::{self, Apt, Release};
 use crate::cache::{self, Cache, Check, Entry, Facts};
 use crate::{Arch, OwnParts, Settings, files};
 
@@ -31,6 +31,14 @@ enum Policy {
     Fetch,
     CachedOnly,
     Update,
+}
+
+/// What to do about an entry that is already in the cache.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Existing {
+    Keep,
+    /// Once in a run.
+    Replace,
 }
 
 /// Gives each part from the cache, fetching or building it first if need be. Clones share state.
@@ -77,11 +85,19 @@ impl Drop for Step<'_> {
 pub(crate) struct Part<'a> {
     /// The start of its folder's name.
     pub name: &'a str,
-    /// All else that shapes it.
+    pub release: Release,
+    /// All else that shapes it, but for the host's architecture.
     pub key: String,
     /// What messages call it.
     pub title: String,
     pub pin: Option<&'a str>,
+}
+
+impl Part<'_> {
+    /// Hosts of both kinds may share a home folder, and so a cache.
+    fn full_key(&self, host: &str) -> String {
+        format!("{host} {:?} {}", self.release, self.key)
+    }
 }
 
 impl Provisioner {
@@ -171,7 +187,7 @@ impl Provisioner {
         title: &str,
         fill: impl FnOnce(&Path) -> Result<Facts>,
     ) -> Result<Entry> {
-        self.obtain(&self.cache.place(name, key), title, false, |dir, _| fill(dir))
+        self.obtain(&self.cache.place(name, key), title, Existing::Keep, |dir, _| fill(dir))
     }
 
     /// Makes an entry that turned out to be unusable count as absent.
@@ -184,16 +200,21 @@ impl Provisioner {
         part: Part,
         fill: impl FnOnce(&Path, &Step) -> Result<Facts>,
     ) -> Result<Entry> {
-        let unpinned = self.cache.place(part.name, &part.key);
+        let key = part.full_key(env::consts::ARCH);
+        let unpinned = self.cache.place(part.name, &key);
         let Some(pin) = part.pin else {
-            return self.obtain(&unpinned, &part.title, self.policy == Policy::Update, fill);
+            let existing = match self.policy {
+                Policy::Update => Existing::Replace,
+                Policy::Fetch | Policy::CachedOnly => Existing::Keep,
+            };
+            return self.obtain(&unpinned, &part.title, existing, fill);
         };
         // Pinning the version in use must go on working after the mirror has dropped it.
         match self.cached(&unpinned) {
             Some(entry) if apt::satisfies(entry.version(), pin) => Ok(entry),
             _ => {
-                let pinned = self.cache.place(part.name, &format!("{} {pin}", part.key));
-                self.obtain(&pinned, &part.title, false, fill)
+                let pinned = self.cache.place(part.name, &format!("{key} {pin}"));
+                self.obtain(&pinned, &part.title, Existing::Keep, fill)
             }
         }
     }
@@ -206,10 +227,12 @@ impl Provisioner {
         &self,
         place: &Path,
         title: &str,
-        renew: bool,
+        existing: Existing,
         fill: impl FnOnce(&Path, &Step) -> Result<Facts>,
     ) -> Result<Entry> {
-        if !renew && let Some(entry) = self.cached(place) {
+        if existing == Existing::Keep
+            && let Some(entry) = self.cached(place)
+        {
             return Ok(entry);
         }
         self.may_fetch(title)?;
@@ -231,7 +254,7 @@ impl Provisioner {
         let on_wait = || waiting = Some(self.step(format!("{title} (another run is making it)")));
         let _lock = self.cache.lock(place, on_wait)?;
         drop(waiting);
-        let renew = renew && !matches!(*attempt, Attempt::Succeeded);
+        let renew = existing == Existing::Replace && !matches!(*attempt, Attempt::Succeeded);
         if !renew && let Some(entry) = self.cached(place) {
             return Ok(entry);
         }
@@ -305,4 +328,19 @@ pub fn both<A: Send, B>(
         let b = b();
         Ok((a.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, b?))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_part_is_not_shared_between_hosts_or_releases() {
+        let key = |host, release| {
+            Part { name: "gdb", release, key: String::new(), title: String::new(), pin: None }
+                .full_key(host)
+        };
+        assert_ne!(key("x86_64", Release::Debian13), key("aarch64", Release::Debian13));
+        assert_ne!(key("x86_64", Release::Debian13), key("x86_64", Release::Debian12));
+    }
 }

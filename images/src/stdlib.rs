@@ -5,9 +5,11 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
+use object::read::archive::ArchiveFile;
 use serde::Deserialize;
 
-use crate::provisioner::Step;
+use crate::provisioner::{Existing, Step};
+use crate::sysroot::own_libc;
 use crate::{
     Arch, Entry, Facts, NotCached, Provisioner, StdSource, Toolchain, apt, both, files, supervise,
 };
@@ -27,10 +29,18 @@ enum Supply {
 }
 
 /// Raised when the way of building changes.
-const RECIPE: u32 = 1;
+const RECIPE: u32 = 2;
 const SOURCE_IN_SYSROOT: &str = "lib/rustlib/src/rust";
 /// Roughly the artifacts of a build, which cargo does not announce beforehand.
 const EXPECTED_ARTIFACTS: u64 = 28;
+
+/// What the function that starts a libtest binary's tests is called, in one version or another.
+pub const LIBTEST_ENTRIES: [&str; 2] = ["test_main_static", "test_main_env_args"];
+
+/// The part of a libtest function's symbol that is the same in each way of mangling.
+pub fn libtest_symbol(function: &str) -> String {
+    format!("4test{}{function}", function.len())
+}
 
 impl Provisioner {
     /// `write_linker` puts a linker for `arch` in the folder that it is given.
@@ -41,7 +51,7 @@ impl Provisioner {
         write_linker: &dyn Fn(&Path) -> Result<PathBuf>,
     ) -> Result<Std> {
         let title = format!("the standard library for {}", arch.name);
-        let key = format!("{} {} {} {RECIPE}", arch.triple, toolchain.version, toolchain.commit);
+        let key = self.std_key(arch, toolchain)?;
         let place = self.cache.place(&format!("std-{}", arch.name), &key);
         let chosen = self.settings.std;
         if matches!(chosen, StdSource::Auto | StdSource::Toolchain | StdSource::Rustup) {
@@ -61,13 +71,26 @@ impl Provisioner {
             return installed(arch, toolchain);
         };
         // A build that fails, perhaps on a full disk, is no reason to go on and change the toolchain.
-        let entry = self.obtain(&place, &title, false, |dir, step| {
+        let entry = self.obtain(&place, &title, Existing::Keep, |dir, step| {
             let linker = write_linker(&apt::scratch(dir))?;
             let mut facts = self.build_std(arch, toolchain, &source, &linker, dir, step)?;
             facts.insert("origin".to_owned(), format!("built from {origin} rust-src"));
             Ok(facts)
         });
         entry.map(built)
+    }
+
+    fn std_key(&self, arch: &Arch, toolchain: &Toolchain) -> Result<String> {
+        // The shared library asks for the symbol versions of the C library that it was linked with.
+        let libc = match self.own(arch, |own| &own.sysroot)? {
+            Some(root) => files::stamp(&own_libc(&root, arch)?)?,
+            None => format!("{:?}", apt::Release::Debian13),
+        };
+        let compiler = match toolchain.commit.as_str() {
+            "unknown" => files::stamp(&which::which(&toolchain.rustc)?)?,
+            commit => commit.to_owned(),
+        };
+        Ok(format!("{:?}", (&arch.triple, arch.linker, &toolchain.version, compiler, libc, RECIPE)))
     }
 
     /// Where the standard library came from. The error is [`NotCached`] if it can still be had.
@@ -145,7 +168,7 @@ impl Provisioner {
             "conda-forge's rust-src is not in the cache, and this run is offline"
         );
         let title = format!("the source of Rust {}", toolchain.version);
-        let entry = self.thorough().obtain(&place, &title, false, |dir, _| {
+        let entry = self.thorough().obtain(&place, &title, Existing::Keep, |dir, _| {
             let scratch = apt::scratch(dir);
             let mut command = Command::new(micromamba);
             command
@@ -283,16 +306,28 @@ impl Provisioner {
         artifacts.retain(|path| path.starts_with(&for_target));
         for rlib in artifacts.iter().filter(|path| path.extension().is_some_and(|it| it == "rlib"))
         {
-            // Cargo reports the shared library by a copy's name, without the hash that programs ask for.
-            for path in
-                [rlib.clone(), rlib.with_extension("so")].iter().filter(|path| path.exists())
-            {
-                fs::copy(path, dir.join("lib").join(path.file_name().unwrap_or_default()))?;
-            }
+            install_crate(rlib, &dir.join("lib"))?;
         }
         ensure!(has_std(dir), "cargo built no standard library");
         Ok(facts)
     }
+}
+
+/// Copies a crate's files from beside its rlib into a sysroot's folder.
+fn install_crate(rlib: &Path, to: &Path) -> Result<()> {
+    // Cargo reports the shared library by a copy's name, without the hash that programs ask for.
+    let shared = Some(rlib.with_extension("so")).filter(|path| path.exists());
+    // Newer compilers leave only a stub of the metadata in the rlib. With older ones, the file
+    // would nearly double the size of the entry for nothing.
+    let bytes = fs::read(rlib)?;
+    let mut members = ArchiveFile::parse(&*bytes)?.members().flatten();
+    let embedded = members.find(|it| it.name() == b"lib.rmeta").map_or(0, |it| it.size());
+    let metadata = Some(rlib.with_extension("rmeta"))
+        .filter(|path| path.metadata().is_ok_and(|it| it.len() > embedded));
+    for path in [Some(rlib.to_owned()), shared, metadata].iter().flatten() {
+        fs::copy(path, to.join(path.file_name().unwrap_or_default()))?;
+    }
+    Ok(())
 }
 
 /// Keeps the user's flags, wrappers and folders out of a build whose result is cached for all
@@ -350,4 +385,29 @@ fn installed_source(toolchain: &Toolchain) -> Result<PathBuf> {
         "the toolchain has no rust-src; run `rustup component add rust-src`"
     );
     Ok(source)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_installed_crate_can_be_used_wherever_its_metadata_was_put() {
+        for (embedded, files_needed) in [("yes", 1), ("no", 2)] {
+            let dir = tempfile::tempdir().unwrap();
+            let rustc = |arguments: &str| {
+                let mut rustc = Command::new("rustc");
+                rustc.current_dir(&dir).env("RUSTC_BOOTSTRAP", "1").args(arguments.split(' '));
+                supervise::lines(rustc.arg("--crate-type=rlib")).unwrap();
+            };
+            fs::write(dir.path().join("part.rs"), "pub fn one() -> u8 { 1 }").unwrap();
+            fs::write(dir.path().join("user.rs"), "extern crate part; pub use part::one;").unwrap();
+            rustc(&format!("part.rs --emit=link,metadata -Zembed-metadata={embedded}"));
+            let lib = dir.path().join("lib");
+            fs::create_dir(&lib).unwrap();
+            install_crate(&dir.path().join("libpart.rlib"), &lib).unwrap();
+            rustc("user.rs -L lib");
+            assert_eq!(files::children(&lib).len(), files_needed);
+        }
+    }
 }

@@ -19,6 +19,7 @@ pub struct Supervised {
 }
 
 impl Supervised {
+    #[expect(clippy::disallowed_methods, reason = "this is what the rest must use")]
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
         let mut watchdog = Command::new("/bin/sh")
             .args(["-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"])

@@ -6,12 +6,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::apt::{self, Dependencies, Order, Package, Release};
+use crate::apt::{self, Dependencies, Gone, Order, Package, Release};
 use crate::provisioner::{Part, Step};
 use crate::{Arch, Provisioner, both, cache, files};
 
 /// Debian 13's GCC.
 pub(crate) const GCC: u32 = 14;
+/// Raised when the way of making a sysroot changes.
+const RECIPE: u32 = 2;
+/// Debian 13 has cross compilers for more architectures than these, but no packages of their own.
+const RELEASED: [&str; 8] =
+    ["amd64", "arm64", "armel", "armhf", "i386", "ppc64el", "riscv64", "s390x"];
+const LOCALES: &str = "usr/lib/locale";
 
 #[derive(Clone, Debug)]
 pub struct Sysroot {
@@ -44,30 +50,38 @@ impl Provisioner {
             return self.debian_sysroot(arch, &self.settings.packages);
         };
         let library_dirs = library_dirs(&root, arch);
-        let libc = library_dirs.iter().map(|dir| dir.join("libc.so.6")).find(|it| it.exists());
-        let libc = libc
-            .with_context(|| format!("{} is not a sysroot: it has no libc.so.6", root.display()))?;
+        own_libc(&root, arch)?;
         ensure!(
             self.settings.packages.is_empty(),
             "`packages` cannot be added to your own sysroot for {}; put them in it yourself",
             arch.name
         );
-        let id = cache::digest(&files::stamp(&libc)?);
-        Ok(Sysroot {
-            id,
+        let mut sysroot = Sysroot {
+            id: String::new(),
             version: "own".to_owned(),
             is_own: true,
             prefix: root.clone(),
             root,
             library_dirs,
-        })
+        };
+        // All that is linked from it, or copied into a virtual machine.
+        let dirs = sysroot.library_dirs.iter().cloned().chain(sysroot.gcc_dir());
+        let loader = sysroot.root.join(arch.loader.strip_prefix("/")?);
+        let used = dirs.flat_map(|dir| files::children(&dir)).chain([loader]);
+        let stamps = used.filter(|path| path.is_file()).filter_map(|path| files::stamp(&path).ok());
+        sysroot.id = cache::digest(&stamps.collect::<String>());
+        Ok(sysroot)
     }
 
     pub(crate) fn debian_sysroot(&self, arch: &Arch, extras: &[String]) -> Result<Sysroot> {
         let pin = self.settings.pins.sysroot.as_deref();
         let part = Part {
             name: &format!("sysroot-{}", arch.name),
-            key: format!("{} {} {:?} {extras:?}", arch.debian, arch.gnu_triple, arch.loader),
+            release: Release::Debian13,
+            key: format!(
+                "{:?}",
+                (&arch.debian, &arch.gnu_triple, &arch.loader, extras, GCC, RECIPE)
+            ),
             title: match extras {
                 [] => format!("the {} sysroot", arch.name),
                 _ => format!("the {} sysroot with {}", arch.name, extras.join(", ")),
@@ -99,11 +113,15 @@ impl Provisioner {
                         step,
                     )
                 },
-                || self.fetch_for_target(arch, extras, &scratch, step),
+                || {
+                    self.unpack_locale_data(arch, &scratch, step)?;
+                    self.fetch_for_target(arch, extras, Dependencies::BeyondSysroot, &scratch, step)
+                },
             )?;
             packages.extend(added);
             apt::unpack_all(&packages, &scratch, &root)?;
             lay_out_natively(&root, arch)?;
+            files::merge(&scratch.join("data"), &root)?;
             make_prefix(dir, arch)?;
             Ok(apt::facts(&packages))
         })?;
@@ -118,11 +136,37 @@ impl Provisioner {
         })
     }
 
-    /// Downloads the target's own builds of `names`, and what they need beyond the sysroot.
+    /// Puts what `iconv` and the `C.UTF-8` locale read, which the cross packages lack, in the
+    /// folder `data` of `dir`.
+    fn unpack_locale_data(&self, arch: &Arch, dir: &Path, step: &Step) -> Result<()> {
+        if !RELEASED.contains(&arch.debian.as_str()) {
+            return Ok(());
+        }
+        let names = ["libc6", "libc-bin"].map(str::to_owned);
+        let packages = match self.fetch_for_target(arch, &names, Dependencies::None, dir, step) {
+            // Few tests need it, and the others must still run.
+            Err(error) if error.is::<Gone>() => {
+                self.notice(format!(
+                    "{} gets no data for iconv and locales until `setup --update`: {error}",
+                    arch.name
+                ));
+                return Ok(());
+            }
+            packages => packages?,
+        };
+        for package in packages {
+            let wanted = if package.name == "libc6" { &converters(arch) } else { LOCALES };
+            package.unpack(dir, &dir.join("data"), &[format!("./{wanted}")])?;
+        }
+        Ok(())
+    }
+
+    /// Downloads the target's own builds of `names`.
     pub(crate) fn fetch_for_target(
         &self,
         arch: &Arch,
         names: &[String],
+        dependencies: Dependencies,
         dir: &Path,
         step: &Step,
     ) -> Result<Vec<Package>> {
@@ -137,7 +181,7 @@ impl Provisioner {
             );
         }
         let index = self.index(Release::Debian13, &arch.debian)?;
-        let packages = index.resolve(names, Dependencies::BeyondSysroot)?;
+        let packages = index.resolve(names, dependencies)?;
         // Debian 12's libraries run on Debian 13's C library, so they are the next best.
         let substitutes = |gone: &Package| {
             let older = self.index(Release::Debian12, &arch.debian)?;
@@ -147,6 +191,17 @@ impl Provisioner {
         };
         self.download(Order { index: &index, packages, substitutes: &substitutes }, dir, step)
     }
+}
+
+pub(crate) fn own_libc(root: &Path, arch: &Arch) -> Result<PathBuf> {
+    let mut places = library_dirs(root, arch).into_iter().map(|dir| dir.join("libc.so.6"));
+    places
+        .find(|path| path.exists())
+        .with_context(|| format!("{} is not a sysroot: it has no libc.so.6", root.display()))
+}
+
+fn converters(arch: &Arch) -> String {
+    format!("usr/lib/{}/gconv", arch.gnu_triple)
 }
 
 fn library_dirs(root: &Path, arch: &Arch) -> Vec<PathBuf> {
@@ -206,6 +261,17 @@ fn make_prefix(dir: &Path, arch: &Arch) -> Result<()> {
     let libraries = Path::new("root/usr/lib").join(&arch.gnu_triple);
     let prefix = dir.join("prefix");
     files::link(&Path::new("../..").join(&libraries), &prefix.join("lib").join(&arch.gnu_triple))?;
+    // A `usr` in the prefix would hide the host's from a program that lists it. So the C library is
+    // made to look for its data through `/lib`, which on a real machine leads to the same place.
+    files::link(&Path::new("../../root").join(LOCALES), &prefix.join("lib/locale"))?;
+    let naming_the_data = ["libc.so.6", "libc.a", "gconv/gconv-modules.cache"];
+    for file in
+        naming_the_data.map(|it| dir.join(&libraries).join(it)).iter().filter(|it| it.exists())
+    {
+        for data in [LOCALES, &converters(arch)] {
+            files::overwrite_starts(file, &format!("/{data}"), "////")?;
+        }
+    }
     let loader = prefix.join(arch.loader.strip_prefix("/")?);
     fs::create_dir_all(loader.parent().unwrap_or(&prefix))?;
     fs::copy(dir.join(libraries).join(loader_name(arch)?), &loader)?;
@@ -216,4 +282,29 @@ fn make_prefix(dir: &Path, arch: &Arch) -> Result<()> {
 
 fn loader_name(arch: &Arch) -> Result<&std::ffi::OsStr> {
     arch.loader.file_name().context("`loader` names no file")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::{Catalog, OwnParts, Settings};
+
+    #[test]
+    fn the_users_own_sysroot_changes_with_any_library() {
+        let root = tempfile::tempdir().unwrap();
+        let arch = Catalog::builtin().all()[0].clone();
+        let own = OwnParts { sysroot: Some(root.path().to_owned()), ..OwnParts::default() };
+        let settings = Settings { own: [(arch.name.clone(), own)].into(), ..Settings::default() };
+        let provisioner = Provisioner::new(settings, Arc::new(|_| {})).unwrap();
+        let id_with = |library: &str, content: &str| {
+            let path = root.path().join("usr/lib").join(library);
+            files::write_if_changed(&path, content.as_bytes(), 0o644).unwrap();
+            provisioner.sysroot(&arch).unwrap().id
+        };
+        let ids = [("libc.so.6", ""), ("libfoo.so", "1"), ("libfoo.so", "22"), ("libfoo.so", "22")]
+            .map(|(library, content)| id_with(library, content));
+        assert!(ids[0] != ids[1] && ids[1] != ids[2] && ids[2] == ids[3], "{ids:?}");
+    }
 }

@@ -9,7 +9,7 @@ use crate::apt::{self, Dependencies, Index, Order, Package, Release};
 use crate::bundle::host_libraries;
 use crate::emulator::upstream;
 use crate::provisioner::Part;
-use crate::{Arch, HostProgram, PageSize, Provisioner, System, cache, files};
+use crate::{Arch, Entry, HostProgram, PageSize, Provisioner, System, cache, files};
 
 #[derive(Clone, Debug)]
 pub struct SystemEmulator {
@@ -30,7 +30,7 @@ pub struct Kernel {
     pub id: String,
 }
 
-/// What reaches the host's folders and the control port, each after those it needs. A kernel
+/// What reaches the host's folders, lays the guest's over them, and reaches the control port, each after those it needs. A kernel
 /// that lacks one has it built in.
 const MODULES: &[&str] = &[
     "virtio_pci",
@@ -41,6 +41,7 @@ const MODULES: &[&str] = &[
     "9pnet",
     "9pnet_virtio",
     "9p",
+    "overlay",
 ];
 
 impl Arch {
@@ -79,6 +80,7 @@ impl Provisioner {
         let pin = self.settings.pins.kernel.as_deref();
         let part = Part {
             name: &format!("kernel-{}-{page_size}", arch.name),
+            release: Release::Debian13,
             key: format!("{} {flavour} {MODULES:?}", arch.debian),
             title: format!("the {} kernel with {page_size} pages", arch.name),
             pin,
@@ -106,22 +108,33 @@ impl Provisioner {
         })
     }
 
-    /// One program from a Debian package for `arch`, which needs no library beyond the sysroot's.
-    pub fn guest_program(&self, arch: &Arch, package: &str, program: &str) -> Result<PathBuf> {
+    /// An entry that holds `programs`, from Debian's `packages` for `arch`. They must need no
+    /// library beyond the sysroot's.
+    pub fn guest_programs(
+        &self,
+        arch: &Arch,
+        title: &str,
+        packages: &[&str],
+        programs: &[&str],
+    ) -> Result<Entry> {
         let part = Part {
-            name: &format!("{program}-{}", arch.name),
-            key: arch.debian.clone(),
-            title: format!("{program} for {}", arch.name),
+            name: &format!("{}-{}", title.to_lowercase(), arch.name),
+            release: Release::Debian13,
+            key: format!("{} {packages:?} {programs:?}", arch.debian),
+            title: format!("{title} for {}", arch.name),
             pin: None,
         };
-        let entry = self.part(part, |dir, step| {
+        self.part(part, |dir, step| {
             let scratch = apt::scratch(dir);
-            let packages = self.fetch_for_target(arch, &[package.to_owned()], &scratch, step)?;
+            let names: Vec<_> = packages.iter().map(ToString::to_string).collect();
+            let packages =
+                self.fetch_for_target(arch, &names, Dependencies::None, &scratch, step)?;
             apt::unpack_all(&packages, &scratch, &scratch.join("root"))?;
-            fs::rename(scratch.join("root/usr/bin").join(program), dir.join(program))?;
+            for program in programs {
+                fs::rename(scratch.join("root/usr/bin").join(program), dir.join(program))?;
+            }
             Ok(apt::facts(&packages))
-        })?;
-        Ok(entry.dir.join(program))
+        })
     }
 }
 

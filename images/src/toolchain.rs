@@ -3,7 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
@@ -44,20 +44,18 @@ impl Toolchain {
         let inherit = inherits_rustups_choice(workspace_dir);
         let ask = |rustc: &Path, arguments: &[&str]| -> Result<String> {
             let mut command = Command::new(rustc);
-            command.args(arguments).current_dir(workspace_dir).stdin(Stdio::null());
+            command.args(arguments).current_dir(workspace_dir);
             if !inherit {
                 command.env_remove("RUSTUP_TOOLCHAIN");
             }
-            let output = command.output().with_context(|| {
+            let lines = crate::supervise::lines(&mut command).with_context(|| {
                 format!(
-                    "cannot start {} in {}; is Rust installed?",
+                    "cannot ask {} in {}; is Rust installed?",
                     rustc.display(),
                     workspace_dir.display()
                 )
             })?;
-            let errors = String::from_utf8_lossy(&output.stderr);
-            ensure!(output.status.success(), "{} failed: {}", rustc.display(), errors.trim());
-            Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
+            Ok(lines.join("\n"))
         };
 
         let own_rustc = chosen("RUSTC")

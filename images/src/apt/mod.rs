@@ -65,6 +65,16 @@ pub(crate) struct Package {
     size: u64,
 }
 
+/// The error for a package that the mirror has dropped.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the mirror lists {} {} but does not have the file, and has no other version that would do; \
+     try again later, or set XARCH_MIRROR to another mirror",
+    .0.name,
+    .0.version
+)]
+pub(crate) struct Gone(Package);
+
 /// A package, and the index that lists it.
 type Offer = (Arc<Index>, Package);
 
@@ -165,12 +175,7 @@ impl Provisioner {
                 return Ok(other);
             }
         }
-        bail!(
-            "the mirror lists {} {} but does not have the file, and has no other version that would do; \
-             try again later, or set XARCH_MIRROR to another mirror",
-            gone.name,
-            gone.version
-        )
+        bail!(Gone(gone.clone()))
     }
 
     /// Downloads `names` into `dir`, each in the newest version that can be had. `pin` applies to

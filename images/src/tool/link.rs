@@ -10,7 +10,7 @@ use anyhow::{Context as _, Result, bail};
 use tempfile::NamedTempFile;
 
 use super::{Context, order};
-use crate::{Provisioner, files};
+use crate::{LIBTEST_ENTRIES, Provisioner, files, libtest_symbol};
 
 #[derive(Debug, Default, PartialEq, Eq)]
 struct Request {
@@ -24,6 +24,7 @@ struct Request {
     no_default_libraries: bool,
 }
 
+#[expect(clippy::disallowed_methods, reason = "this process is below a supervised cargo")]
 pub(super) fn link(
     context: &Context,
     provisioner: &Provisioner,
@@ -166,10 +167,10 @@ impl Request {
         }
         if !(self.relocatable || self.shared || self.is_static) {
             // A fork server calls these.
-            add(&[
-                "--export-dynamic-symbol=main",
-                "--export-dynamic-symbol=*4test16test_main_static*",
-            ]);
+            add(&["--export-dynamic-symbol=main"]);
+            for name in LIBTEST_ENTRIES {
+                add(&[&format!("--export-dynamic-symbol=*{}*", libtest_symbol(name))]);
+            }
         }
         let start_files = |names: &[&str]| -> Result<Vec<String>> {
             let wanted = names.iter().filter(|_| !self.no_start_files && !self.relocatable);

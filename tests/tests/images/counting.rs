@@ -4,6 +4,8 @@ use std::fs;
 
 use xarch_tests::{Fixture, Ran, Status};
 
+use crate::native::NEW_LAYOUT;
+
 fn counted() -> Fixture {
     let fixture = Fixture::copy("counted");
     let manifest = fs::read_to_string(fixture.path("Cargo.toml")).unwrap();
@@ -90,6 +92,23 @@ fn tests_get_counts_that_repeat() {
     }
     assert_within_a_thousandth(&first, "known_length", 20_000_000.0);
     assert!(counts(&first, "sleeps").iter().all(|count| *count < 1e6), "{first}");
+}
+
+#[test]
+fn a_counted_test_has_what_cargo_named_wherever_cargo_put_it() {
+    let fixture = Fixture::library("");
+    fixture.write("src/main.rs", "fn main() {}");
+    fixture.write(
+        "tests/named.rs",
+        r#"#[test] fn uses_them() {
+            std::fs::write(concat!(env!("CARGO_TARGET_TMPDIR"), "/file"), "").unwrap();
+            assert!(std::process::Command::new(env!("CARGO_BIN_EXE_probe")).status().unwrap().success());
+        }"#,
+    );
+    let ran = fixture.test_with("--arch s390x --count --test named", |command| {
+        command.envs(NEW_LAYOUT).env("CARGO_BUILD_BUILD_DIR", fixture.path("../elsewhere"))
+    });
+    counts(&ran.exits(0), "uses_them");
 }
 
 #[test]

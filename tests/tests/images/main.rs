@@ -5,6 +5,7 @@ mod cpus;
 mod linking;
 mod mirror;
 mod native;
+mod probes;
 mod provisioning;
 mod std_routes;
 mod system;

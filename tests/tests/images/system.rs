@@ -19,7 +19,7 @@ const SMALL: &str = "--arch s390x --mode system --memory 512M --vcpus 1";
 fn a_guest_has_a_real_kernel_and_the_users_world() {
     let fixture = Fixture::copy_as("kernel", "a b,é");
     let outside = tempfile::tempdir().unwrap();
-    for folder in ["private", "read", "write"] {
+    for folder in ["other", "read", "write"] {
         fs::create_dir(outside.path().join(folder)).unwrap();
         fs::write(outside.path().join(folder).join("file"), "readable").unwrap();
     }
@@ -45,7 +45,7 @@ fn a_guest_has_a_real_kernel_and_the_users_world() {
     };
 
     let ran = run("--arch s390x,ppc64le --test calls --test world")
-        .closes_with("30 passed, 0 failed, 0 skipped");
+        .closes_with("32 passed, 0 failed, 0 skipped");
     let [ibm_z, power] = &descriptions(&ran)[..] else { panic!("{ran}") };
     assert!(ibm_z.contains("pages=4096") && ibm_z.contains("IBM/S390"), "{ibm_z}");
     assert!(power.contains("pages=65536") && power.contains("POWER9"), "{power}");
@@ -59,6 +59,7 @@ fn a_guest_has_a_real_kernel_and_the_users_world() {
     );
     assert_eq!(fs::read_to_string(write.join("file")).unwrap(), "from the guest");
     assert_eq!(fs::read_to_string(read.join("file")).unwrap(), "readable");
+    assert_eq!(fs::read_to_string(outside.path().join("other/file")).unwrap(), "readable");
     for dir in [std::env::home_dir().unwrap(), "/tmp".into(), "/dev/shm".into()] {
         assert!(!dir.join("written-in-a-guest").exists());
     }
@@ -163,9 +164,9 @@ fn survives(fixture: &Fixture, signal: Signal, cause: &str) {
     let ran = ran.exits(96).says(cause);
     assert_eq!(ran.result("victim_1_after").status, Status::Passed);
     assert!(ran.names(Status::Failed).is_empty() && ran.names(Status::Crashed).is_empty(), "{ran}");
-    assert!(
-        Path::new(ran.stderr.split("log is ").nth(1).unwrap().lines().next().unwrap()).exists()
-    );
+    let log = ran.stderr.split("log is ").nth(1).unwrap().lines().next().unwrap();
+    let log = fs::read_to_string(log).unwrap();
+    assert!(["qemu-system", "faults", cause].iter().all(|text| log.contains(text)), "{log}");
     eventually("every process to end", || {
         (!is_in_use(fixture.path("x").parent().unwrap())).then_some(())
     });

@@ -17,20 +17,23 @@ macro_rules! sources {
 const SOURCES: &[(&str, &str)] = sources![
     "manifest.toml" as "Cargo.toml",
     "manifest.lock" as "Cargo.lock",
-    "boot.rs", "count.rs", "entropy.rs", "main.rs", "port.rs", "serve.rs", "spawn.rs", "wire.rs", "world.rs",
+    "boot.rs", "count.rs", "entropy.rs", "main.rs", "port.rs", "reach.rs", "root.rs", "serve.rs",
+    "spawn.rs", "wire.rs", "world.rs",
 ];
 
 /// The program's name, in its entry.
 pub const PROGRAM: &str = "agent";
 
-/// It is linked statically, so neither the sysroot nor the toolchain is in its key.
 pub fn build(site: &Site, arch: &Arch) -> anyhow::Result<Entry> {
-    let provisioner = &site.provisioner;
-    let mut key = arch.triple.clone();
-    key.extend(SOURCES.iter().map(|(_, text)| *text));
+    let (provisioner, toolchain) = (&site.provisioner.without_packages(), site.toolchain()?);
+    // It is linked statically, so it holds parts of the standard library and of the C library.
+    let libc = provisioner.sysroot(arch)?.id;
+    let key = format!(
+        "{:?}",
+        (&arch.triple, arch.linker, &toolchain.version, &toolchain.commit, libc, SOURCES)
+    );
     let title = format!("the virtual machine's agent for {}", arch.name);
     provisioner.derive(&format!("agent-{}", arch.name), &key, &title, |dir| {
-        let toolchain = site.toolchain()?;
         let work = dir.join("work");
         fs::create_dir(&work)?;
         for (name, text) in SOURCES {
@@ -41,7 +44,7 @@ pub fn build(site: &Site, arch: &Arch) -> anyhow::Result<Entry> {
             harness_exe: std::env::current_exe()?,
             target_cpu: None,
         };
-        let cross = provisioner.without_packages().cross_build(arch, &toolchain, &options)?;
+        let cross = provisioner.cross_build(arch, &toolchain, &options)?;
         let mut cargo = Command::new(&toolchain.cargo);
         cargo.args(["build", "--quiet", "--release", "--locked", "--target", &arch.triple]);
         cargo.args(provisioner.settings().offline.then_some("--offline"));

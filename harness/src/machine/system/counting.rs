@@ -4,16 +4,18 @@
 //! processes and the files that they may read are written into its memory beforehand.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use walkdir::WalkDir;
 
-use super::image::{Hardware, Image, Purpose};
-use super::surroundings::Surroundings;
+use super::image::{Hardware, Image, Workload};
+use super::surroundings::{self, Identity};
 use super::wire::{self, Batch, FileKind, Reply};
 pub use super::wire::{COLLECTED_DIR, Counted, Tick};
 use crate::machine::Site;
@@ -37,7 +39,7 @@ pub fn prepare(site: &Site, machine: &Hardware, info: &mut MachineInfo) -> anyho
     let image = Image::provision(
         site,
         machine,
-        Purpose::Count { mailbox_mebibytes: LEAST_MAILBOX_MEBIBYTES },
+        Workload::Count { mailbox_mebibytes: LEAST_MAILBOX_MEBIBYTES },
     )?;
     image.describe(info);
     image.mailbox().map(drop)
@@ -50,22 +52,19 @@ pub fn run(
     processes: &[Process],
     limit: Duration,
 ) -> anyhow::Result<Option<(Tick, Vec<Counted>)>> {
-    let surroundings = Surroundings::of(site)?;
     let mut luggage = Luggage::default();
     luggage.pack(site, processes)?;
-    let jobs = processes.iter().map(|process| wire::Job {
-        needs: Vec::new(),
-        program_stamp: String::new(),
-        ..surroundings.job(process)
-    });
-    let batch =
-        Batch { setup: surroundings.fixed_setup(), files: luggage.files, jobs: jobs.collect() };
+    let jobs = processes
+        .iter()
+        .map(|process| wire::Job { program_stamp: String::new(), ..surroundings::job(process) });
+    let setup = Identity::of(site)?.fixed_setup();
+    let batch = Batch { setup, files: luggage.files, jobs: jobs.collect() };
     let frame = wire::encode(&batch, &luggage.content)?;
     drop(luggage.content);
 
     let mailbox_mebibytes =
         (frame.len() as u64).div_ceil(1 << 20).next_power_of_two().max(LEAST_MAILBOX_MEBIBYTES);
-    let image = Image::provision(site, machine, Purpose::Count { mailbox_mebibytes })?;
+    let image = Image::provision(site, machine, Workload::Count { mailbox_mebibytes })?;
     let (mut tick, mut outcomes) = (None, Vec::new());
     image.restore(&[], |guest| {
         guest.memory.fill(&image.mailbox()?, &frame[..])?;
@@ -81,6 +80,24 @@ pub fn run(
         Ok(())
     })?;
     Ok(tick.filter(|_| outcomes.len() == processes.len()).map(|tick| (tick, outcomes)))
+}
+
+/// The folders and programs under `dir` whose paths are compiled into `program`, as those of
+/// `CARGO_TARGET_TMPDIR` and `CARGO_BIN_EXE_*` are. Rust's strings have no mark at their end, so
+/// each is the longest that names one.
+fn paths_under(dir: &Path, program: &[u8]) -> impl Iterator<Item = PathBuf> {
+    const LONGEST_TAIL: usize = 512;
+    let start = dir.as_os_str().as_bytes();
+    let texts = memchr::memmem::find_iter(program, start).filter_map(|at| {
+        let text = &program[at..program.len().min(at + start.len() + LONGEST_TAIL)];
+        text.split(|byte| *byte == 0).next()
+    });
+    texts.collect::<BTreeSet<_>>().into_iter().filter_map(|text| {
+        let paths =
+            (start.len()..=text.len()).map(|end| Path::new(OsStr::from_bytes(&text[..end])));
+        let is_wanted = |path: &&Path| path.metadata().is_ok_and(|it| it.mode() & 0o100 != 0);
+        paths.rev().find(is_wanted).map(|path| path.components().collect())
+    })
 }
 
 #[derive(Default)]
@@ -107,17 +124,14 @@ impl Luggage {
         for dir in data {
             self.add_data(&dir, project.target_dir.as_std_path());
         }
-        for program in
-            processes.iter().map(|process| process.program.clone()).chain(named("CARGO_BIN_EXE_"))
-        {
+        let programs: BTreeSet<_> = processes.iter().map(|it| it.program.clone()).collect();
+        let built: Vec<_> = surroundings::build_dirs(project).collect();
+        for program in programs.into_iter().chain(named("CARGO_BIN_EXE_")) {
+            let start = self.content.len();
             self.add(&program).with_context(|| format!("cannot read {}", program.display()))?;
-            // Where `CARGO_TARGET_TMPDIR` points.
-            if let Some(scratch) = program
-                .ancestors()
-                .map(|dir| dir.join("tmp"))
-                .find(|dir| dir.starts_with(&project.target_dir) && dir.is_dir())
-            {
-                self.add(&scratch)?;
+            let mentioned = built.iter().flat_map(|dir| paths_under(dir, &self.content[start..]));
+            for path in mentioned.collect::<BTreeSet<_>>() {
+                self.add(&path)?;
             }
         }
         let library_dirs = named("LD_LIBRARY_PATH")
@@ -176,7 +190,7 @@ impl Luggage {
             kind if kind.is_file() && path.to_str().is_some() => {
                 let bytes = fs::read(path)?;
                 self.content.extend_from_slice(&bytes);
-                FileKind::Regular { length: bytes.len(), mode: metadata.permissions().mode() }
+                FileKind::Regular { length: bytes.len(), mode: metadata.mode() }
             }
             _ => return Ok(()),
         };

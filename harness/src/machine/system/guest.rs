@@ -6,6 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
@@ -13,6 +14,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use xarch_images::Supervised;
 
+use super::leftovers::Leftovers;
 use super::memory::Memory;
 use super::qemu::{CommandLine, Monitor, Shape};
 use super::wire::{self, Reply, Request};
@@ -31,7 +33,9 @@ pub struct Guest {
     port: UnixStream,
     pub monitor: Monitor,
     pub memory: Memory,
-    /// The kernel's console and QEMU's own messages.
+    /// What it has created in shared folders since this was last taken.
+    leftovers: Arc<Mutex<Leftovers>>,
+    /// The kernel's console, QEMU's own messages, and what we asked of the machine.
     log: File,
     /// Where the log is kept after a fault, less its ending.
     log_stem: PathBuf,
@@ -52,22 +56,42 @@ impl Guest {
         let log = File::from(memfd_create("console", MFdFlags::MFD_CLOEXEC)?);
         nix::fcntl::fcntl(&log, nix::fcntl::F_SETFL(nix::fcntl::OFlag::O_APPEND))?;
         let memory = Memory::new(shape.mebibytes)?;
-        line.map(shape, &memory.file);
-        line.connect(shape, &their_port, &their_monitor, &log);
+        line.map(shape, &memory.file)?;
+        line.connect(shape, &their_port, &their_monitor, &log)?;
         let mut command = line.finish();
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
-        let qemu = Supervised::spawn(&mut command)
+        let leftovers = Arc::default();
+        let qemu = Leftovers::follow(&leftovers, || Supervised::spawn(&mut command))
             .with_context(|| format!("cannot start {}", command.get_program().display()))?;
-        Ok(Guest {
+        let guest = Guest {
             qemu,
             port,
             monitor: Monitor::new(monitor),
             memory,
+            leftovers,
             log,
             log_stem,
             silence: Duration::ZERO,
             starved_before: None,
-        })
+        };
+        let words: Vec<_> = command.get_args().map(|word| word.to_string_lossy()).collect();
+        guest.log_line(&format!("started {} {}", command.get_program().display(), words.join(" ")));
+        Ok(guest)
+    }
+
+    /// A healthy kernel prints nothing, so these lines may be all that the log has.
+    pub fn log_line(&self, text: &str) {
+        let _ = (&self.log).write_all(format!("xarch: {text}\n").as_bytes());
+    }
+
+    pub fn take_leftovers(&self) -> Leftovers {
+        std::mem::take(&mut self.leftovers.lock().unwrap())
+    }
+
+    /// Ends the machine first, so that it creates nothing more.
+    pub fn into_leftovers(self) -> Leftovers {
+        drop(self.qemu);
+        std::mem::take(&mut self.leftovers.lock().unwrap())
     }
 
     pub fn resume(&mut self) -> anyhow::Result<()> {
@@ -182,9 +206,10 @@ impl Guest {
             }
             (None, None) => noticed.to_owned(),
         };
+        let log = format!("{log}xarch: {cause}\n");
         let path = self.log_stem.with_added_extension(format!("{}.log", self.qemu.child.id()));
         let kept = fs::create_dir_all(path.parent().unwrap_or(&path))
-            .and_then(|()| fs::write(&path, &bytes));
+            .and_then(|()| fs::write(&path, &log));
         match kept {
             Ok(()) => format!("{cause}; the console's log is {}", path.display()),
             Err(_) => format!("{cause}; the console's log is:\n{log}"),

@@ -11,6 +11,7 @@ use xarch_images::{
 };
 
 use super::guest::Guest;
+use super::initramfs::Layout;
 use super::qemu::{CommandLine, Shape};
 use super::wire::{Extent, MAILBOX_VARIABLE, Reply};
 use super::{agent, initramfs};
@@ -26,12 +27,17 @@ const COUNTING_OPTIONS: &str = "nokaslr randomize_kstack_offset=off transparent_
 /// Whatever the host, so that counts agree between hosts.
 const COUNTING_MEBIBYTES: u64 = 2048;
 /// Raised when the way of making a snapshot changes.
-const RECIPE: u32 = 2;
+const RECIPE: u32 = 3;
+/// The host's programs that a moved process gets in the target's build. They need only the C
+/// library. BusyBox's take other options and print other text, so they cannot serve.
+const GNU_PROGRAMS: &str = "[ basename cat chmod cut dash date dd dirname echo env false head ln \
+    mktemp printenv printf pwd readlink rm rmdir seq sleep tail tee test timeout touch tr true \
+    tty uname uniq wc yes";
 const STATE_FILE: &str = "state";
 const MAILBOX_FILE: &str = "mailbox.json";
 
 #[derive(Clone, Copy)]
-pub enum Purpose {
+pub enum Workload {
     Serve { writable: usize },
     Count { mailbox_mebibytes: u64 },
 }
@@ -50,7 +56,9 @@ pub struct Parts {
     pub emulator: SystemEmulator,
     pub kernel: Kernel,
     sysroot: Sysroot,
-    busybox: PathBuf,
+    busybox: Entry,
+    /// Absent with the user's own sysroot, whose C library may be too old for them.
+    gnu_programs: Option<Entry>,
 }
 
 impl Parts {
@@ -62,16 +70,29 @@ impl Parts {
             || {
                 both(
                     || provisioner.sysroot(arch),
-                    || provisioner.guest_program(arch, "busybox-static", "busybox"),
+                    || {
+                        provisioner.guest_programs(
+                            arch,
+                            "BusyBox",
+                            &["busybox-static"],
+                            &["busybox"],
+                        )
+                    },
                 )
             },
         )?;
-        Ok(Parts { page_size, emulator, kernel, sysroot, busybox })
+        let gnu_programs = || {
+            let programs: Vec<_> = GNU_PROGRAMS.split_whitespace().collect();
+            provisioner.guest_programs(arch, "coreutils", &["coreutils", "dash"], &programs)
+        };
+        let gnu_programs = (!sysroot.is_own).then(gnu_programs).transpose()?;
+        Ok(Parts { page_size, emulator, kernel, sysroot, busybox, gnu_programs })
     }
 }
 
 pub fn gdb_server(provisioner: &Provisioner, arch: &Arch) -> anyhow::Result<PathBuf> {
-    provisioner.guest_program(arch, "gdbserver", "gdbserver")
+    const NAME: &str = "gdbserver";
+    Ok(provisioner.guest_programs(arch, NAME, &[NAME], &[NAME])?.dir.join(NAME))
 }
 
 pub struct Image {
@@ -87,7 +108,7 @@ pub struct Image {
 }
 
 impl Image {
-    pub fn provision(site: &Site, machine: &Hardware, purpose: Purpose) -> anyhow::Result<Image> {
+    pub fn provision(site: &Site, machine: &Hardware, workload: Workload) -> anyhow::Result<Image> {
         let (provisioner, arch) = (&site.provisioner, &machine.arch);
         let system = arch.require_system()?;
         let (parts, agent) =
@@ -95,9 +116,9 @@ impl Image {
         let options = &site.options;
         let (system, cpu) = (system.clone(), machine.cpu.qemu.clone());
         let mut kernel_options = format!("{KERNEL_OPTIONS} {}", system.kernel_options);
-        let shape = match purpose {
+        let shape = match workload {
             // Most workspaces need one or two, and can then share a snapshot.
-            Purpose::Serve { writable } => {
+            Workload::Serve { writable } => {
                 let writable = Some(writable.next_multiple_of(2));
                 Shape {
                     system,
@@ -107,7 +128,7 @@ impl Image {
                     writable,
                 }
             }
-            Purpose::Count { mailbox_mebibytes } => {
+            Workload::Count { mailbox_mebibytes } => {
                 kernel_options +=
                     &format!(" {COUNTING_OPTIONS} {MAILBOX_VARIABLE}={mailbox_mebibytes}");
                 let own =
@@ -127,11 +148,11 @@ impl Image {
             Ok(project) => project.target_dir.join("xarch/logs").into(),
             Err(_) => provisioner.logs_dir(),
         };
-        let purpose = if shape.writable.is_some() { "" } else { " for counting" };
+        let suffix = if shape.writable.is_some() { "" } else { " for counting" };
         Ok(Image {
             provisioner: provisioner.clone(),
             arch: arch.clone(),
-            title: format!("a snapshot of {id}{purpose}"),
+            title: format!("a snapshot of {id}{suffix}"),
             log_stem: logs.join(id.0.replace('/', "-")),
             snapshot: Mutex::default(),
             shape,
@@ -183,15 +204,13 @@ impl Image {
         if let Some(entry) = &*known {
             return Ok(entry.clone());
         }
-        let parts = [
-            &self.parts.emulator.id,
-            &self.parts.kernel.id,
-            &self.parts.sysroot.id,
-            &self.agent.id,
-        ];
-        let busybox = std::fs::metadata(&self.parts.busybox)?.len();
-        let key =
-            format!("{:?} {} {parts:?} {busybox} {}", self.shape, self.kernel_options, RECIPE);
+        let Parts { emulator, kernel, sysroot, busybox, gnu_programs, .. } = &self.parts;
+        let parts = [&emulator.id, &kernel.id, &sysroot.id, &busybox.id, &self.agent.id];
+        let gnu_programs = gnu_programs.as_ref().map(|entry| &entry.id);
+        let key = format!(
+            "{:?}",
+            (&self.shape, &self.kernel_options, &self.arch.loader, parts, gnu_programs, RECIPE)
+        );
         let name = format!("snapshot-{}", self.arch.name);
         let entry = self.provisioner.derive(&name, &key, &self.title, |dir| self.boot(dir))?;
         Ok(known.insert(entry).clone())
@@ -200,11 +219,11 @@ impl Image {
     fn start(
         &self,
         writable: &[PathBuf],
-        add: impl FnOnce(&mut CommandLine),
+        add: impl FnOnce(&mut CommandLine) -> std::io::Result<()>,
     ) -> anyhow::Result<Guest> {
         let writable: Vec<&Path> = writable.iter().map(PathBuf::as_path).collect();
         let mut line = CommandLine::new(&self.parts.emulator.program, &self.shape, &writable)?;
-        add(&mut line);
+        add(&mut line)?;
         Guest::start(line, &self.shape, self.log_stem.clone())
     }
 
@@ -214,7 +233,13 @@ impl Image {
         let contents = initramfs::Contents {
             arch: &self.arch,
             agent: &agent,
-            busybox: &self.parts.busybox,
+            busybox: &self.parts.busybox.dir.join("busybox"),
+            layout: match self.shape.writable {
+                Some(_) => Layout::Layers {
+                    gnu_programs: self.parts.gnu_programs.as_ref().map(|it| &*it.dir),
+                },
+                None => Layout::Root,
+            },
             kernel: &self.parts.kernel,
             sysroot: &self.parts.sysroot,
         };
@@ -223,11 +248,12 @@ impl Image {
             (File::open(&self.parts.kernel.image)?, File::create(dir.join(STATE_FILE))?);
         let mut destination = String::new();
         let mut guest = self.start(&[], |line| {
-            let (kernel, archive) = (line.pass(&kernel), line.pass(&archive));
+            let (kernel, archive) = (line.pass(&kernel)?, line.pass(&archive)?);
             line.option("-kernel", &kernel)
                 .option("-initrd", &archive)
                 .option("-append", &self.kernel_options);
-            destination = format!("file:{}", line.pass(&state));
+            destination = format!("file:{}", line.pass(&state)?);
+            Ok(())
         })?;
         attend(&mut guest, |guest| {
             guest.monitor.greet()?;
@@ -252,7 +278,8 @@ impl Image {
         let state = File::open(snapshot.dir.join(STATE_FILE))?;
         let mut source = String::new();
         let mut guest = self.start(writable, |line| {
-            source = format!("file:{}", line.option("-incoming", "defer").pass(&state));
+            source = format!("file:{}", line.option("-incoming", "defer").pass(&state)?);
+            Ok(())
         })?;
         attend(&mut guest, |guest| {
             guest.monitor.greet()?;

@@ -12,7 +12,10 @@ use cpio::newc::{Builder, ModeFileType};
 use walkdir::WalkDir;
 use xarch_images::{Arch, Kernel, Sysroot};
 
-use super::wire::MODULES_DIR;
+use super::wire::{BUSYBOX_LAYER, GNU_LAYER, MODULES_DIR, OWN_LAYER};
+
+/// The sysroot leaves these out, since on some hosts they are folders with programs of their own.
+const PROGRAM_DIRS: [&str; 2] = ["bin", "sbin"];
 
 pub struct Contents<'a> {
     pub arch: &'a Arch,
@@ -20,31 +23,52 @@ pub struct Contents<'a> {
     pub busybox: &'a Path,
     pub kernel: &'a Kernel,
     pub sysroot: &'a Sysroot,
+    pub layout: Layout<'a>,
+}
+
+pub enum Layout<'a> {
+    /// The archive is the machine's root.
+    Root,
+    /// The agent lays the archive's layers over the host's root.
+    Layers { gnu_programs: Option<&'a Path> },
 }
 
 impl Contents<'_> {
     pub fn write(&self, to: &fs::File) -> anyhow::Result<()> {
-        let mut archive = Archive { out: BufWriter::new(to), written: BTreeSet::new() };
-        for dir in ["bin", "sbin", "lib", "lib64"] {
-            archive.folder(&Path::new("usr").join(dir))?;
-            archive.add(
-                dir.as_ref(),
-                ModeFileType::Symlink,
-                0o777,
-                format!("usr/{dir}").as_bytes(),
-            )?;
-        }
-        for dir in ["etc", "home", "root", "var", &MODULES_DIR[1..]] {
-            archive.folder(dir.as_ref())?;
-        }
+        let mut archive =
+            Archive { out: BufWriter::new(to), written: BTreeSet::new(), within: PathBuf::new() };
         archive.copy(self.agent, "init".as_ref())?;
+        archive.enter(MODULES_DIR)?;
         for module in &self.kernel.modules {
-            archive.copy(
-                module,
-                &Path::new(&MODULES_DIR[1..]).join(module.file_name().unwrap_or_default()),
-            )?;
+            archive.copy(module, module.file_name().unwrap_or_default().as_ref())?;
         }
+        let (busybox, own) = match self.layout {
+            Layout::Root => {
+                archive.enter("/")?;
+                for dir in ["etc", "home", "root", "var"] {
+                    archive.folder(dir.as_ref())?;
+                }
+                ("/", "/")
+            }
+            Layout::Layers { gnu_programs } => {
+                archive.enter(GNU_LAYER)?;
+                for program in gnu_programs.map(fs::read_dir).transpose()?.into_iter().flatten() {
+                    let program = program?;
+                    if !program.file_name().as_bytes().starts_with(b".") {
+                        archive.copy(
+                            &program.path(),
+                            &Path::new("usr/bin").join(program.file_name()),
+                        )?;
+                    }
+                }
+                (BUSYBOX_LAYER, OWN_LAYER)
+            }
+        };
+        archive.enter(busybox)?;
+        archive.link_into_usr(PROGRAM_DIRS)?;
         archive.copy(self.busybox, "usr/bin/busybox".as_ref())?;
+        archive.enter(own)?;
+        archive.link_into_usr(["lib", "lib64"])?;
         match self.sysroot.is_own {
             true => self.add_libraries(&mut archive)?,
             false => self.add_all_that_runs(&mut archive)?,
@@ -68,6 +92,7 @@ impl Contents<'_> {
             let entry = entry?;
             let name = entry.path().strip_prefix(root)?;
             match entry.file_type() {
+                _ if PROGRAM_DIRS.iter().any(|dir| name == Path::new(dir)) => {}
                 kind if kind.is_dir() => archive.folder(name)?,
                 kind if kind.is_symlink() => {
                     let target = fs::read_link(entry.path())?;
@@ -107,9 +132,25 @@ impl Contents<'_> {
 struct Archive<W> {
     out: W,
     written: BTreeSet<PathBuf>,
+    /// The folder that names start from.
+    within: PathBuf,
 }
 
 impl<W: Write> Archive<W> {
+    fn enter(&mut self, dir: &str) -> io::Result<()> {
+        self.within = dir.trim_start_matches('/').into();
+        self.add_at(&self.within.clone(), ModeFileType::Directory, 0o755, &[])
+    }
+
+    fn link_into_usr(&mut self, dirs: [&str; 2]) -> io::Result<()> {
+        for dir in dirs {
+            let target = format!("usr/{dir}");
+            self.folder(target.as_ref())?;
+            self.add(dir.as_ref(), ModeFileType::Symlink, 0o777, target.as_bytes())?;
+        }
+        Ok(())
+    }
+
     fn folder(&mut self, name: &Path) -> io::Result<()> {
         self.add(name, ModeFileType::Directory, 0o755, &[])
     }
@@ -129,10 +170,20 @@ impl<W: Write> Archive<W> {
         mode: u32,
         content: &[u8],
     ) -> io::Result<()> {
+        self.add_at(&self.within.join(name), kind, mode, content)
+    }
+
+    fn add_at(
+        &mut self,
+        name: &Path,
+        kind: ModeFileType,
+        mode: u32,
+        content: &[u8],
+    ) -> io::Result<()> {
         let Some(parent) = name.parent().filter(|_| self.written.insert(name.to_owned())) else {
             return Ok(());
         };
-        self.folder(parent)?;
+        self.add_at(parent, ModeFileType::Directory, 0o755, &[])?;
         let length = u32::try_from(content.len()).map_err(io::Error::other)?;
         let header = Builder::new(&name.to_string_lossy()).mode(mode).set_mode_file_type(kind);
         let mut entry = header.write(&mut self.out, length);

@@ -9,14 +9,16 @@ pub mod counting;
 mod guest;
 mod image;
 mod initramfs;
+mod leftovers;
 mod memory;
 mod qemu;
+mod reach;
 mod surroundings;
 #[path = "../../../agent/wire.rs"]
 #[allow(dead_code, reason = "the agent uses the rest")]
 mod wire;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -25,9 +27,10 @@ use anyhow::Context;
 use self::attach::{Debugged, Ends};
 use self::guest::Guest;
 pub use self::image::{Hardware, Parts, gdb_server};
-use self::image::{Image, Purpose};
-use self::surroundings::Surroundings;
-use self::wire::{Channel, Exit, Input, Reply, Request};
+use self::image::{Image, Workload};
+use self::leftovers::Leftovers;
+use self::surroundings::{Identity, job};
+use self::wire::{Channel, Exit, Input, Reply, Request, View};
 use crate::machine::Site;
 use crate::model::MachineInfo;
 use crate::process::{Activity, Ending, Launcher, Process, REQUESTS_FD, Running, Stream};
@@ -36,75 +39,108 @@ use crate::process::{Activity, Ending, Launcher, Process, REQUESTS_FD, Running, 
 /// a busy one is never more than twice as dear as the better choice.
 const COST_OF_ANOTHER: Duration = Duration::from_millis(700);
 
-/// The virtual machines of one kind.
-pub struct VirtualMachines(Arc<Pool>);
+/// How processes come to a virtual machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arrival {
+    /// The user asked for system mode. They find BusyBox's programs and none of the host's.
+    Chosen,
+    /// They began under qemu-user, and find what they found there. Only these report
+    /// [`Activity::NeedsHost`].
+    Moved,
+}
 
-struct Pool {
+/// The virtual machines of one kind.
+pub struct VirtualMachines(Arc<Fleet>);
+
+struct Fleet {
     image: Image,
-    surroundings: Surroundings,
+    identity: Identity,
+    view: View,
+    /// The shares that are writable, by number.
+    writable: Vec<PathBuf>,
     idle: Mutex<Vec<Guest>>,
     /// Each process holds a copy.
     claims: Arc<()>,
 }
 
+/// The right to a machine: one that is waiting, or else a new one.
+struct Claim {
+    waiting: Option<Guest>,
+    token: Arc<()>,
+}
+
 impl VirtualMachines {
     /// Provisions the image, and has one machine waiting.
-    pub fn bring_up(site: &Site, machine: &Hardware) -> anyhow::Result<VirtualMachines> {
-        let surroundings = Surroundings::of(site)?;
-        let purpose = Purpose::Serve { writable: surroundings.writable().len() };
-        let image = Image::provision(site, machine, purpose)?;
-        let pool = Pool { image, surroundings, idle: Mutex::default(), claims: Arc::default() };
-        let first = pool.restore()?;
-        pool.idle.lock().unwrap().push(first);
-        Ok(VirtualMachines(Arc::new(pool)))
+    pub fn bring_up(
+        site: &Site,
+        machine: &Hardware,
+        arrival: Arrival,
+    ) -> anyhow::Result<VirtualMachines> {
+        let identity = Identity::of(site)?;
+        let view = surroundings::view(site, &identity, arrival)?;
+        let writable = view.shares.iter().filter(|share| share.writable.is_some());
+        let writable: Vec<_> = writable.map(|share| share.path.clone()).collect();
+        let image = Image::provision(site, machine, Workload::Serve { writable: writable.len() })?;
+        let fleet = Fleet {
+            image,
+            identity,
+            view,
+            writable,
+            idle: Mutex::default(),
+            claims: Arc::default(),
+        };
+        let first = fleet.restore()?;
+        fleet.idle.lock().unwrap().push(first);
+        Ok(VirtualMachines(Arc::new(fleet)))
     }
 
     pub fn describe(&self, info: &mut MachineInfo) {
         self.0.image.describe(info);
     }
 
-    fn begin(&self, job: wire::Job, input: Input) -> anyhow::Result<GuestProcess> {
-        let process = self.begin_unless(job, input, &|| false)?;
-        Ok(process.expect("nothing else serves it"))
-    }
-
-    fn begin_unless(
-        &self,
-        job: wire::Job,
-        input: Input,
-        is_served: &dyn Fn() -> bool,
-    ) -> anyhow::Result<Option<GuestProcess>> {
-        let (pool, started) = (&self.0, Instant::now());
-        let (waiting, claim) = loop {
-            let mut idle = pool.idle.lock().unwrap();
-            let waiting = std::iter::from_fn(|| idle.pop()).find(Guest::is_idle);
-            let none_is_busy = Arc::strong_count(&pool.claims) == 1;
-            if waiting.is_some() || none_is_busy || started.elapsed() > COST_OF_ANOTHER {
-                break (waiting, pool.claims.clone());
-            }
-            drop(idle);
-            if is_served() {
-                return Ok(None);
-            }
-            std::thread::sleep(Duration::from_millis(1));
-        };
-        let guest = waiting.map_or_else(|| pool.restore(), Ok)?;
+    fn begin(&self, claim: Claim, process: &Process, input: Input) -> anyhow::Result<GuestProcess> {
+        let guest = claim.waiting.map_or_else(|| self.0.restore(), Ok)?;
+        guest.log_line(&format!("running {}", process.program.display()));
         // If this fails the machine is gone, which reading from it will show.
-        let _ = guest.send(&Request::Start(job, input), &[]);
-        Ok(Some(GuestProcess {
-            pool: pool.clone(),
+        let _ = guest.send(&Request::Start(job(process), input), &[]);
+        Ok(GuestProcess {
+            fleet: self.0.clone(),
             guest: Some(guest),
             ending: None,
-            _claim: claim,
-        }))
+            leftovers: Leftovers::default(),
+            has_needed_host: false,
+            _claim: claim.token,
+        })
     }
 }
 
-impl Pool {
+impl Fleet {
+    /// Waits a while for a busy machine, and gives nothing if `is_served` holds meanwhile.
+    fn claim_unless(&self, is_served: &dyn Fn() -> bool) -> Option<Claim> {
+        let started = Instant::now();
+        loop {
+            let mut idle = self.idle.lock().unwrap();
+            let waiting = std::iter::from_fn(|| idle.pop()).find(Guest::is_idle);
+            let none_is_busy = Arc::strong_count(&self.claims) == 1;
+            if waiting.is_some() || none_is_busy || started.elapsed() > COST_OF_ANOTHER {
+                return Some(Claim { waiting, token: self.claims.clone() });
+            }
+            drop(idle);
+            if is_served() {
+                return None;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    fn claim(&self) -> Claim {
+        self.claim_unless(&|| false).expect("nothing else serves it")
+    }
+
     fn restore(&self) -> anyhow::Result<Guest> {
-        self.image.restore(self.surroundings.writable(), |guest| {
+        self.image.restore(&self.writable, |guest| {
             guest.resume()?;
-            guest.send(&Request::Settle(self.surroundings.setup()?), &[])?;
+            guest.send(&Request::Settle(self.identity.setup()?, self.view.clone()), &[])?;
             match guest.expect()? {
                 Reply::Settled => Ok(()),
                 reply => anyhow::bail!("its agent said {reply:?}"),
@@ -115,7 +151,7 @@ impl Pool {
 
 impl Launcher for VirtualMachines {
     fn start(&self, process: &Process) -> anyhow::Result<Box<dyn Running>> {
-        Ok(Box::new(self.begin(self.0.surroundings.job(process), Input::Aside(REQUESTS_FD))?))
+        Ok(Box::new(self.begin(self.0.claim(), process, Input::Aside(REQUESTS_FD))?))
     }
 
     fn start_unless(
@@ -123,10 +159,8 @@ impl Launcher for VirtualMachines {
         process: &Process,
         is_served: &dyn Fn() -> bool,
     ) -> anyhow::Result<Option<Box<dyn Running>>> {
-        let job = self.0.surroundings.job(process);
-        Ok(self
-            .begin_unless(job, Input::Aside(REQUESTS_FD), is_served)?
-            .map(|it| Box::new(it) as _))
+        let Some(claim) = self.0.claim_unless(is_served) else { return Ok(None) };
+        Ok(Some(Box::new(self.begin(claim, process, Input::Aside(REQUESTS_FD))?)))
     }
 
     fn start_for_debugger(
@@ -139,22 +173,24 @@ impl Launcher for VirtualMachines {
         let wrapped = wrapped
             .with_args(["--once", "--no-startup-with-shell", "-"])
             .with_args([&process.program]);
-        let mut job = self.0.surroundings.job(&wrapped.with_args(&process.args));
-        job.needs.extend(self.0.surroundings.job(process).needs);
-        Ok(Box::new(Debugged::new(self.begin(job, Input::Pipe)?, socket)?))
+        let running = self.begin(self.0.claim(), &wrapped.with_args(&process.args), Input::Pipe)?;
+        Ok(Box::new(Debugged::new(running, socket)?))
     }
 
     fn attach(&self, process: &Process) -> anyhow::Result<Ending> {
         let ends = Ends::ours().context("cannot take over the terminal")?;
-        attach::relay(self.begin(self.0.surroundings.job(process), ends.input_kind())?, ends)
+        attach::relay(self.begin(self.0.claim(), process, ends.input_kind())?, ends)
     }
 }
 
 /// Dropping it before its end drops its machine, and so all that it started.
 struct GuestProcess {
-    pool: Arc<Pool>,
+    fleet: Arc<Fleet>,
     guest: Option<Guest>,
     ending: Option<Ending>,
+    /// What it created, once it has ended.
+    leftovers: Leftovers,
+    has_needed_host: bool,
     _claim: Arc<()>,
 }
 
@@ -179,16 +215,23 @@ impl GuestProcess {
             Ok(Some((Reply::Output(channel), bytes))) => {
                 return Some(News::Activity(Activity::Output(channel.into(), bytes)));
             }
+            Ok(Some((Reply::Reached(_), _))) if self.has_needed_host => return None,
+            Ok(Some((Reply::Reached(reach), _))) => {
+                let needed = reach::on_the_host(reach)?;
+                self.has_needed_host = true;
+                return Some(News::Activity(Activity::NeedsHost(needed)));
+            }
             Ok(Some((Reply::Ended(exit), _))) => exit.into(),
             Ok(Some((reply, _))) => {
                 Ending::MachineFault(guest.post_mortem(&format!("its agent said {reply:?}")))
             }
             Err(cause) => Ending::MachineFault(guest.post_mortem(&format!("{cause:#}"))),
         };
+        self.leftovers = guest.take_leftovers();
         // Memory that ran out may be held by files in `/tmp`, so that machine is not reused.
         let guest =
             self.guest.take().filter(|_| matches!(ending, Ending::Code(_) | Ending::Signal(_)));
-        self.pool.idle.lock().unwrap().extend(guest);
+        self.fleet.idle.lock().unwrap().extend(guest);
         self.ending = Some(ending.clone());
         Some(News::Activity(Activity::Ended(ending)))
     }
@@ -196,7 +239,14 @@ impl GuestProcess {
 
 impl Running for GuestProcess {
     fn request(&mut self, bytes: &[u8]) {
+        // A fork server's next process begins here, and the work of those before it stands.
+        drop(self.guest.as_ref().map(Guest::take_leftovers));
+        self.has_needed_host = false;
         self.send(&Request::Input, bytes);
+    }
+
+    fn retract(self: Box<Self>) {
+        self.guest.map_or(self.leftovers, Guest::into_leftovers).remove();
     }
 
     fn next(&mut self, patience: Duration) -> Option<Activity> {

@@ -3,15 +3,15 @@
 //! QEMU reaches our sockets and files through inherited descriptors. So no path has to fit in a
 //! socket's name, and nothing is left to remove when the harness is killed.
 
-use std::io::{BufRead, BufReader, Write};
-use std::os::fd::{AsRawFd, RawFd};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use command_fds::CommandFdExt;
 use serde_json::{Value, json};
 use xarch_images::{HostProgram, System};
 
@@ -30,7 +30,7 @@ pub struct Shape {
 
 pub struct CommandLine {
     command: Command,
-    inherited: Vec<RawFd>,
+    inherited: Vec<OwnedFd>,
     bus: String,
 }
 
@@ -94,19 +94,24 @@ impl CommandLine {
         Ok(())
     }
 
-    /// The path by which QEMU can open `file`, which must stay open until it has started.
-    pub fn pass(&mut self, file: &impl AsRawFd) -> String {
-        self.inherited.push(file.as_raw_fd());
-        format!("/proc/self/fd/{}", file.as_raw_fd())
+    /// The number that `file` has in QEMU.
+    fn inherit(&mut self, file: &impl AsFd) -> io::Result<RawFd> {
+        Ok(self.inherited.push_mut(file.as_fd().try_clone_to_owned()?).as_raw_fd())
     }
 
-    fn socket(&mut self, id: &str, socket: &UnixStream) {
-        self.pass(socket);
-        self.option("-chardev", &format!("socket,id={id},fd={}", socket.as_raw_fd()));
+    /// The path by which QEMU can open `file`.
+    pub fn pass(&mut self, file: &impl AsFd) -> io::Result<String> {
+        Ok(format!("/proc/self/fd/{}", self.inherit(file)?))
     }
 
-    pub fn map(&mut self, shape: &Shape, memory: &std::fs::File) {
-        let (path, size) = (self.pass(memory), shape.mebibytes);
+    fn socket(&mut self, id: &str, socket: &UnixStream) -> io::Result<()> {
+        let number = self.inherit(socket)?;
+        self.option("-chardev", &format!("socket,id={id},fd={number}"));
+        Ok(())
+    }
+
+    pub fn map(&mut self, shape: &Shape, memory: &std::fs::File) -> io::Result<()> {
+        let (path, size) = (self.pass(memory)?, shape.mebibytes);
         self.option(
             "-object",
             &format!(
@@ -114,6 +119,7 @@ impl CommandLine {
             ),
         );
         self.option("-machine", "memory-backend=memory");
+        Ok(())
     }
 
     pub fn connect(
@@ -122,28 +128,20 @@ impl CommandLine {
         port: &UnixStream,
         monitor: &UnixStream,
         console: &std::fs::File,
-    ) {
-        self.socket("port", port);
+    ) -> io::Result<()> {
+        self.socket("port", port)?;
         self.option("-device", &format!("virtio-serial-{},max_ports=2", self.bus));
         self.option("-device", "virtserialport,chardev=port,name=xarch");
-        self.socket("monitor", monitor);
+        self.socket("monitor", monitor)?;
         self.option("-mon", "chardev=monitor,mode=control");
-        let console = self.pass(console);
+        let console = self.pass(console)?;
         self.option("-chardev", &format!("file,id=console,append=on,path={console}"));
         self.command.args(&shape.system.console);
+        Ok(())
     }
 
     pub fn finish(mut self) -> Command {
-        let keep_open = move || {
-            // SAFETY: changing a descriptor's flags touches no memory.
-            let kept = self
-                .inherited
-                .iter()
-                .all(|fd| unsafe { nix::libc::fcntl(*fd, nix::libc::F_SETFD, 0) } == 0);
-            if kept { Ok(()) } else { Err(std::io::Error::last_os_error()) }
-        };
-        // SAFETY: the hook only calls `fcntl`, which is async-signal-safe.
-        unsafe { self.command.pre_exec(keep_open) };
+        self.command.preserved_fds(self.inherited);
         self.command
     }
 }

@@ -1,220 +1,227 @@
-//! What a guest gets from the host: the user's identity, and the folders that it may see.
+//! What a guest gets from the host: the user's identity, and a view of the host's files.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use nix::sys::resource::{Resource, getrlimit};
-use nix::unistd::{self, Group};
+use nix::unistd::{self, AccessFlags, Group};
 
-use super::wire::{Job, Setup, Share, User};
+use super::Arrival;
+use super::wire::{ElfMachine, Job, Programs, Setup, Share, User, View};
 use crate::config::FILE_NAME;
 use crate::machine::Site;
 use crate::process::{Process, RESULTS_FD};
+use crate::project::Project;
 
-/// Folders that the guest needs its own of.
-const GUESTS_OWN: [&str; 9] =
-    ["/", "/bin", "/etc", "/lib", "/run", "/sbin", "/usr", "/usr/bin", "/usr/lib"];
+/// Folders that hold files of the guest's own, which a share would hide.
+const GUESTS_OWN: [&str; 10] =
+    ["/", "/bin", "/dev", "/etc", "/lib", "/sbin", "/usr", "/usr/bin", "/usr/lib", "/usr/sbin"];
 const KERNELS_OWN: [&str; 2] = ["/proc", "/sys"];
+/// The guest has its own, so the host's folders in it need shares.
+const SHARED_MEMORY: &str = "/dev/shm";
 
-pub struct Surroundings {
-    /// The real paths of the shares that are writable, by number.
-    writable: Vec<PathBuf>,
-    shares: Vec<Share>,
-    /// Folders to share that the build has yet to make.
-    awaited: Vec<PathBuf>,
-    scratch: Vec<PathBuf>,
+/// Who a guest's processes run as.
+pub struct Identity {
     user: User,
-    files: Vec<(PathBuf, Vec<u8>)>,
+    home: Option<PathBuf>,
+    /// The folders that the user expects to be able to write to.
+    scratch: Vec<PathBuf>,
 }
 
-impl Surroundings {
-    pub fn of(site: &Site) -> anyhow::Result<Surroundings> {
-        let variable = |name: &str| {
-            site.env
-                .get(std::ffi::OsStr::new(name))
-                .map(PathBuf::from)
-                .filter(|it| it.is_absolute())
+impl Identity {
+    pub fn of(site: &Site) -> anyhow::Result<Identity> {
+        let folder = |name: &str| {
+            let path = PathBuf::from(site.env.get(OsStr::new(name))?);
+            (path.is_absolute() && !is_kernels(&path)).then_some(path)
         };
-        let configured = |paths: &[camino::Utf8PathBuf]| -> anyhow::Result<Vec<PathBuf>> {
-            let check = |path| {
-                let path = site.root.join(path).into_std_path_buf();
-                anyhow::ensure!(
-                    share(&path).is_some(),
-                    "{} does not exist, or is a folder of the guest's own",
-                    path.display()
-                );
-                Ok(path)
-            };
-            paths
-                .iter()
-                .map(check)
-                .collect::<anyhow::Result<_>>()
-                .context(format!("in `[system]` of {FILE_NAME}"))
-        };
-        let options = &site.options;
-        let (mut write, mut read) = (configured(&options.write)?, configured(&options.read)?);
-        if let Some(file) = write.iter().find(|path| !path.is_dir()) {
-            anyhow::bail!(
-                "`write` in `[system]` of {FILE_NAME} takes folders, and {} is none",
-                file.display()
-            );
-        }
-        write.push(site.root.clone().into());
-        if let Ok(project) = site.project() {
-            // If this fails, the build will say why.
-            let _ = std::fs::create_dir_all(&project.target_dir);
-            write.push(project.target_dir.clone().into());
-            write.extend(project.metadata.build_directory.clone().map(PathBuf::from));
-            let members = project
-                .metadata
-                .packages
-                .iter()
-                .filter_map(|package| package.manifest_path.parent());
-            write.extend(members.map(PathBuf::from));
-            read.extend(path_dependencies(project));
-        }
-        let cargo_home =
-            variable("CARGO_HOME").or_else(|| Some(std::env::home_dir()?.join(".cargo")));
-        // Not the whole of cargo's home, which holds its credentials.
-        read.extend(
-            cargo_home
-                .iter()
-                .flat_map(|home| [home.join("registry/src"), home.join("git/checkouts")]),
-        );
+        let scratch = ["HOME", "TMPDIR", "XDG_RUNTIME_DIR"].into_iter().filter_map(folder);
+        Ok(Identity { user: user()?, home: folder("HOME"), scratch: scratch.collect() })
+    }
 
-        let (writable, shares) = arrange(&write, &read);
-        let home = variable("HOME");
-        let user = user()?;
-        Ok(Surroundings {
-            files: system_files(&user, home.as_deref()),
-            scratch: [home, variable("TMPDIR"), variable("XDG_RUNTIME_DIR")]
-                .into_iter()
-                .flatten()
-                .filter(|dir| !is_kernels(dir))
-                .collect(),
-            awaited: read.into_iter().filter(|dir| !dir.exists()).collect(),
-            writable,
-            shares,
-            user,
+    /// The set-up of a machine that sees nothing of the host, and is the same every time.
+    pub fn fixed_setup(self) -> Setup {
+        /// The start of 2025.
+        const FIXED_TIME: Duration = Duration::from_secs(1_735_689_600);
+        let mut files = self.system_files(|_| Vec::new());
+        for path in ["/etc/localtime", "/etc/services", "/etc/protocols"] {
+            files.extend(fs::read(path).map(|bytes| (path.into(), bytes)));
+        }
+        Setup { user: self.user, files, scratch: self.scratch, now: FIXED_TIME, entropy: [0; 32] }
+    }
+
+    /// The set-up of a machine that has a [`View`].
+    pub fn setup(&self) -> anyhow::Result<Setup> {
+        let mut entropy = [0; 32];
+        File::open("/dev/urandom")?.read_exact(&mut entropy)?;
+        let needs_making = |dir: &PathBuf| {
+            dir.starts_with(SHARED_MEMORY) || unistd::access(dir, AccessFlags::W_OK).is_err()
+        };
+        let scratch = self.scratch.iter().cloned().chain(["/tmp".into(), "/var/tmp".into()]);
+        Ok(Setup {
+            user: self.user.clone(),
+            files: self.system_files(|path| fs::read(path).unwrap_or_default()),
+            scratch: scratch.filter(needs_making).collect(),
+            now: SystemTime::UNIX_EPOCH.elapsed()?,
+            entropy,
         })
     }
 
-    pub fn writable(&self) -> &[PathBuf] {
-        &self.writable
+    /// Adds the user's names and the machine's to the files that `start` gives, where they lack them.
+    fn system_files(&self, start: fn(&str) -> Vec<u8>) -> Vec<(PathBuf, Vec<u8>)> {
+        let User { uid, gid, .. } = self.user;
+        let account = |name: &str, rest: &str| (format!("\n{name}:"), format!("{name}:x:{rest}"));
+        let name = unistd::User::from_uid(uid.into()).ok().flatten().map(|user| user.name);
+        let home = self.home.as_deref().unwrap_or("/".as_ref()).display();
+        let users = vec![
+            account("root", "0:0:root:/root:/bin/sh"),
+            account(name.as_deref().unwrap_or("user"), &format!("{uid}:{gid}::{home}:/bin/sh")),
+            account("nobody", "65534:65534:nobody:/nonexistent:/bin/false"),
+        ];
+        let gids: BTreeSet<_> = self.user.groups.iter().chain([&0, &gid]).collect();
+        let groups = gids.into_iter().map(|gid| {
+            let name = Group::from_gid((*gid).into()).ok().flatten().map(|group| group.name);
+            account(&name.unwrap_or(format!("group{gid}")), &format!("{gid}:"))
+        });
+        let hosts = [
+            ("localhost", "127.0.0.1 localhost\n::1 localhost ip6-localhost"),
+            (" xarch\n", "127.0.0.1 xarch"),
+        ];
+        let hosts = hosts.map(|(sign, line)| (sign.to_owned(), line.to_owned())).into();
+        let completed =
+            [("/etc/passwd", users), ("/etc/group", groups.collect()), ("/etc/hosts", hosts)];
+        let completed = completed.map(|(path, additions)| {
+            // Every line then follows a line break.
+            let mut text = [&b"\n"[..], &start(path)].concat();
+            for (sign, line) in additions {
+                if memchr::memmem::find(&text, sign.as_bytes()).is_none() {
+                    text.extend((!text.ends_with(b"\n")).then_some(b'\n'));
+                    text.extend(format!("{line}\n").bytes());
+                }
+            }
+            (path.into(), text.split_off(1))
+        });
+        completed.into_iter().chain([("/etc/hostname".into(), b"xarch\n".into())]).collect()
     }
+}
 
-    /// The set-up of a machine that shares nothing, and is the same every time.
-    pub fn fixed_setup(&self) -> Setup {
-        /// The start of 2025.
-        const FIXED_TIME: std::time::Duration = std::time::Duration::from_secs(1_735_689_600);
-        let (user, files, scratch) = (self.user.clone(), self.files.clone(), self.scratch.clone());
-        Setup { user, files, scratch, now: FIXED_TIME, entropy: [0; 32], shares: Vec::new() }
-    }
-
-    pub fn setup(&self) -> anyhow::Result<Setup> {
-        let mut setup = Setup {
-            now: SystemTime::UNIX_EPOCH.elapsed()?,
-            shares: self.shares.clone(),
-            ..self.fixed_setup()
+/// The view of the host's files that processes get when they come by `arrival`.
+pub fn view(site: &Site, identity: &Identity, arrival: Arrival) -> anyhow::Result<View> {
+    let configured = |paths: &[camino::Utf8PathBuf]| -> anyhow::Result<Vec<PathBuf>> {
+        let check = |path| {
+            let path = site.root.join(path).into_std_path_buf();
+            anyhow::ensure!(
+                shareable(&path).is_some(),
+                "{} does not exist, or is a folder of the guest's own",
+                path.display()
+            );
+            Ok(path)
         };
-        std::fs::File::open("/dev/urandom")?.read_exact(&mut setup.entropy)?;
-        Ok(setup)
+        paths
+            .iter()
+            .map(check)
+            .collect::<anyhow::Result<_>>()
+            .context(format!("in `[system]` of {FILE_NAME}"))
+    };
+    let (mut write, mut read) = (configured(&site.options.write)?, configured(&site.options.read)?);
+    if let Some(file) = write.iter().find(|path| !path.is_dir()) {
+        anyhow::bail!(
+            "`write` in `[system]` of {FILE_NAME} takes folders, and {} is none",
+            file.display()
+        );
     }
-
-    pub fn job(&self, process: &Process) -> Job {
-        let libraries = process
-            .env
-            .get(std::ffi::OsStr::new("LD_LIBRARY_PATH"))
-            .into_iter()
-            .flat_map(std::env::split_paths);
-        let needed = [process.cwd.clone(), process.program.clone()]
-            .into_iter()
-            .chain(libraries)
-            .chain(self.awaited.iter().cloned());
-        // A link in a shared folder may lead out of it.
-        let is_shared = |need: &Share| {
-            self.shares.iter().any(|it| need.path.starts_with(&it.path))
-                && self.shares.iter().any(|it| need.real_path.starts_with(&it.real_path))
-        };
-        let stamp = std::fs::metadata(&process.program)
-            .map(|it| (it.ino(), it.len(), it.mtime(), it.mtime_nsec()));
-        Job {
-            program: process.program.clone(),
-            args: process.args.clone(),
-            cwd: process.cwd.clone(),
-            env: process.env.clone().into_iter().collect(),
-            results_fd: RESULTS_FD,
-            needs: needed
-                .filter(|path| path.is_absolute())
-                .filter_map(|path| share(&path))
-                .filter(|it| !is_shared(it))
-                .collect(),
-            program_stamp: format!("{:?}", stamp.ok()),
+    write.push(site.root.clone().into());
+    if let Ok(project) = site.project() {
+        for dir in build_dirs(project) {
+            // If this fails, the build will say why.
+            let _ = fs::create_dir_all(dir);
+            write.push(dir.to_owned());
         }
+        let members = project.metadata.packages.iter().filter_map(|it| it.manifest_path.parent());
+        write.extend(members.map(PathBuf::from));
     }
+    let programs = match arrival {
+        Arrival::Chosen => Programs::BusyBox { hidden: program_dirs(site) },
+        Arrival::Moved => {
+            // It could write there under qemu-user.
+            read.clear();
+            Programs::Hosts { machine: hosts_machine()? }
+        }
+    };
+    let in_memory = fs::read_dir(SHARED_MEMORY).into_iter().flatten().flatten();
+    read.extend(in_memory.map(|entry| entry.path()).filter(|path| {
+        fs::read_dir(path).is_ok() && !identity.scratch.iter().any(|dir| dir.starts_with(path))
+    }));
+    Ok(View { shares: arrange(&write, &read), programs })
+}
+
+/// The folders that cargo writes to.
+pub fn build_dirs(project: &Project) -> impl Iterator<Item = &Path> {
+    [&project.target_dir].into_iter().chain(&project.metadata.build_directory).map(AsRef::as_ref)
+}
+
+pub fn job(process: &Process) -> Job {
+    let stamp =
+        fs::metadata(&process.program).map(|it| (it.ino(), it.len(), it.mtime(), it.mtime_nsec()));
+    Job {
+        program: process.program.clone(),
+        args: process.args.clone(),
+        cwd: process.cwd.clone(),
+        env: process.env.clone().into_iter().collect(),
+        results_fd: RESULTS_FD,
+        program_stamp: format!("{:?}", stamp.ok()),
+    }
+}
+
+/// The host's folders of programs on `PATH`. A search would stop at a program there that cannot run.
+fn program_dirs(site: &Site) -> Vec<PathBuf> {
+    let dirs = site.env.get(OsStr::new("PATH")).into_iter().flat_map(std::env::split_paths);
+    let holds_programs = |dir: &PathBuf| {
+        (dir.ends_with("bin") || dir.ends_with("sbin"))
+            && fs::read_dir(dir).is_ok_and(|mut entries| entries.next().is_some())
+    };
+    let dirs = dirs.filter(|dir| dir.is_absolute()).filter_map(|dir| shareable(&dir));
+    dirs.filter(holds_programs).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+fn hosts_machine() -> anyhow::Result<ElfMachine> {
+    let mut header = [0; ElfMachine::HEADER_LENGTH];
+    File::open("/proc/self/exe")?.read_exact(&mut header)?;
+    ElfMachine::of(&header).context("xarch is not an ELF program")
 }
 
 fn is_kernels(path: &Path) -> bool {
     KERNELS_OWN.iter().any(|dir| path.starts_with(dir))
 }
 
-fn share(path: &Path) -> Option<Share> {
-    let real_path = path.canonicalize().ok()?;
-    let is_taken = is_kernels(&real_path)
-        || real_path == Path::new("/dev")
-        || GUESTS_OWN.iter().any(|dir| real_path == Path::new(dir));
-    (!is_taken).then(|| Share {
-        path: path.to_owned(),
-        real_path,
-        writable: None,
-        is_covered: false,
-    })
+/// The real path, if something can be mounted there.
+fn shareable(path: &Path) -> Option<PathBuf> {
+    let path = path.canonicalize().ok()?;
+    (!is_kernels(&path) && !GUESTS_OWN.iter().any(|dir| path == Path::new(dir))).then_some(path)
 }
 
-/// Orders the shares outer first, and gives a device to each writable one that lies in no other.
-fn arrange(write: &[PathBuf], read: &[PathBuf]) -> (Vec<PathBuf>, Vec<Share>) {
-    let wanted = write.iter().map(|path| (path, true)).chain(read.iter().map(|path| (path, false)));
-    let mut wanted: Vec<(Share, bool)> =
-        wanted.filter_map(|(path, writes)| Some((share(path)?, writes))).collect();
-    wanted.sort_by(|(a, _), (b, _)| a.real_path.cmp(&b.real_path));
-    let (mut writable, mut readable, mut shares) = (Vec::<PathBuf>::new(), Vec::new(), Vec::new());
-    for (mut share, writes) in wanted {
-        let is_in = |dirs: &[PathBuf]| dirs.iter().any(|dir| share.real_path.starts_with(dir));
-        share.is_covered = is_in(&writable) || !writes && is_in(&readable);
-        if !share.is_covered && writes {
-            share.writable = Some(writable.len());
-            writable.push(share.real_path.clone());
-        } else if !share.is_covered {
-            readable.push(share.real_path.clone());
-        }
-        // A covered share may still need the link that leads to it.
-        if !share.is_covered || share.path != share.real_path {
-            shares.push(share);
-        }
-    }
-    (writable, shares)
-}
-
-/// The folders of the path dependencies, and of theirs in turn.
-fn path_dependencies(project: &crate::project::Project) -> BTreeSet<PathBuf> {
-    let of = |package: &cargo_metadata::Package| -> Vec<_> {
-        package.dependencies.iter().filter_map(|it| it.path.clone()).collect()
+/// Orders the shares outer first, less those that add nothing, and numbers the writable ones.
+fn arrange(write: &[PathBuf], read: &[PathBuf]) -> Vec<Share> {
+    let real = |paths: &[PathBuf]| -> BTreeSet<_> {
+        paths.iter().filter_map(|path| shareable(path)).collect()
     };
-    let mut waiting: Vec<_> = project.metadata.packages.iter().flat_map(of).collect();
-    let mut found = BTreeSet::new();
-    while let Some(dir) = waiting.pop() {
-        // A manifest that cannot be read is the build's to report.
-        if found.insert(PathBuf::from(&dir))
-            && let Ok(package) = project.package(&dir.join("Cargo.toml"))
-        {
-            waiting.extend(of(&package));
+    let (write, read) = (real(write), real(read));
+    let (mut shares, mut numbers) = (Vec::<Share>::new(), 0..);
+    for path in write.union(&read) {
+        let writes = write.contains(path);
+        let covers =
+            |outer: &Share| path.starts_with(&outer.path) && (outer.writable.is_some() || !writes);
+        if !shares.iter().any(covers) {
+            let writable = if writes { numbers.next() } else { None };
+            shares.push(Share { path: path.clone(), writable });
         }
     }
-    found
+    shares
 }
 
 fn user() -> anyhow::Result<User> {
@@ -236,43 +243,6 @@ fn user() -> anyhow::Result<User> {
     })
 }
 
-fn system_files(user: &User, home: Option<&Path>) -> Vec<(PathBuf, Vec<u8>)> {
-    let User { uid, gid, .. } = *user;
-    let (mut passwd, mut groups) =
-        ("root:x:0:0:root:/root:/bin/sh\n".to_owned(), "root:x:0:\n".to_owned());
-    if uid != 0 {
-        let name = unistd::User::from_uid(uid.into())
-            .ok()
-            .flatten()
-            .map_or("user".to_owned(), |user| user.name);
-        passwd +=
-            &format!("{name}:x:{uid}:{gid}::{}:/bin/sh\n", home.unwrap_or("/".as_ref()).display());
-    }
-    for gid in user.groups.iter().chain([&gid]).filter(|gid| **gid != 0).collect::<BTreeSet<_>>() {
-        let name = Group::from_gid((*gid).into())
-            .ok()
-            .flatten()
-            .map_or(format!("group{gid}"), |group| group.name);
-        groups += &format!("{name}:x:{gid}:\n");
-    }
-    passwd += "nobody:x:65534:65534:nobody:/nonexistent:/bin/false\n";
-    let hosts = "127.0.0.1 localhost xarch\n::1 localhost ip6-localhost\n".to_owned();
-    let own = [
-        ("/etc/passwd", passwd),
-        ("/etc/group", groups),
-        ("/etc/hosts", hosts),
-        ("/etc/hostname", "xarch\n".to_owned()),
-    ];
-    let hosts_own = ["/etc/localtime", "/etc/services", "/etc/protocols"]
-        .into_iter()
-        .filter_map(|path| Some((path, std::fs::read(path).ok()?)));
-    own.map(|(path, text)| (path, text.into_bytes()))
-        .into_iter()
-        .chain(hosts_own)
-        .map(|(path, bytes)| (path.into(), bytes))
-        .collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -286,14 +256,9 @@ mod tests {
         std::fs::create_dir_all(&target).unwrap();
         std::os::unix::fs::symlink(&target, &link).unwrap();
 
-        let write = [link.clone(), workspace.clone(), "/".into(), top.join("absent")];
-        let (writable, shares) = arrange(&write, &[outer.clone(), target]);
-        assert_eq!(writable, std::slice::from_ref(&workspace));
-        let summary: Vec<_> =
-            shares.into_iter().map(|it| (it.path, it.writable, it.is_covered)).collect();
-        assert_eq!(
-            summary,
-            [(outer, None, false), (workspace, Some(0), false), (link, None, true)]
-        );
+        let write = [link, workspace.clone(), "/".into(), top.join("absent")];
+        let shares = arrange(&write, &[outer.clone(), target]);
+        let summary: Vec<_> = shares.into_iter().map(|it| (it.path, it.writable)).collect();
+        assert_eq!(summary, [(outer, None), (workspace, Some(0))]);
     }
 }

@@ -6,7 +6,7 @@ use test::{ShouldPanic, StaticTestFn, StaticTestName, TestDesc, TestDescAndFn, T
 /// Has libtest run a test called `name` that does nothing.
 ///
 /// # Safety
-/// `entry` is `test_main_static` of the libtest that this was compiled against.
+/// `entry` is `libtest_entry` of the libtest that this was compiled against.
 pub unsafe fn rehearse(entry: *mut std::ffi::c_void, name: &'static str) {
     let desc = TestDesc {
         name: StaticTestName(name),
@@ -22,8 +22,17 @@ pub unsafe fn rehearse(entry: *mut std::ffi::c_void, name: &'static str) {
         no_run: false,
         test_type: TestType::Unknown,
     };
-    let _same_type: fn(&[&TestDescAndFn]) = test::test_main_static;
     // SAFETY: the caller's promise.
-    let entry: fn(&[&TestDescAndFn]) = unsafe { std::mem::transmute(entry) };
-    entry(&[&TestDescAndFn { desc, testfn: StaticTestFn(|| Ok(())) }]);
+    let entry = unsafe { with_type_of(libtest_entry, entry) };
+    let test = Box::leak(Box::new(TestDescAndFn { desc, testfn: StaticTestFn(|| Ok(())) }));
+    let _ = entry(Box::leak(Box::new([&*test])));
+}
+
+/// What the entry returns differs between versions of libtest.
+///
+/// # Safety
+/// `address` is that of a function with this type.
+unsafe fn with_type_of<T, R>(_known: fn(T) -> R, address: *mut std::ffi::c_void) -> fn(T) -> R {
+    // SAFETY: the caller's promise.
+    unsafe { std::mem::transmute(address) }
 }
