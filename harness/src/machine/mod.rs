@@ -10,7 +10,7 @@ use anyhow::Context;
 use camino::Utf8PathBuf;
 use xarch_images::{Endian, PageSize, Provisioner, Toolchain};
 
-use self::system::{Hardware, VirtualMachines, counting};
+use self::system::{Arrival, Hardware, VirtualMachines, counting};
 use crate::config::SystemOptions;
 use crate::model::{MachineId, MachineInfo};
 use crate::plan::{Backend, Machine};
@@ -123,8 +123,10 @@ pub fn bring_up(site: &Site, machine: &Machine) -> anyhow::Result<Ready> {
             info.qemu = Some(version);
             Some(Arc::new(Local::emulated(emulator)))
         }
-        Backend::System(_) => {
-            let machines = VirtualMachines::bring_up(site, &hardware(machine)?)?;
+        Backend::System(_) | Backend::Moved(_) => {
+            let is_moved = matches!(machine.backend, Backend::Moved(_));
+            let arrival = if is_moved { Arrival::Moved } else { Arrival::Chosen };
+            let machines = VirtualMachines::bring_up(site, &hardware(machine)?, arrival)?;
             machines.describe(&mut info);
             Some(Arc::new(machines))
         }

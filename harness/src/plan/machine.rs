@@ -32,6 +32,8 @@ pub enum Backend {
     /// The previous Debian release's qemu-user, as a second opinion for triage.
     OlderUser,
     System(PageSize),
+    /// The virtual machine of `Auto`, where a process finds the programs that it found under qemu-user.
+    Moved(PageSize),
     /// A virtual machine whose clock counts instructions.
     Counting(PageSize),
 }
@@ -96,7 +98,7 @@ impl Machine {
     /// The one back end of this machine's that runs tests at `place`.
     pub fn at(&self, place: Place) -> Machine {
         match (self.backend, place) {
-            (Backend::Auto(size), Place::System) => self.with(Backend::System(size)),
+            (Backend::Auto(size), Place::System) => self.with(Backend::Moved(size)),
             (Backend::Auto(_), _) => self.with(Backend::User),
             _ => self.clone(),
         }
@@ -105,7 +107,10 @@ impl Machine {
     /// Nothing where the pages are the host's, as under qemu-user.
     pub fn page_size(&self) -> Option<PageSize> {
         match self.backend {
-            Backend::Auto(size) | Backend::System(size) | Backend::Counting(size) => Some(size),
+            Backend::Auto(size)
+            | Backend::System(size)
+            | Backend::Moved(size)
+            | Backend::Counting(size) => Some(size),
             Backend::Native | Backend::User | Backend::OlderUser => None,
         }
     }
@@ -115,7 +120,7 @@ impl Machine {
             Backend::Native => Mode::Native,
             Backend::Auto(_) => Mode::Auto,
             Backend::User | Backend::OlderUser => Mode::User,
-            Backend::System(_) | Backend::Counting(_) => Mode::System,
+            Backend::System(_) | Backend::Moved(_) | Backend::Counting(_) => Mode::System,
         }
     }
 

@@ -147,7 +147,7 @@ fn is_at_hand(machine: &Machine, cache: &Provisioner) -> bool {
     };
     match machine.backend {
         Backend::OlderUser => cache.older_user_emulator(arch).is_ok(),
-        Backend::System(size) | Backend::Counting(size) => {
+        Backend::System(size) | Backend::Moved(size) | Backend::Counting(size) => {
             cache.system_emulator(arch).is_ok() && cache.kernel(arch, size).is_ok()
         }
         _ => arch.default || cache.user_emulator(arch).is_ok(),

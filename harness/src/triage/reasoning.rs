@@ -221,7 +221,9 @@ impl Inquiry<'_> {
     }
 
     fn vary_page_size(&mut self, machine: &Machine, arch: &Arch) -> Step {
-        let (Backend::System(own), Some(system)) = (machine.backend, &arch.system) else {
+        let (Backend::System(own) | Backend::Moved(own), Some(system)) =
+            (machine.backend, &arch.system)
+        else {
             return Ok(());
         };
         let meaning = format!("the code does not allow for {own} pages");

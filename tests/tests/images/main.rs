@@ -4,6 +4,7 @@ mod counting;
 mod cpus;
 mod linking;
 mod mirror;
+mod moved;
 mod native;
 mod probes;
 mod provisioning;
