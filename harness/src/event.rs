@@ -24,8 +24,12 @@ pub enum Event {
     Parts(MachineId, BTreeMap<String, String>),
     /// That many more tests will get a status.
     Expecting(usize),
-    /// That many of a machine's tests are left to other shards, or to another machine.
-    Elsewhere(MachineId, usize),
+    /// That many of a machine's tests are left to other machines, and to other shards.
+    Elsewhere {
+        machine: MachineId,
+        on_other_machines: usize,
+        in_other_shards: usize,
+    },
     /// A piece of work began or ended on a machine.
     Busy(MachineId),
     Idle(MachineId),

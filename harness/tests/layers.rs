@@ -30,8 +30,11 @@ fn no_module_uses_a_later_one() {
         // Only a path from the crate's root leads out of a module, unless it climbs there.
         let depth = relative.iter().filter(|name| *name != "mod").count();
         let climb = format!("use {}", "super::".repeat(depth));
-        let outside_tests = code.split("#[cfg(test)]mod tests {").next().unwrap();
-        assert!(!outside_tests.contains(&climb), "{} climbs to the root", file.display());
+        assert!(
+            !text.lines().any(|line| line.starts_with(&climb)),
+            "{} climbs to the root",
+            file.display()
+        );
         for (at, start) in code.match_indices("crate::") {
             let rest = &code[at + start.len()..];
             let path =

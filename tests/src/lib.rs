@@ -9,10 +9,9 @@ use std::process::{Command, Output, Stdio};
 pub use cargo_xarch::model::{Cause, Report, Status, TestResult};
 use tempfile::TempDir;
 
-/// The program under test. A test binary lies one folder below it.
+/// The program under test.
 pub fn xarch() -> PathBuf {
-    let own = std::env::current_exe().unwrap();
-    own.ancestors().nth(2).unwrap().join("xarch")
+    std::env::var_os("CARGO_BIN_EXE_xarch").expect("cargo names the package's programs").into()
 }
 
 /// A workspace in a temporary folder.

@@ -99,7 +99,8 @@ pub fn describe(site: &Site, machine: &Machine) -> MachineInfo {
         parts: BTreeMap::new(),
         seconds: 0.0,
         auxiliary: false,
-        elsewhere: 0,
+        on_other_machines: 0,
+        in_other_shards: 0,
         failed_at: None,
     }
 }

@@ -72,9 +72,12 @@ pub struct MachineInfo {
     /// proc macro's or those that need system mode.
     #[serde(default)]
     pub auxiliary: bool,
-    /// How many of its tests were left to other shards, or to a machine that they need.
+    /// How many of its tests were left to a machine that they need.
     #[serde(default)]
-    pub elsewhere: usize,
+    pub on_other_machines: usize,
+    /// How many of its tests were left to other shards.
+    #[serde(default)]
+    pub in_other_shards: usize,
     /// The stage at which it failed, if it did. The run's error has the message.
     #[serde(default)]
     pub failed_at: Option<Stage>,
@@ -126,7 +129,8 @@ impl Report {
     pub fn idle_machines(&self) -> impl Iterator<Item = &MachineInfo> {
         self.machines.iter().filter(|machine| {
             let Counts { passed, failed, .. } = self.counts_on(&machine.id);
-            !machine.auxiliary && passed + failed + machine.elsewhere == 0
+            !machine.auxiliary
+                && passed + failed + machine.on_other_machines + machine.in_other_shards == 0
         })
     }
 

@@ -53,7 +53,12 @@ impl Collector {
             Event::Planned(machines) => self.planned = machines,
             Event::Machine(machine) => self.machines.push(machine),
             Event::Parts(id, parts) => self.update(&id, |machine| machine.parts.extend(parts)),
-            Event::Elsewhere(id, count) => self.update(&id, |machine| machine.elsewhere += count),
+            Event::Elsewhere { machine, on_other_machines, in_other_shards } => {
+                self.update(&machine, |row| {
+                    row.on_other_machines += on_other_machines;
+                    row.in_other_shards += in_other_shards;
+                })
+            }
             Event::Busy(id) => self.busy.entry(id).or_insert((0, Instant::now())).0 += 1,
             Event::Idle(id) => self.idle(&id),
             Event::Finished(result) => self.results.push(result),

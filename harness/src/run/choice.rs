@@ -16,8 +16,8 @@ pub struct Choice {
     pub batches: Vec<Batch>,
     /// With the reason, which may be empty.
     pub skipped: Vec<(usize, String)>,
-    /// How many tests run in another shard, or on another machine.
-    pub elsewhere: usize,
+    pub on_other_machines: usize,
+    pub in_other_shards: usize,
 }
 
 /// Tests that can share a process.
@@ -86,7 +86,9 @@ pub fn choose(plan: &Plan, machine: &Machine, suite: &Arc<Suite>) -> Choice {
             .then(|| "needs system mode, which this architecture lacks".to_owned());
         let skip = skip.or(ignored).or(lacks_system);
         let is_in_shard = plan.is_in_shard(id, position);
-        choice.elsewhere += usize::from(skip.is_none() && (other_row.is_some() || !is_in_shard));
+        choice.in_other_shards += usize::from(skip.is_none() && !is_in_shard);
+        choice.on_other_machines +=
+            usize::from(skip.is_none() && is_in_shard && other_row.is_some());
         // A machine that was chosen too runs the test in any case.
         let runs_anyway =
             other_row.filter(|it| plan.is_chosen(it)).map(|_| "needs system mode".to_owned());

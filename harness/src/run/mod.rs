@@ -65,11 +65,16 @@ impl<'a> Runner<'a> {
             Ok(suite) => suite,
             Err(Unlistable(outcome)) => return self.report_process(machine, id, outcome, origin()),
         };
-        let Choice { batches, skipped, elsewhere } = choose(self.plan, machine, &suite);
+        let Choice { batches, skipped, on_other_machines, in_other_shards } =
+            choose(self.plan, machine, &suite);
         let to_run: usize = batches.iter().map(|batch| batch.members.len()).sum();
         let skipped_count = skipped.len();
         self.events.emit(Event::Expecting(to_run + skipped_count));
-        self.events.emit(Event::Elsewhere(machine.id(), elsewhere));
+        self.events.emit(Event::Elsewhere {
+            machine: machine.id(),
+            on_other_machines,
+            in_other_shards,
+        });
         for (test, reason) in skipped {
             let reason = Some(reason).filter(|reason| !reason.is_empty());
             let outcome = Outcome { reason, ..Outcome::new(Status::Skipped) };

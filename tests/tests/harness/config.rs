@@ -132,3 +132,51 @@ fn shards_share_out_every_test_once() {
     merged.sort();
     assert_eq!(merged, names(""));
 }
+
+#[test]
+fn an_empty_list_matches_nothing_and_a_later_override_takes_an_exclusion_back() {
+    let fixture = Fixture::library("#[test] fn net_fine() {} #[test] fn net_broken() { panic!() }");
+    for key in ["package", "binary", "test", "machine"] {
+        fixture.write("xarch.toml", format!("[[override]]\n{key} = []\nexclude = true"));
+        fixture.test("--arch host --no-triage").closes_with("1 passed, 1 failed, 0 skipped");
+    }
+    for excluded in ["test = 'net_*'", "package = 'probe'"] {
+        let back = "[[override]]\ntest = 'net_broken'\nexclude = false";
+        fixture.write("xarch.toml", format!("[[override]]\n{excluded}\nexclude = true\n{back}"));
+        fixture.test("--arch host --no-triage").closes_with("0 passed, 1 failed, 0 skipped");
+    }
+}
+
+#[test]
+fn overrides_follow_a_test_that_needs_a_kernel() {
+    let fixture = Fixture::library("#[test] fn broken() { panic!() } #[test] fn fine() {}");
+    let expecting = |machine| {
+        format!(
+            "[[override]]\nneeds-system = true\n[[override]]\ntest = 'broken'\nmachine = '{machine}'\nexpected-failure = 'known'"
+        )
+    };
+    for mode in ["auto", "user", "user,system"] {
+        let options = format!("--arch s390x --mode {mode} --lib --no-triage");
+        fixture.write("xarch.toml", expecting("user"));
+        assert_eq!(fixture.test(&options).exits(100).names(Status::Failed), ["broken"]);
+        // No test is left in user mode, and that is no fault.
+        fixture.write("xarch.toml", expecting("system"));
+        assert_eq!(fixture.test(&options).exits(0).names(Status::ExpectedFailure), ["broken"]);
+    }
+}
+
+#[test]
+fn an_empty_shard_passes_unless_the_whole_run_is_empty() {
+    let fixture = Fixture::library("#[test] fn only() {}");
+    for index in 1..=2 {
+        fixture.test(&format!("--arch host --shard {index}/2")).exits(0);
+        fixture.test(&format!("--arch host --shard {index}/2 absent")).exits(4);
+    }
+}
+
+#[test]
+fn a_link_to_a_missing_config_is_an_error() {
+    let fixture = Fixture::library("#[test] fn fine() {}");
+    std::os::unix::fs::symlink("elsewhere.toml", fixture.path("xarch.toml")).unwrap();
+    fixture.test("--arch host").exits(2).says("is a link to elsewhere.toml, which does not exist");
+}

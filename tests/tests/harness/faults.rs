@@ -129,3 +129,34 @@ fn time_spent_suspended_is_not_held_against_a_test() {
     kill(harness, Signal::SIGCONT).unwrap();
     finish(&fixture, child).exits(0);
 }
+
+#[test]
+fn a_run_that_is_killed_leaves_no_earlier_report() {
+    let fixture = Fixture::copy("crashes");
+    let reports = "--junit junit.xml --markdown summary.md";
+    fixture.run(&format!("test --arch s390x --lib --json report.json {reports} -- ::t")).exits(0);
+    let (mut child, _) = start(&fixture, &format!("{reports} {WAITING}"));
+    child.kill().unwrap();
+    finish(&fixture, child);
+    fixture.run("report report.json").exits(130).says("the run was killed");
+    for file in ["junit.xml", "summary.md"] {
+        assert!(fs::read_to_string(fixture.path(file)).unwrap().contains("the run was killed"));
+    }
+}
+
+#[test]
+fn a_machine_that_cannot_be_set_up_costs_only_its_own_tests() {
+    let fixture = Fixture::library("#[test] fn fine() {}");
+    for part in ["qemu", "sysroot"] {
+        fixture.write("xarch.toml", format!("[own.s390x]\n{part} = 'missing'"));
+        let ran = fixture.test("--arch s390x,ppc64le,host --lib --markdown summary.md").exits(96);
+        let ran = ran.closes_with("2 passed, 0 failed, 0 skipped");
+        for text in [&ran.stdout, &fs::read_to_string(fixture.path("summary.md")).unwrap()] {
+            let rows = text.lines().filter(|line| line.contains("set-up or the emulator failed"));
+            assert!(
+                matches!(Vec::from_iter(rows)[..], [row] if row.contains("s390x/z15")),
+                "{text}"
+            );
+        }
+    }
+}

@@ -98,3 +98,66 @@ fn a_libtest_without_json_output_gives_the_same_results() {
     assert_eq!(ran.names(Status::Crashed), ["exits"]);
     assert!(ran.result("fails").output.contains("the message"));
 }
+
+#[test]
+fn a_child_with_its_parents_arguments_does_not_give_the_verdict() {
+    let again = |how: &str| {
+        format!(
+            r#"fn is_child() -> bool {{
+                let mut words = std::env::args();
+                let mut command = std::process::Command::new(words.next().unwrap());
+                std::env::var_os("CHILD").is_some() || command.args(words).env("CHILD", "1").{how}().is_err()
+            }}"#
+        )
+    };
+    for how in ["status", "output"] {
+        let tests = "#[test] fn parent_fails() { assert!(is_child()) } #[test] fn child_fails() { assert!(!is_child()) }";
+        let fixture = Fixture::library(&format!("{} {tests}", again(how)));
+        for manner in ["", "--isolate"] {
+            let ran = fixture.test(&format!("--arch host --lib --no-triage {manner}")).exits(100);
+            let ran = ran.closes_with("1 passed, 1 failed, 0 skipped");
+            assert_eq!(ran.names(Status::Failed), ["parent_fails"], "{how}");
+        }
+    }
+    let fixture = Fixture::copy("mimic");
+    let main = r#"fn main() {
+        let trial = |name, in_child| libtest_mimic::Trial::test(name, move || Ok(assert_eq!(is_child(), in_child)));
+        let trials = vec![trial("parent_fails", true), trial("child_fails", false)];
+        libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit()
+    }"#;
+    fixture.write("tests/trials.rs", again("status") + main);
+    let ran = fixture
+        .test("--arch host --test trials --no-triage")
+        .closes_with("1 passed, 1 failed, 0 skipped");
+    assert_eq!(ran.names(Status::Failed), ["parent_fails"]);
+}
+
+#[test]
+fn a_word_in_a_message_is_not_taken_for_a_test() {
+    let fixture = Fixture::library(
+        r#"#[test] #[should_panic(expected = "this")] fn mistaken() { panic!("that") }
+        #[test] fn string() { std::thread::sleep(std::time::Duration::from_millis(200)) }
+        #[test] #[ignore = "unlike string\nok mistaken"] fn dormant() {}"#,
+    );
+    let ran = fixture.test("--arch host --lib --no-triage -- --test-threads 3");
+    let ran = ran.closes_with("1 passed, 1 failed, 1 skipped");
+    assert_eq!(ran.names(Status::Failed), ["mistaken"]);
+}
+
+#[test]
+fn a_test_may_close_descriptors_that_it_did_not_open() {
+    let closing = |from| {
+        format!(
+            r#"unsafe extern "C" {{ safe fn close(descriptor: i32) -> i32; }}
+            #[test] fn closes() {{ ({from}..1024).for_each(|descriptor| _ = close(descriptor)) }}
+            #[test] fn later() {{}}"#
+        )
+    };
+    let options = "--arch host --lib --no-triage -- --test-threads 1";
+    Fixture::library(&closing(3))
+        .test(options)
+        .exits(0)
+        .closes_with("2 passed, 0 failed, 0 skipped");
+    let ran = Fixture::library(&closing(0)).test(options).exits(100).says("closes the descriptors");
+    assert_eq!(ran.names(Status::Passed), ["later"]);
+}

@@ -32,7 +32,10 @@ fn each_failure_gets_its_cause() {
         ("user_mode_limit", Cause::UserModeLimit),
     ];
     let ran = fixture
-        .test(&format!("--arch s390x --lib -- {}", expected.map(|(test, _)| test).join(" ")))
+        .test(&format!(
+            "--arch s390x --mode user --lib -- {}",
+            expected.map(|(test, _)| test).join(" ")
+        ))
         .exits(100);
     for (test, expected) in expected {
         assert_eq!(cause(&ran, test), Some(expected), "{ran}");

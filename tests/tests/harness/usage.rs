@@ -11,6 +11,7 @@ fn bad_options_are_usage_errors() {
         ("--arch s390x --cpu power9", "add --arch ppc64le"),
         ("--arch s390x --page-size 64k", "no chosen architecture has 64k pages"),
         ("--manifest-path nowhere/Cargo.toml", "there is no manifest at nowhere/Cargo.toml"),
+        ("--mode auto,user", "cannot stand beside them"),
         ("--shard 4/3", "is no shard"),
         ("--arch s390x -p stranger", "did not match any packages"),
         ("--arch s390x --test missing", "no test target named `missing`"),
@@ -49,8 +50,11 @@ fn a_compile_error_is_shown_once_and_spares_other_architectures() {
     let fixture = Fixture::library(
         "#[cfg(target_endian = \"big\")] compile_error!(\"no\"); #[test] fn fine() {}",
     );
-    let ran =
-        fixture.test("--arch s390x,ppc64le --lib").exits(101).says("the build for s390x failed");
+    let ran = fixture
+        .test("--arch s390x,ppc64le --lib")
+        .exits(101)
+        .says("the build for s390x failed")
+        .says("did not build");
     assert_eq!(ran.result("fine").machine.0, "ppc64le/power9");
 }
 

@@ -28,7 +28,7 @@ pub struct Corpus {
     /// Run every chosen case on these architectures, in place of its own
     #[arg(long, value_delimiter = ',')]
     arch: Vec<String>,
-    #[arg(long, default_value = "user", value_parser = ["user", "system"])]
+    #[arg(long, default_value = "auto", value_parser = ["auto", "user", "system"])]
     mode: String,
     /// Unpack the crates and run them natively again, though that was done before
     #[arg(long)]

@@ -146,7 +146,7 @@ fn join(mut group: Vec<Part>) -> Option<Report> {
                 Some(known) => {
                     known.seconds += machine.seconds;
                     known.auxiliary &= machine.auxiliary;
-                    known.elsewhere += machine.elsewhere;
+                    known.on_other_machines += machine.on_other_machines;
                     known.failed_at = known.failed_at.or(machine.failed_at);
                     for (part, version) in machine.parts {
                         known.parts.entry(part).or_insert(version);
@@ -157,6 +157,7 @@ fn join(mut group: Vec<Part>) -> Option<Report> {
         }
         results.extend(report.results.into_iter().map(|result| ((part, report.run.shard), result)));
     }
+    whole.machines.iter_mut().for_each(|machine| machine.in_other_shards = 0);
 
     // Several parts may run a test on an auxiliary machine. It stays once, a failure if any is.
     // Two shards never share a test, so there one name means two tests.
