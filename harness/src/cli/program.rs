@@ -1,13 +1,14 @@
 //! `run` and `exec`. Input, output and exit code are the program's own.
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
 
 use super::session::{Session, SetupArgs};
 use crate::build::{Builder, Console};
-use crate::model::{Code, Failure};
+use crate::model::{Code, Failure, Mode, printable};
 use crate::plan::{Build, CargoArgs, Machine, MachineArgs, Rules, TargetArgs};
 use crate::process::{Ending, Process};
 use crate::report::terminal;
@@ -111,7 +112,7 @@ fn locate(session: &Session, machine: &Machine, name: PathBuf) -> anyhow::Result
     let Some(arch) = machine.arch() else {
         return Ok(name);
     };
-    match (path.is_file(), machine.mode() == crate::model::Mode::System) {
+    match (path.is_file(), machine.mode() == Mode::System) {
         (false, true) => Ok(name),
         (false, false) => {
             Err(anyhow!("there is no file {}: give the path of a program", name.display()))
@@ -137,7 +138,21 @@ pub(super) fn attach(
     session.view.clear();
     // Ctrl-C is the program's to handle.
     crate::tasks::leave_keyboard_signals_to_child()?;
-    let ending = launcher.attach(process)?;
+    // A program may have done anything by then, so unlike a test it cannot be started anew.
+    let ending = launcher.attach_watched(process, &mut |call| {
+        if std::io::stderr().is_terminal() {
+            let cure = if machine.kernel_pages().is_some() {
+                "; `--mode system` has a real kernel"
+            } else {
+                ""
+            };
+            let call = printable(call);
+            session
+                .view
+                .events()
+                .warn(format!("qemu-user may not answer {call} as the real machine does{cure}"));
+        }
+    })?;
     let number = match ending {
         Ending::Code(code) => return Ok(Code::Program(code as u8)),
         Ending::Signal(signal) => signal,

@@ -18,7 +18,6 @@ pub struct Case {
     pub args: Vec<String>,
     #[serde(default = "default_architectures")]
     pub arch: Vec<String>,
-    pub page_size: Option<String>,
     pub build_error: Option<String>,
     fixed: Option<Version>,
     #[serde(default)]
@@ -32,7 +31,7 @@ pub struct Expected {
     pub tests: Vec<String>,
     pub how: How,
     arch: Option<Vec<String>>,
-    mode: Option<Mode>,
+    mode: Option<Vec<Mode>>,
     pub cause: Option<Cause>,
     /// Whether the difference may be missing, as with random inputs.
     #[serde(default)]
@@ -87,7 +86,7 @@ impl Case {
 impl Expected {
     pub fn applies_to(&self, machine: &MachineInfo) -> bool {
         (self.arch.as_ref()).is_none_or(|names| names.contains(&machine.arch))
-            && self.mode.is_none_or(|mode| mode == machine.mode)
+            && self.mode.as_ref().is_none_or(|modes| modes.contains(&machine.mode))
     }
 
     pub fn names(&self, test: &str) -> bool {

@@ -82,11 +82,7 @@ impl Corpus {
         let _dir = sh.push_dir(&dir);
         let arch = if self.arch.is_empty() { &case.arch } else { &self.arch };
         let mut xarch = chores::xarch(sh)?.args(["test", "--json", json.as_str()]);
-        xarch = xarch.args(["--arch", &arch.join(",")]);
-        xarch = match &case.page_size {
-            Some(size) => xarch.args(["--page-size", size]),
-            None => xarch.args(["--mode", &self.mode]),
-        };
+        xarch = xarch.args(["--arch", &arch.join(","), "--mode", &self.mode]);
         let xarch = xarch.args(&case.args).ignore_status();
         let output = xarch.output()?;
         let log = [output.stdout, output.stderr].concat();

@@ -23,6 +23,8 @@ pub enum Case {
     TestsFast,
     /// Nothing changed: system mode, with xarch's own user mode in place of `cargo test`
     System,
+    /// Nothing changed: the default mode, with xarch's own user mode in place of `cargo test`
+    Auto,
 }
 
 /// One timed command. Cases that share it share its measurements.
@@ -39,6 +41,7 @@ pub struct Step {
 pub enum Tool {
     Xarch,
     XarchIsolated,
+    XarchUser,
     XarchSystem,
     Cargo,
     Nextest,
@@ -66,11 +69,15 @@ pub struct Sides {
 }
 
 impl Case {
+    pub fn is_against_user_mode(self) -> bool {
+        matches!(self, Case::System | Case::Auto)
+    }
+
     /// nextest builds as cargo does, so if it runs a crate's tests far slower, it cannot be the faster
     /// peer in any case. It then takes part only where it is the only one.
     pub fn sides(self, is_nextest_close: bool) -> Sides {
         let (scope, state) = match self {
-            Case::Unchanged | Case::Fast | Case::FastAlike | Case::System => {
+            Case::Unchanged | Case::Fast | Case::FastAlike | Case::System | Case::Auto => {
                 (Scope::All, State::Built)
             }
             Case::Edited => (Scope::All, State::Edited),
@@ -84,9 +91,10 @@ impl Case {
             tool: if self == Case::Isolate { Tool::XarchIsolated } else { Tool::Xarch },
             ..cargo
         };
-        if self == Case::System {
-            let system = Step { tool: Tool::XarchSystem, ..xarch };
-            return Sides { xarch: system, cargo: vec![xarch], nextest: Vec::new() };
+        if self.is_against_user_mode() {
+            let tool = if self == Case::System { Tool::XarchSystem } else { Tool::Xarch };
+            let user = Step { tool: Tool::XarchUser, ..xarch };
+            return Sides { xarch: Step { tool, ..xarch }, cargo: vec![user], nextest: Vec::new() };
         }
         let nextest = Step { scope: Scope::Tests, tool: Tool::Nextest, ..cargo };
         // nextest has no doctests. They follow it, when it has done the building.
@@ -111,6 +119,6 @@ impl Case {
 
 impl Step {
     pub fn is_ours(self) -> bool {
-        matches!(self.tool, Tool::Xarch | Tool::XarchIsolated | Tool::XarchSystem)
+        !matches!(self.tool, Tool::Cargo | Tool::Nextest)
     }
 }

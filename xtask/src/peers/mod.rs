@@ -134,7 +134,7 @@ impl Peers {
     ) -> anyhow::Result<Samples> {
         match self.peers_qemu {
             Some(release) => track.emulator = &track.usual.emulators[release as usize],
-            None if cases == [Case::System] => {}
+            None if cases.iter().all(|case| case.is_against_user_mode()) => {}
             None => track.choose_peers(has_nextest)?,
         }
         let steps = cases.iter().flat_map(|case| case.steps(track.is_nextest_close));

@@ -120,7 +120,7 @@ impl<'a> Track<'a> {
         let outcomes = match step.tool {
             Tool::Cargo => Outcomes::of_cargo(&stdout)?,
             Tool::Nextest => Outcomes::of_nextest(&stdout),
-            Tool::Xarch | Tool::XarchIsolated | Tool::XarchSystem => {
+            Tool::Xarch | Tool::XarchIsolated | Tool::XarchUser | Tool::XarchSystem => {
                 let text = self.sh.read_file(&json).with_context(failure)?;
                 let report: Report = serde_json::from_str(&text)?;
                 ensure!(report.run.error.is_none(), failure());
@@ -169,11 +169,14 @@ impl<'a> Track<'a> {
                 .args(["run", "--no-fail-fast", "--no-tests=pass"])
                 .args(["--message-format", "libtest-json"])
                 .env("NEXTEST_EXPERIMENTAL_LIBTEST_JSON", "1"),
-            Tool::Xarch | Tool::XarchIsolated | Tool::XarchSystem => chores::xarch(self.sh)?
-                .args(["test", "--arch", &self.usual.arch.name])
-                .args(step.optimised.then_some("--fast"))
-                .args((step.tool == Tool::XarchSystem).then_some("--mode=system"))
-                .args((step.tool == Tool::XarchIsolated).then_some("--isolate")),
+            Tool::Xarch | Tool::XarchIsolated | Tool::XarchUser | Tool::XarchSystem => {
+                chores::xarch(self.sh)?
+                    .args(["test", "--arch", &self.usual.arch.name])
+                    .args(step.optimised.then_some("--fast"))
+                    .args((step.tool == Tool::XarchUser).then_some("--mode=user"))
+                    .args((step.tool == Tool::XarchSystem).then_some("--mode=system"))
+                    .args((step.tool == Tool::XarchIsolated).then_some("--isolate"))
+            }
         };
         Ok(command.args(match step.scope {
             Scope::All => None,
