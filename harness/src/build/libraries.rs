@@ -10,8 +10,7 @@ use xarch_images::CrossBuild;
 
 use super::Builder;
 use super::doctests::{self, Library};
-use crate::model::BinaryId;
-use crate::model::Kind;
+use crate::model::{BinaryId, Kind};
 use crate::process::{Environment, Process};
 use crate::project;
 
@@ -69,8 +68,7 @@ impl Builder {
         let (hosts, inherited): (Vec<_>, Vec<_>) = given.partition(is_built);
         let own = doctests::search_folders(rustdoc)
             .filter(|folder| is_built(folder) && !hosts.contains(folder));
-        let folders = own.chain([cross.std_library_dir.clone()]).chain(inherited);
-        env.insert(LIBRARY_PATH.into(), join_paths(folders)?);
+        env.insert(LIBRARY_PATH.into(), join_paths(own.chain(inherited))?);
         env.insert("CARGO".into(), cross.cargo.clone().into());
         Ok(env)
     }

@@ -11,8 +11,8 @@ use xarch_tests::{Fixture, Ran};
 
 /// The folders of `fixtures/differential`. The number is how many tests pass on a stable toolchain,
 /// which shows that a workspace does not just fail to compile on both sides.
-const WORKSPACES: [(&str, usize); 4] =
-    [("attributes", 17), ("neighbours", 5), ("places", 7), ("strict", 3)];
+const WORKSPACES: [(&str, usize); 5] =
+    [("attributes", 17), ("neighbours", 5), ("places", 7), ("strict", 3), ("variables", 16)];
 
 const EDITIONS: [&str; 3] = ["2015", "2021", "2024"];
 const ARCHES: [&str; 3] = ["ppc64le", "s390x", "host"];

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use xarch_tests::{Fixture, Ran, write_program};
+use xarch_tests::{Fixture, Ran, Status, write_program};
 
 const MANIFEST: &str = "[package]\nname = \"probe\"\nedition = \"2024\"\n[workspace]\n";
 
@@ -193,6 +193,19 @@ fn a_linker_that_cannot_list_its_inputs_still_links() {
 }
 
 #[test]
+fn a_program_that_cannot_load_has_not_panicked() {
+    let tests = ["", "", ",standalone_crate"];
+    let tests = tests.map(|more| doctest(&format!("should_panic{more}"), "panic!();"));
+    let fixture = Fixture::library(&tests.concat());
+    test_with_linker(&fixture, "").exits(0);
+    // The program asks for a library that is gone by the time it runs.
+    let needs_more = r#"d=$(mktemp -d); cc -shared -xc /dev/null -o $d/libgone.so
+        cc "$@" -L$d -Wl,--no-as-needed -lgone; rm -r $d; exit"#;
+    let ran = test_with_linker(&fixture, needs_more).exits(100);
+    assert_eq!(ran.names(Status::Passed), [""; 0], "{ran}");
+}
+
+#[test]
 fn a_doctest_that_fails_only_at_first_has_failed() {
     let fixture = Fixture::library(
         r#"//! ```
@@ -226,4 +239,19 @@ fn a_rustdoc_that_cannot_list_doctests_still_runs_them() {
         let ran = fixture.test_with("--arch s390x --no-triage", |it| it.env("RUSTDOC", &rustdoc));
         ran.exits(code).says("run slowly").result("(all doctests)");
     }
+}
+
+/// cargo gives a doctest no path to the shared standard library.
+#[test]
+fn a_doctest_that_needs_a_dynamic_crate_ends_as_under_cargo() {
+    let fixture = Fixture::library(&(doctest("", "probe::touch();") + "pub use dynamic::touch;"));
+    fixture.write("Cargo.toml", format!("{MANIFEST}[dependencies]\ndynamic.path = \"dynamic\""));
+    fixture.write("dynamic/Cargo.toml", "package.name = \"dynamic\"\nlib.crate-type = [\"dylib\"]");
+    fixture.write("dynamic/src/lib.rs", "pub fn touch() {}");
+    let mut cargo = fixture.program(env!("CARGO"), "test --doc -- --show-output");
+    let native = Ran::from(cargo.env_remove("LD_LIBRARY_PATH").output().unwrap());
+    let summary = native.stdout.split("test result: ").nth(1).expect("cargo ran the doctest");
+    let code = if summary.starts_with("ok") { 0 } else { 100 };
+    let arguments = "--arch s390x --doc --no-triage";
+    fixture.test_with(arguments, |it| it.env_remove("LD_LIBRARY_PATH")).exits(code);
 }

@@ -10,6 +10,7 @@ use std::fs;
 use serde::Deserialize;
 use xarch_images::{both, write_if_changed};
 
+use super::library::without;
 use super::rustc::{TARGET_OPTIONS, run};
 use super::{Doctest, Library};
 use crate::build::digest;
@@ -27,11 +28,14 @@ const LEFT_TO_RUSTDOC: [&str; 3] = ["--no-run", "--test-builder", "--persist-doc
 
 /// Nothing if this rustdoc cannot hand over the doctests that it would run.
 pub(super) fn extract(library: &Library, cancel: &Cancel) -> anyhow::Result<Option<Vec<Doctest>>> {
-    let (names, sources) = both(|| names(library, cancel), || sources(library, cancel))?;
     let is_given = |option: &&str| {
         library.rustdoc.args.iter().any(|it| it.as_encoded_bytes().starts_with(option.as_bytes()))
     };
-    let Some(mut tests) = sources.filter(|_| !LEFT_TO_RUSTDOC.iter().any(is_given)) else {
+    if LEFT_TO_RUSTDOC.iter().any(is_given) {
+        return Ok(None);
+    }
+    let (names, Some(mut tests)) = both(|| names(library, cancel), || sources(library, cancel))?
+    else {
         return Ok(None);
     };
     let mut repeats = HashMap::new();
@@ -48,7 +52,8 @@ pub(super) fn extract(library: &Library, cancel: &Cancel) -> anyhow::Result<Opti
 /// Those of the doctests that `cargo test --doc` runs, sorted.
 fn names(library: &Library, cancel: &Cancel) -> anyhow::Result<Vec<String>> {
     // Without `--show-output`, rustdoc would compile those that it merges in order to list them.
-    let listing = library.rustdoc_for_people().with_args(["--test-args", "--list --show-output"]);
+    let listing = without(&library.rustdoc_for_people(), &["--test-args"])
+        .with_args(["--test-args", "--list --show-output"]);
     let output = run(&listing, cancel)?;
     if !output.succeeded() {
         let (package, complaint) = (&library.id.package, output.stderr.trim_end());

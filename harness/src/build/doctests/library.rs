@@ -45,6 +45,21 @@ pub(super) fn values_of<'a>(process: &'a Process, name: &'a str) -> impl Iterato
     })
 }
 
+/// `process` less these long options and their values.
+pub(super) fn without(process: &Process, options: &[&str]) -> Process {
+    let mut given = process.args.iter();
+    let mut args = Vec::new();
+    while let Some(argument) = given.next() {
+        let text = argument.to_str().unwrap_or_default();
+        if options.contains(&text) {
+            given.next();
+        } else if !text.split_once('=').is_some_and(|(name, _)| options.contains(&name)) {
+            args.push(argument.clone());
+        }
+    }
+    Process { args, ..process.clone() }
+}
+
 /// The folders of the `-L` options, in the order of cargo's library path: those that build scripts
 /// named come before those of the crates.
 pub(in crate::build) fn search_folders(rustdoc: &Process) -> impl Iterator<Item = PathBuf> {
@@ -67,18 +82,10 @@ fn folder_of(search_option: &str) -> PathBuf {
 impl Library {
     /// cargo's command, which runs every doctest, with plain messages and without a runner.
     pub fn rustdoc_for_people(&self) -> Process {
-        let mut given = self.rustdoc.args.iter();
-        let mut args = Vec::new();
-        while let Some(argument) = given.next() {
-            match argument.to_str() {
-                Some("--error-format" | "--test-runtool" | "--test-runtool-arg") => {
-                    _ = given.next()
-                }
-                Some(option) if option.starts_with("--json=") => {}
-                _ => args.push(argument.clone()),
-            }
-        }
-        Process { args, ..self.rustdoc.clone() }
+        without(
+            &self.rustdoc,
+            &["--error-format", "--json", "--test-runtool", "--test-runtool-arg"],
+        )
     }
 
     /// The files of each crate that a doctest can name.

@@ -109,7 +109,8 @@ fn handlings(
 impl Doctests {
     /// Nothing if this rustdoc cannot hand its doctests over.
     pub fn find(library: Library, cancel: &Cancel) -> anyhow::Result<Option<Doctests>> {
-        let options = digest(&library.rustdoc.args);
+        // cargo's own command names our runner, whose path differs from run to run.
+        let options = digest(&library.rustdoc_for_people().args);
         let versions = library.folder.join(format!("{}-{options:016x}", library.id.name));
         fs::create_dir_all(&versions).with_context(|| format!("cannot create {versions}"))?;
         let Some(tests) = extract::extract(&library, cancel)? else {

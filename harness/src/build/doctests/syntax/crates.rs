@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use proc_macro2::TokenStream;
 
 use super::lists::{OBSERVERS, STD_CRATES, has};
-use super::tokens::{GLOB, Import, group, is_mark, split_imports, word};
+use super::tokens::{GLOB, Import, group, is_mark, is_stds, split_imports, word};
 use crate::build::doctests::inputs::prerequisites;
 
 /// `cfg` is not applied, so each part holds at least what the compiler saw.
@@ -17,7 +17,8 @@ pub struct Source {
     pub rules: BTreeMap<String, Vec<TokenStream>>,
     /// Whether it can notice that a doctest shares its program.
     pub can_observe: bool,
-    /// Its modules and enums, from which a glob takes only what is in this source.
+    /// Its modules and enums, and the standard crates that it declares. A path through these leads to
+    /// no other crate's macro.
     scopes: BTreeSet<String>,
     exports: Vec<Import>,
     /// Whether a macro of its own defines macros or exports, whose names we then do not know.
@@ -63,6 +64,9 @@ impl Source {
                     Some((exports, _)) => self.exports.extend(exports),
                     None => self.has_computed_names = true,
                 },
+                ("extern", Some("crate")) if is_mark(rest.get(2), ';') => {
+                    self.scopes.extend(word(rest.get(1)).filter(|it| STD_CRATES.contains(&&**it)));
+                }
                 ("mod" | "enum", Some(scope)) => _ = self.scopes.insert(scope.to_owned()),
                 ("caller", _) => self.can_observe |= at > 0 && is_mark(tokens.get(at - 1), ':'),
                 (name, _) => self.can_observe |= has(OBSERVERS, name),
@@ -81,9 +85,9 @@ impl Source {
         let is_foreign = |export: &Import| {
             let (last, scopes) = export.path.split_last().expect("a path has a segment");
             let is_own = scopes.iter().all(|it| is_root(it) || self.has_scope(it));
-            let is_stds = STD_CRATES.contains(&export.path[0].as_str());
             // A `use` of one segment may pass on what `#[macro_use]` or a private `use` has brought.
-            let is_direct = is_stds || is_own && (last == GLOB || export.path[0] == "crate");
+            let is_direct =
+                is_stds(&export.path) || is_own && (last == GLOB || export.path[0] == "crate");
             (last == GLOB || export.name() == name) && (!is_direct || export.rename.is_some())
         };
         self.has_computed_names || self.exports.iter().any(is_foreign)

@@ -16,7 +16,7 @@ use syn::{Attribute, Item, ItemExternCrate, ItemFn, Meta};
 
 use self::crates::Source;
 use self::lists::*;
-use self::tokens::{GLOB, OWN_CRATE, Place, Reading, arguments_of, path_of};
+use self::tokens::{GLOB, OWN_CRATE, Place, Reading, arguments_of, is_stds, path_of};
 
 /// The parser recurses as deep as the code nests, so a longer doctest is not read, and the thread
 /// that reads has this much stack.
@@ -121,7 +121,6 @@ impl<'a> Externs<'a> {
     /// What the macro at `path` allows, apart from its rules, and whether it may be a library's.
     fn look_up(&self, path: &[String], reading: &Reading, sources: &[&Source]) -> (Trust, bool) {
         let name = path[path.len() - 1].as_str();
-        let is_stds = |path: &[String]| path.len() > 1 && STD_CRATES.contains(&path[0].as_str());
         let leads_to_source = |path: &[String]| {
             path[..path.len() - 1].iter().enumerate().all(|(at, segment)| {
                 at == 0 && (segment == OWN_CRATE || self.crates.contains_key(segment))

@@ -13,6 +13,8 @@ const LIBRARY: &str = r#"
     #[macro_export] macro_rules! call { ($m:ident) => { $m!() } }
     #[macro_export] macro_rules! reach { () => { backend::f() } }
     #[macro_export] macro_rules! assert_ne { ($($t:tt)*) => { module_path!() } }
+    #[macro_export] macro_rules! list { () => { $crate::alloc::vec![1] } }
+    pub extern crate alloc;
     #[cfg(any())] macro_rules! either { () => {} }
     pub use derives::{either, Debug};
     pub mod prelude { pub use crate::twice; }
@@ -25,8 +27,10 @@ const CASES: &str = r#"
     Shared #[derive(Clone, Debug)] pub(crate) struct S; impl S { fn f() -> impl Copy {} }
     Shared use std::{fmt::Debug, io::{self, *}}; #[derive(Debug)] struct S;
     Shared macro_rules! one { ($($x:expr),*) => { 1 $(+ $x)* } } one!();
-    Shared use lib::*; #[derive(Debug)] struct S; via!(1);
+    Shared use lib::*; #[derive(Debug)] struct S;
+    Shared use lib::*; via!(1);
     Shared use lib::*; assert_ne!(1, 2);
+    Shared lib::list!();
     Shared use lib::prelude::*; twice!(1);
     Shared use backend as _; lib::reach!();
     Shared => #![deny(warnings)] fn main() -> Result<(), ()> { Ok(()) }

@@ -81,6 +81,10 @@ fn starts_with_colons(tokens: &[TokenTree]) -> bool {
     is_mark(tokens.first(), ':') && is_mark(tokens.get(1), ':')
 }
 
+pub fn is_stds(path: &[String]) -> bool {
+    path.len() > 1 && STD_CRATES.contains(&path[0].as_str())
+}
+
 fn is_keyword(word: &str) -> bool {
     has(SHARED_KEYWORDS, word) || has(OTHER_KEYWORDS, word)
 }
@@ -275,6 +279,10 @@ impl Reading {
 
     fn read_path(&mut self, path: &[String], place: Place) {
         let root = path[0].as_str();
+        // A library without std reaches it for its macros as `$crate::alloc`, for instance.
+        if root == OWN_CRATE && place == Place::Library && is_stds(&path[1..]) {
+            return self.read_path(&path[1..], place);
+        }
         let is_shared = match &path[1..] {
             _ if path.iter().any(|name| has(OTHER_KEYWORDS, name) || !name.is_ascii()) => false,
             _ if root == OWN_CRATE => place == Place::Library,
