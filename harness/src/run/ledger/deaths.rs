@@ -186,6 +186,7 @@ impl Ledger {
             let culprits: Vec<Status> =
                 alike.filter_map(|(test, _)| self.failures.get(test).copied()).collect();
             company.retain(|test| self.ends_alone.iter().all(|(dying, _)| dying != test));
+            company.retain(|test| self.failures.get(test) != Some(&Status::NotRun));
             if culprits.is_empty() {
                 self.findings.push(unexplained);
             } else if culprits.iter().all(|it| it.verdict() == Verdict::Passed)

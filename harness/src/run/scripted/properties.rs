@@ -145,6 +145,6 @@ proptest! {
     #[test]
     fn green_means_that_nothing_went_wrong_but_what_was_expected(script in script()) {
         let played = script.play();
-        check(&script, &played).map_err(|error| TestCaseError::fail(format!("{error}\n{played:#?}")))?;
+        check(&script, &played).map_err(|error| TestCaseError::fail(format!("{error}\n{played:?}")))?;
     }
 }
