@@ -1,9 +1,11 @@
 //! Running one job after another, with their output streamed to the harness.
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -20,7 +22,7 @@ use nix::unistd::Pid;
 use crate::port::Port;
 use crate::reach::{Lookout, NetworkTrace};
 use crate::spawn::{self, NOT_STARTED, OomWatch, Streams};
-use crate::wire::{Channel, Exit, Input, Programs, Reply, Request, Window};
+use crate::wire::{Channel, Exit, Input, Job, Programs, Reply, Request, Window};
 use crate::world::World;
 use crate::{entropy, root};
 
@@ -59,7 +61,7 @@ pub fn run(port: &'static Port) -> Result<Infallible> {
     port.send(&Reply::Settled, &[])?;
 
     let mut oom = OomWatch::default();
-    let mut held: Option<(PathBuf, String, File)> = None;
+    let mut held: Option<Held> = None;
     loop {
         // Anything else was meant for a job that has ended since.
         let (Request::Start(job, input), _) = port.receive()? else {
@@ -67,13 +69,8 @@ pub fn run(port: &'static Port) -> Result<Infallible> {
         };
         BUSY.store(true, Ordering::Relaxed);
         lookout.iter_mut().for_each(Lookout::reset);
-        // A shared file stays cached only while it is open, and most programs are run many times.
-        held.take_if(|(path, stamp, _)| *path != job.program || *stamp != job.program_stamp);
-        if held.is_none() {
-            held = File::open(&job.program)
-                .ok()
-                .map(|file| (job.program.clone(), job.program_stamp.clone(), file));
-        }
+        held.take_if(|held| held.program != job.program || held.stamp != job.program_stamp);
+        held.get_or_insert_with(|| Held::for_job(&job));
         let (mut relay, streams) = Relay::new(port, lookout.as_mut(), input, job.results_fd)?;
         let exit = match spawn::spawn(&job, &world.user, streams) {
             Ok(pid) => oom.explain(relay.until_exit(pid, &children)?)?,
@@ -85,6 +82,28 @@ pub fn run(port: &'static Port) -> Result<Infallible> {
         };
         BUSY.store(false, Ordering::Relaxed);
         port.send(&Reply::Ended(exit), &[])?;
+    }
+}
+
+/// The kernel remembers a shared file or folder only while it is open. Most programs are run many
+/// times, and their loader walks down each folder of its search path for each library.
+struct Held {
+    program: PathBuf,
+    stamp: String,
+    _open: Vec<File>,
+}
+
+impl Held {
+    fn for_job(job: &Job) -> Held {
+        let search_path = job.env.iter().filter(|(name, _)| name == "LD_LIBRARY_PATH");
+        let dirs: Vec<_> = search_path.flat_map(|(_, list)| std::env::split_paths(list)).collect();
+        // Outer ones first, and links as they are, so that no name is looked up twice.
+        let steps: BTreeSet<_> = dirs.iter().flat_map(|dir| dir.ancestors()).collect();
+        let mut options = File::options();
+        options.read(true).custom_flags(libc::O_PATH | libc::O_NOFOLLOW);
+        let steps = steps.into_iter().map(|step| options.open(step));
+        let _open = [File::open(&job.program)].into_iter().chain(steps).flatten().collect();
+        Held { program: job.program.clone(), stamp: job.program_stamp.clone(), _open }
     }
 }
 

@@ -61,10 +61,11 @@ fn it_goes_back_to_qemu_user_for_the_hosts_programs_and_network() {
 }
 
 #[test]
-fn what_it_created_is_gone_for_the_next_attempt_and_the_users_files_are_not() {
+fn what_it_changed_is_undone_for_the_next_attempt() {
     let fixture = fixture();
-    fixture.write("replaced", "old");
-    fixture.write("remade", "old");
-    let ran = fixture.test("--arch s390x --lib --no-triage after_creating_files").exits(0);
-    assert_eq!(ran.result("returns::after_creating_files").ran_in, Some(Place::User));
+    for name in ["replaced", "removed", "rewritten"] {
+        fixture.write(name, "old");
+    }
+    let ran = fixture.test("--arch s390x --lib --no-triage after_changing_files").exits(0);
+    assert_eq!(ran.result("returns::after_changing_files").ran_in, Some(Place::User));
 }

@@ -14,7 +14,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use xarch_images::Supervised;
 
-use super::leftovers::Leftovers;
+use super::changes::{Changes, Undoing};
 use super::memory::Memory;
 use super::qemu::{CommandLine, Monitor, Shape};
 use super::wire::{self, Reply, Request};
@@ -33,8 +33,8 @@ pub struct Guest {
     port: UnixStream,
     pub monitor: Monitor,
     pub memory: Memory,
-    /// What it has created in shared folders since this was last taken.
-    leftovers: Arc<Mutex<Leftovers>>,
+    /// What it has changed in shared folders since this was last taken.
+    changes: Arc<Mutex<Changes>>,
     /// The kernel's console, QEMU's own messages, and what we asked of the machine.
     log: File,
     /// Where the log is kept after a fault, less its ending.
@@ -46,7 +46,12 @@ pub struct Guest {
 }
 
 impl Guest {
-    pub fn start(mut line: CommandLine, shape: &Shape, log_stem: PathBuf) -> anyhow::Result<Guest> {
+    pub fn start(
+        mut line: CommandLine,
+        shape: &Shape,
+        undoing: Undoing,
+        log_stem: PathBuf,
+    ) -> anyhow::Result<Guest> {
         let ((port, their_port), (monitor, their_monitor)) =
             (UnixStream::pair()?, UnixStream::pair()?);
         for socket in [&port, &monitor] {
@@ -60,15 +65,18 @@ impl Guest {
         line.connect(shape, &their_port, &their_monitor, &log)?;
         let mut command = line.finish();
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
-        let leftovers = Arc::default();
-        let qemu = Leftovers::follow(&leftovers, || Supervised::spawn(&mut command))
-            .with_context(|| format!("cannot start {}", command.get_program().display()))?;
+        let changes = Arc::default();
+        let qemu = match undoing {
+            Undoing::Possible => Changes::follow(&changes, || Supervised::spawn(&mut command)),
+            Undoing::Never => Supervised::spawn(&mut command),
+        }
+        .with_context(|| format!("cannot start {}", command.get_program().display()))?;
         let guest = Guest {
             qemu,
             port,
             monitor: Monitor::new(monitor),
             memory,
-            leftovers,
+            changes,
             log,
             log_stem,
             silence: Duration::ZERO,
@@ -84,14 +92,14 @@ impl Guest {
         let _ = (&self.log).write_all(format!("xarch: {text}\n").as_bytes());
     }
 
-    pub fn take_leftovers(&self) -> Leftovers {
-        std::mem::take(&mut self.leftovers.lock().unwrap())
+    pub fn take_changes(&self) -> Changes {
+        std::mem::take(&mut self.changes.lock().unwrap())
     }
 
-    /// Ends the machine first, so that it creates nothing more.
-    pub fn into_leftovers(self) -> Leftovers {
+    /// Ends the machine first, so that it changes nothing more.
+    pub fn into_changes(self) -> Changes {
         drop(self.qemu);
-        std::mem::take(&mut self.leftovers.lock().unwrap())
+        std::mem::take(&mut self.changes.lock().unwrap())
     }
 
     pub fn resume(&mut self) -> anyhow::Result<()> {

@@ -10,6 +10,7 @@ use xarch_images::{
     Arch, Cpu, Entry, Facts, Kernel, PageSize, Provisioner, Sysroot, SystemEmulator, both,
 };
 
+use super::changes::Undoing;
 use super::guest::Guest;
 use super::initramfs::Layout;
 use super::qemu::{CommandLine, Shape};
@@ -38,7 +39,7 @@ const MAILBOX_FILE: &str = "mailbox.json";
 
 #[derive(Clone, Copy)]
 pub enum Workload {
-    Serve { writable: usize },
+    Serve { writable: usize, undoing: Undoing },
     Count { mailbox_mebibytes: u64 },
 }
 
@@ -99,6 +100,7 @@ pub struct Image {
     provisioner: Provisioner,
     arch: Arc<Arch>,
     pub shape: Shape,
+    undoing: Undoing,
     kernel_options: String,
     parts: Parts,
     agent: Entry,
@@ -118,7 +120,7 @@ impl Image {
         let mut kernel_options = format!("{KERNEL_OPTIONS} {}", system.kernel_options);
         let shape = match workload {
             // Most workspaces need one or two, and can then share a snapshot.
-            Workload::Serve { writable } => {
+            Workload::Serve { writable, .. } => {
                 let writable = Some(writable.next_multiple_of(2));
                 Shape {
                     system,
@@ -156,6 +158,10 @@ impl Image {
             log_stem: logs.join(id.0.replace('/', "-")),
             snapshot: Mutex::default(),
             shape,
+            undoing: match workload {
+                Workload::Serve { undoing, .. } => undoing,
+                Workload::Count { .. } => Undoing::Never,
+            },
             kernel_options,
             parts,
             agent,
@@ -224,7 +230,7 @@ impl Image {
         let writable: Vec<&Path> = writable.iter().map(PathBuf::as_path).collect();
         let mut line = CommandLine::new(&self.parts.emulator.program, &self.shape, &writable)?;
         add(&mut line)?;
-        Guest::start(line, &self.shape, self.log_stem.clone())
+        Guest::start(line, &self.shape, self.undoing, self.log_stem.clone())
     }
 
     fn boot(&self, dir: &Path) -> anyhow::Result<Facts> {

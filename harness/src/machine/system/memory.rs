@@ -4,7 +4,7 @@
 //! only the pieces that are not zero.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -61,13 +61,10 @@ impl Memory {
 
     /// Spreads `content` over `extents`, as far as it goes.
     pub fn fill(&self, extents: &[Extent], mut content: impl Read) -> io::Result<()> {
-        let mut buffer = vec![0; 256 << 10];
         for extent in extents {
-            let (mut piece, mut address) = ((&mut content).take(extent.length), extent.address);
-            while let length @ 1.. = piece.read(&mut buffer)? {
-                self.file.write_all_at(&buffer[..length], address)?;
-                address += length as u64;
-            }
+            (&self.file).seek(SeekFrom::Start(extent.address))?;
+            // From a file, the kernel does this with no buffer of ours.
+            io::copy(&mut (&mut content).take(extent.length), &mut &self.file)?;
         }
         Ok(())
     }

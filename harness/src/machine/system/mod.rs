@@ -5,11 +5,11 @@
 
 mod agent;
 mod attach;
+mod changes;
 pub mod counting;
 mod guest;
 mod image;
 mod initramfs;
-mod leftovers;
 mod memory;
 mod qemu;
 mod reach;
@@ -25,10 +25,10 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 
 use self::attach::{Debugged, Ends};
+use self::changes::{Changes, Undoing};
 use self::guest::Guest;
 pub use self::image::{Hardware, Parts, gdb_server};
 use self::image::{Image, Workload};
-use self::leftovers::Leftovers;
 use self::surroundings::{Identity, job};
 use self::wire::{Channel, Exit, Input, Reply, Request, View};
 use crate::machine::Site;
@@ -80,7 +80,9 @@ impl VirtualMachines {
         let view = surroundings::view(site, &identity, arrival)?;
         let writable = view.shares.iter().filter(|share| share.writable.is_some());
         let writable: Vec<_> = writable.map(|share| share.path.clone()).collect();
-        let image = Image::provision(site, machine, Workload::Serve { writable: writable.len() })?;
+        let undoing = if arrival == Arrival::Moved { Undoing::Possible } else { Undoing::Never };
+        let image =
+            Image::provision(site, machine, Workload::Serve { writable: writable.len(), undoing })?;
         let fleet = Fleet {
             image,
             identity,
@@ -107,7 +109,7 @@ impl VirtualMachines {
             fleet: self.0.clone(),
             guest: Some(guest),
             ending: None,
-            leftovers: Leftovers::default(),
+            changes: Changes::default(),
             has_needed_host: false,
             _claim: claim.token,
         })
@@ -188,8 +190,8 @@ struct GuestProcess {
     fleet: Arc<Fleet>,
     guest: Option<Guest>,
     ending: Option<Ending>,
-    /// What it created, once it has ended.
-    leftovers: Leftovers,
+    /// What it changed, once it has ended.
+    changes: Changes,
     has_needed_host: bool,
     _claim: Arc<()>,
 }
@@ -227,7 +229,7 @@ impl GuestProcess {
             }
             Err(cause) => Ending::MachineFault(guest.post_mortem(&format!("{cause:#}"))),
         };
-        self.leftovers = guest.take_leftovers();
+        self.changes = guest.take_changes();
         // Memory that ran out may be held by files in `/tmp`, so that machine is not reused.
         let guest =
             self.guest.take().filter(|_| matches!(ending, Ending::Code(_) | Ending::Signal(_)));
@@ -240,13 +242,13 @@ impl GuestProcess {
 impl Running for GuestProcess {
     fn request(&mut self, bytes: &[u8]) {
         // A fork server's next process begins here, and the work of those before it stands.
-        drop(self.guest.as_ref().map(Guest::take_leftovers));
+        drop(self.guest.as_ref().map(Guest::take_changes));
         self.has_needed_host = false;
         self.send(&Request::Input, bytes);
     }
 
     fn retract(self: Box<Self>) {
-        self.guest.map_or(self.leftovers, Guest::into_leftovers).remove();
+        self.guest.map_or(self.changes, Guest::into_changes).undo();
     }
 
     fn next(&mut self, patience: Duration) -> Option<Activity> {

@@ -6,7 +6,7 @@
 
 mod callers;
 mod history;
-mod journal;
+pub mod journal;
 mod judge;
 pub mod list;
 mod log;

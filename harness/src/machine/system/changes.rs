@@ -1,38 +1,46 @@
-//! What a guest has created in the shared folders, so that it can be removed again.
+//! What a guest has changed in the shared folders, so that it can be undone.
 //!
 //! QEMU makes every such change with a call on a folder's descriptor and a name. A seccomp filter
 //! holds each of those calls until it is noted here, so other processes' files are never taken for
 //! the guest's, and the guest itself sees nothing.
 
-use std::collections::BTreeSet;
 use std::ffi::{CStr, OsStr};
 use std::fs::{self, File};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use nix::errno::Errno;
 use nix::libc;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::unistd::{AccessFlags, access};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
     SeccompRule,
 };
 
-#[derive(Default)]
-pub struct Leftovers {
-    created: BTreeSet<PathBuf>,
-    /// Where something older was removed or moved away. What takes its place is kept, since it may
-    /// be a new version of the user's file.
-    vacated: BTreeSet<PathBuf>,
+use crate::process::watch::journal::{self, Intent, Journal, Note};
+
+/// Keeping changes costs a copy of each file that is written over.
+#[derive(Clone, Copy)]
+pub enum Undoing {
+    Possible,
+    Never,
 }
 
-impl Leftovers {
+#[derive(Default)]
+pub struct Changes {
+    /// With the file that holds its copies. Most processes change nothing, and need none.
+    journal: Option<(Journal, File)>,
+    notes: Vec<Note>,
+}
+
+impl Changes {
     /// Runs `start`, and notes the work of the processes that it starts. Nothing is noted where the
     /// host's kernel refuses the filter.
-    pub fn follow<T: Send>(record: &Arc<Mutex<Leftovers>>, start: impl FnOnce() -> T + Send) -> T {
+    pub fn follow<T: Send>(record: &Arc<Mutex<Changes>>, start: impl FnOnce() -> T + Send) -> T {
         // A filter binds the thread that installs it, and all that this starts.
         let filtered = || (install_filter(), start());
         let (listener, started) = std::thread::scope(|scope| scope.spawn(filtered).join())
@@ -44,55 +52,41 @@ impl Leftovers {
         started
     }
 
-    /// A folder stays if another process has put something in it.
-    pub fn remove(self) {
-        for path in self.created.iter().rev() {
-            let _ = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
+    pub fn undo(self) {
+        if let Some((_, store)) = &self.journal {
+            journal::undo(&self.notes, store);
         }
     }
 
-    fn note_creation(&mut self, path: PathBuf) {
-        if !path.ancestors().any(|it| self.vacated.contains(it)) {
-            self.created.insert(path);
-        }
-    }
-
-    fn note_removal(&mut self, path: &Path) {
-        if exists(path) && !self.created.remove(path) {
-            self.vacated.insert(path.to_owned());
-        }
-    }
-
-    fn note_move(&mut self, from: &Path, to: &Path) {
-        let within = self.created.range(from.to_owned()..).take_while(|it| it.starts_with(from));
-        let moved: Vec<_> = within.cloned().collect();
-        self.note_removal(to);
-        self.note_removal(from);
-        for path in moved {
-            self.created.remove(&path);
-            let rest = path.components().skip(from.components().count());
-            self.note_creation(to.components().chain(rest).collect());
-        }
-    }
-
-    /// Notes a call that is about to be made.
-    fn note(&mut self, call: &libc::seccomp_notif) -> Option<()> {
-        let path = |at: usize| path_of(call.pid, call.data.args[at], call.data.args[at + 1]);
-        let new = match call.data.nr.into() {
-            libc::SYS_unlinkat => return path(0).map(|path| self.note_removal(&path)),
-            libc::SYS_renameat | libc::SYS_renameat2 => {
-                return path(0).zip(path(2)).map(|(from, to)| self.note_move(&from, &to));
+    fn note(&mut self, intent: Intent) -> std::io::Result<()> {
+        let (journal, _) = match &mut self.journal {
+            Some(open) => open,
+            None => {
+                let store = tempfile::tempfile()?;
+                self.journal.insert((Journal::new(store.try_clone()?), store))
             }
-            libc::SYS_symlinkat => path(1)?,
-            libc::SYS_linkat => path(2)?,
-            _ => path(0)?,
         };
-        (!exists(&new)).then(|| self.note_creation(new))
+        let (notes, sequel) = journal.before(intent);
+        // The filter shows no result. Undoing a change that failed finds nothing to do.
+        self.notes.extend(notes.into_iter().chain(journal.after(sequel, Ok(()))));
+        Ok(())
     }
 }
 
-fn exists(path: &Path) -> bool {
-    path.symlink_metadata().is_ok()
+fn intent(call: &libc::seccomp_notif) -> Option<Intent> {
+    let path = |at: usize| path_of(call.pid, call.data.args[at], call.data.args[at + 1]);
+    Some(match call.data.nr.into() {
+        libc::SYS_openat if call.data.args[2] & libc::O_EXCL as u64 == 0 => {
+            let is_refused =
+                |path: &PathBuf| path.exists() && access(path, AccessFlags::W_OK).is_err();
+            Intent::Write(path(0).filter(|path| !is_refused(path))?)
+        }
+        libc::SYS_unlinkat => Intent::Remove(path(0)?),
+        libc::SYS_renameat | libc::SYS_renameat2 => Intent::Rename(path(0)?, path(2)?),
+        libc::SYS_symlinkat => Intent::Make(path(1)?),
+        libc::SYS_linkat => Intent::Make(path(2)?),
+        _ => Intent::Make(path(0)?),
+    })
 }
 
 /// Nothing unless `dir` is a descriptor, which leaves out the files that QEMU opens for itself.
@@ -105,9 +99,16 @@ fn path_of(thread: u32, dir: u64, name: u64) -> Option<PathBuf> {
 }
 
 fn install_filter() -> anyhow::Result<OwnedFd> {
-    let create = libc::O_CREAT as u64;
-    let creates =
-        SeccompCondition::new(2, SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(create), create)?;
+    let has_flag = |flag: i32| {
+        let (length, flag) = (SeccompCmpArgLen::Dword, flag as u64);
+        SeccompRule::new(vec![SeccompCondition::new(
+            2,
+            length,
+            SeccompCmpOp::MaskedEq(flag),
+            flag,
+        )?])
+    };
+    let writes = vec![has_flag(libc::O_CREAT)?, has_flag(libc::O_WRONLY)?, has_flag(libc::O_RDWR)?];
     let always = [
         libc::SYS_mkdirat,
         libc::SYS_mknodat,
@@ -118,7 +119,7 @@ fn install_filter() -> anyhow::Result<OwnedFd> {
         libc::SYS_unlinkat,
     ];
     let rules = always.map(|call| (call, Vec::new())).into_iter();
-    let rules = rules.chain([(libc::SYS_openat, vec![SeccompRule::new(vec![creates])?])]).collect();
+    let rules = rules.chain([(libc::SYS_openat, writes)]).collect();
     let host = std::env::consts::ARCH.try_into()?;
     let filter = SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Trace(0), host)?;
     let mut code = BpfProgram::try_from(filter)?;
@@ -143,7 +144,7 @@ fn install_filter() -> anyhow::Result<OwnedFd> {
 }
 
 /// Returns when the last process with the filter has gone.
-fn listen(listener: &OwnedFd, record: &Mutex<Leftovers>) {
+fn listen(listener: &OwnedFd, record: &Mutex<Changes>) {
     loop {
         let mut polled = [PollFd::new(listener.as_fd(), PollFlags::POLLIN)];
         if poll(&mut polled, PollTimeout::NONE).is_err() {
@@ -157,7 +158,8 @@ fn listen(listener: &OwnedFd, record: &Mutex<Leftovers>) {
         unsafe {
             let mut call: libc::seccomp_notif = std::mem::zeroed();
             if libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) == 0 {
-                record.lock().unwrap().note(&call);
+                // With no room for a note, the change only cannot be undone.
+                let _ = intent(&call).map(|intent| record.lock().unwrap().note(intent));
                 let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
                 let answer = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags };
                 libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &answer);
