@@ -10,7 +10,7 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 
 use nix::errno::Errno;
 use nix::libc;
@@ -41,15 +41,16 @@ impl Changes {
     /// Runs `start`, and notes the work of the processes that it starts. Nothing is noted where the
     /// host's kernel refuses the filter.
     pub fn follow<T: Send>(record: &Arc<Mutex<Changes>>, start: impl FnOnce() -> T + Send) -> T {
-        // A filter binds the thread that installs it, and all that this starts.
-        let filtered = || (install_filter(), start());
-        let (listener, started) = std::thread::scope(|scope| scope.spawn(filtered).join())
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        if let Ok(listener) = listener {
-            let record = record.clone();
-            std::thread::spawn(move || listen(&listener, &record));
-        }
-        started
+        // A filter binds the thread that installs it, and all that this starts. So the thread that
+        // answers is started from here, and first, since `start` may make such calls itself.
+        let (record, (installed, listener)) = (record.clone(), mpsc::channel());
+        std::thread::spawn(move || listener.recv().map(|listener| listen(&listener, &record)));
+        let filtered = move || {
+            let _ = install_filter().map(|listener| installed.send(listener));
+            start()
+        };
+        std::thread::scope(|scope| scope.spawn(filtered).join())
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
     pub fn undo(self) {
