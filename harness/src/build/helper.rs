@@ -7,23 +7,24 @@ use camino::Utf8PathBuf;
 use xarch_images::Facts;
 
 use super::Builder;
+use crate::plan::Target;
 use crate::process::Process;
 use crate::process::local::Local;
 use crate::process::output::capture;
 use crate::tasks::Cancel;
 
 impl Builder {
-    /// Compiles one source file of ours into a shared library for this build's machines. It is kept
-    /// in the cache, as it holds nothing of the workspace's.
+    /// Compiles one source file of ours into a shared library for this build's target or the host.
+    /// It is kept in the cache, as it holds nothing of the workspace's.
     pub fn helper_library(
         &self,
         name: &str,
         source: &str,
-        for_host: bool,
+        target: &Target,
         cancel: &Cancel,
     ) -> anyhow::Result<Utf8PathBuf> {
         let project = self.project();
-        let cross = self.cross.as_ref().filter(|_| !for_host);
+        let cross = self.cross.as_ref().filter(|_| !matches!(target, Target::Host));
         let compile = |folder: &Path| {
             let file = folder.join(format!("{name}.rs"));
             std::fs::write(&file, source)?;
@@ -42,10 +43,10 @@ impl Builder {
             anyhow::ensure!(output.succeeded(), "rustc refused it:\n{}", output.stderr);
             Ok(Facts::new())
         };
-        let target = cross.map(|cross| (&cross.std_library_dir, &cross.parts, self.target_cpu()));
+        let built_for = cross.map(|cross| (&cross.std_library_dir, &cross.parts, self.target_cpu()));
         let key = format!(
             "{:?}",
-            (source, &project.toolchain.commit, &project.toolchain.version, target)
+            (source, &project.toolchain.commit, &project.toolchain.version, built_for)
         );
         let entry = self.provisioner.derive(name, &key, &format!("the library {name}"), compile)?;
         let library = Utf8PathBuf::try_from(entry.dir.join(format!("lib{name}.so")))?;

@@ -64,7 +64,8 @@ impl Builder {
     ) -> anyhow::Result<Environment> {
         let mut env = rustdoc.env.clone();
         let given = env.get(OsStr::new(LIBRARY_PATH)).into_iter().flat_map(split_paths);
-        let is_built = |folder: &PathBuf| folder.starts_with(&self.target_dir);
+        let ours = || self.own_build_dir.iter().chain([&self.target_dir]);
+        let is_built = |folder: &PathBuf| ours().any(|dir| folder.starts_with(dir));
         let (hosts, inherited): (Vec<_>, Vec<_>) = given.partition(is_built);
         let own = doctests::search_folders(rustdoc)
             .filter(|folder| is_built(folder) && !hosts.contains(folder));

@@ -130,8 +130,8 @@ fn set_up(
     if extras.count {
         machine::bring_up(site, &timing::counter_for(machine)?)?;
     }
-    if let Some(other) = with_kernel.filter(|_| machine.mode() == Mode::Auto) {
-        parts.append(&mut machine::bring_up(site, &other)?.info.parts);
+    if with_kernel.is_some() && machine.mode() == Mode::Auto {
+        parts.append(&mut machine::bring_up(site, &machine.at(Place::System))?.info.parts);
     }
     let mut info = machine::bring_up(site, machine)?.info;
     info.rustc = site.toolchain()?.version;

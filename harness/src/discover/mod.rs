@@ -14,7 +14,7 @@ use crate::build::doctests::{Doctests, Library};
 use crate::build::{Binary, Builder, Console, Product};
 use crate::event::{Event, Events};
 use crate::machine::Machines;
-use crate::model::{BinaryId, Failure, MachineId, Mode};
+use crate::model::{BinaryId, Failure, MachineId, Mode, Place};
 use crate::plan::{
     Build, BuildShape, CargoCommand, LEAST_TIME_OUTSIDE_TESTS, Machine, Plan, TargetArgs,
 };
@@ -204,6 +204,7 @@ impl<'a> Discovery<'a> {
         binary: &Binary,
         cancel: &Cancel,
     ) -> anyhow::Result<Suite> {
+        let kernel = || self.machines.launcher_at(machine, Place::System, cancel);
         let program = match self.plan.command {
             // Benchmarks are known only once they have run.
             CargoCommand::Bench => Program {
@@ -214,6 +215,7 @@ impl<'a> Discovery<'a> {
             _ => Lister {
                 binary,
                 launcher: &|| self.machines.launcher(machine, cancel),
+                kernel: machine.kernel_pages().map(|_| &kernel as _),
                 selection: &self.plan.selection,
                 limit: self.plan.default_timeout().max(LEAST_TIME_OUTSIDE_TESTS),
                 cancel,

@@ -12,7 +12,7 @@ use xarch_images::{Endian, PageSize, Provisioner, Toolchain};
 
 use self::system::{Arrival, Hardware, VirtualMachines, counting};
 use crate::config::SystemOptions;
-use crate::model::{MachineId, MachineInfo};
+use crate::model::{MachineId, MachineInfo, Mode, Place};
 use crate::plan::{Backend, Machine};
 use crate::process::children::Emulator;
 use crate::process::local::Local;
@@ -81,6 +81,25 @@ impl Machines {
     ) -> anyhow::Result<Arc<dyn Launcher>> {
         let ready = self.start(machine).wait(cancel)?;
         ready.launcher.clone().context("a counting machine starts no single process")
+    }
+
+    /// The back end of `machine` that runs processes at `place`.
+    pub fn launcher_at(
+        &self,
+        machine: &Machine,
+        place: Place,
+        cancel: &Cancel,
+    ) -> anyhow::Result<Arc<dyn Launcher>> {
+        if (machine.mode(), place) != (Mode::Auto, Place::System) {
+            return self.launcher(machine, cancel);
+        }
+        self.launcher(&machine.at(place), cancel).with_context(|| {
+            format!(
+                "tests on {} need a real kernel, which cannot be had; `--mode user` runs them \
+                 under qemu-user",
+                machine.id()
+            )
+        })
     }
 }
 

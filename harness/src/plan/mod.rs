@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub use self::builds::{Build, BuildShape, Member};
 pub use self::cargo_args::{CargoArgs, CargoCommand, PackageArgs, TargetArgs};
-pub use self::machine::{Backend, Machine};
+pub use self::machine::{Backend, Machine, Target};
 pub use self::machine_args::MachineArgs;
 pub use self::rules::{Expectation, Rules, Treatment};
 pub use self::selection::{Ignored, Selection, thread_count};

@@ -122,6 +122,25 @@ pub enum Activity {
     Ended(Ending),
 }
 
+/// What a back end has said of a process.
+#[derive(Clone, Debug, Default)]
+pub struct Conduct {
+    /// The first call off the allow-list.
+    pub left_list: Option<String>,
+    /// The program or address of the host's that it reached for.
+    pub needs_host: Option<String>,
+}
+
+impl Conduct {
+    pub fn note(&mut self, activity: Activity) {
+        match activity {
+            Activity::LeftList(call) => self.left_list = Some(call),
+            Activity::NeedsHost(what) => self.needs_host = Some(what),
+            Activity::Output(..) | Activity::Ended(_) => {}
+        }
+    }
+}
+
 /// A started process. Dropping it kills the process and all its descendants.
 pub trait Running: Send {
     /// What happened next, or `None` if nothing did within `patience`.

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use super::{Activity, Ending, Launcher, Process, Stream};
+use super::{Activity, Conduct, Ending, Launcher, Process, Stream};
 use crate::model::Cancelled;
 use crate::tasks::{Cancel, PATIENCE};
 
@@ -88,8 +88,19 @@ pub fn for_each_line(
     process: &Process,
     limit: Duration,
     cancel: &Cancel,
-    mut on_line: impl FnMut(Stream, String),
+    on_line: impl FnMut(Stream, String),
 ) -> anyhow::Result<Option<Ending>> {
+    Ok(follow(launcher, process, limit, cancel, on_line)?.0)
+}
+
+fn follow(
+    launcher: &dyn Launcher,
+    process: &Process,
+    limit: Duration,
+    cancel: &Cancel,
+    mut on_line: impl FnMut(Stream, String),
+) -> anyhow::Result<(Option<Ending>, Conduct)> {
+    let mut conduct = Conduct::default();
     let mut running = launcher.start(process)?;
     let started = Instant::now();
     let mut lines = Lines::new(MOST_TOOL_OUTPUT);
@@ -100,7 +111,8 @@ pub fn for_each_line(
             Some(Activity::Output(stream, bytes)) => {
                 lines.push(stream, &bytes, |line| on_line(stream, line));
             }
-            _ => {}
+            Some(news) => conduct.note(news),
+            None => {}
         }
         if started.elapsed() > limit {
             break None;
@@ -109,12 +121,13 @@ pub fn for_each_line(
     // Ctrl-C reaches a tool as well, whose death is then no news.
     anyhow::ensure!(!cancel.is_requested(), Cancelled);
     lines.rest().for_each(|(stream, line)| on_line(stream, line));
-    Ok(ending)
+    Ok((ending, conduct))
 }
 
 pub struct Captured {
     /// `None` if the process took too long.
     pub ending: Option<Ending>,
+    pub conduct: Conduct,
     pub stdout: String,
     pub stderr: String,
 }
@@ -132,12 +145,12 @@ pub fn capture(
     cancel: &Cancel,
 ) -> anyhow::Result<Captured> {
     let (mut stdout, mut stderr) = (Clip::new(MOST_TOOL_OUTPUT), Clip::new(MOST_TOOL_OUTPUT));
-    let ending = for_each_line(launcher, process, limit, cancel, |stream, line| match stream {
+    let (ending, conduct) = follow(launcher, process, limit, cancel, |stream, line| match stream {
         Stream::Stdout => stdout.push(line.as_bytes()),
         Stream::Stderr => stderr.push(line.as_bytes()),
         Stream::Results => {}
     })?;
-    Ok(Captured { ending, stdout: stdout.take(), stderr: stderr.take() })
+    Ok(Captured { ending, conduct, stdout: stdout.take(), stderr: stderr.take() })
 }
 
 #[cfg(test)]

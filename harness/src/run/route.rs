@@ -1,6 +1,7 @@
 //! Which back end runs a process, and when it has to change.
 
 use crate::model::{Origin, Place};
+use crate::process::Conduct;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -16,14 +17,6 @@ pub enum Route {
     Stayed,
 }
 
-/// What a back end has said of a process.
-#[derive(Clone, Debug, Default)]
-pub struct Conduct {
-    /// The first call off the allow-list.
-    pub left_list: Option<String>,
-    pub needs_host: bool,
-}
-
 impl Route {
     pub fn place(&self) -> Place {
         match self {
@@ -35,9 +28,9 @@ impl Route {
 
     /// Where the process must start anew, if it must.
     pub fn diversion(&self, conduct: &Conduct) -> Option<Route> {
-        match (self, conduct.needs_host) {
-            (Route::Watched, false) => conduct.left_list.clone().map(Route::Moved),
-            (Route::Moved(_), true) => Some(Route::Stayed),
+        match (self, &conduct.needs_host) {
+            (Route::Watched, None) => conduct.left_list.clone().map(Route::Moved),
+            (Route::Moved(_), Some(_)) => Some(Route::Stayed),
             _ => None,
         }
     }

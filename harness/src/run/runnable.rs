@@ -5,7 +5,6 @@ use std::ffi::OsStr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::Context;
 
 use super::choice::Setting;
 use super::driver::{Access, Aside, Driver};
@@ -79,24 +78,13 @@ impl Runnable {
 
     fn access(&self, machines: &Machines, place: Place, order: &Order) -> anyhow::Result<Access> {
         let Setting { machine, suite, .. } = &*self.setting;
-        let launcher = match (machine.mode(), place) {
-            (Mode::Auto, Place::System) => {
-                machines.launcher(&machine.at(place), order.cancel).with_context(|| {
-                    format!(
-                        "tests on {} need a real kernel, which cannot be had; `--mode user` runs \
-                         them under qemu-user",
-                        machine.id()
-                    )
-                })?
-            }
-            _ => machines.launcher(machine, order.cancel)?,
-        };
+        let launcher = machines.launcher_at(machine, place, order.cancel)?;
         let forks = self.forks.get(place, || {
             if self.program.protocol == Protocol::MergedDoctests {
                 return Some(Arc::new(Forks::of_server()));
             }
             let compile = |source: &str| {
-                suite.builder.helper_library("xarch_forks", source, false, order.cancel)
+                suite.builder.helper_library("xarch_forks", source, &machine.target, order.cancel)
             };
             let preload = || Preload::prepare(&self.program.process, compile);
             self.forks_libtest(order.selection).then(preload)?.map(Forks::of_libtest).map(Arc::new)

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use super::ledger::{End, Remains};
-use super::route::{Conduct, Route};
+use super::route::Route;
 use crate::model::{Outcome, Status};
 use crate::process::output::{Clip, Lines};
-use crate::process::{Activity, Ending, Running};
+use crate::process::{Activity, Conduct, Ending, Running};
 use crate::suite::protocol::{Decoder, FAILURE, MOST_OUTPUT, Sign};
 use crate::tasks::{Cancel, PATIENCE};
 
@@ -94,8 +94,7 @@ pub fn watch(
             Some(Activity::Output(stream, bytes)) => {
                 lines.push(stream, &bytes, |line| decoder.line(stream, line, &mut signs));
             }
-            Some(Activity::LeftList(call)) => conduct.left_list = Some(call),
-            Some(Activity::NeedsHost(_)) => conduct.needs_host = true,
+            Some(news) => conduct.note(news),
             None => (watch.report)(News::Lull),
         }
         if let Some(route) = brief.route.diversion(&conduct) {

@@ -13,7 +13,7 @@ use crate::build::Binary;
 use crate::model::{Outcome, Status};
 use crate::plan::Selection;
 use crate::process::output::{Captured, capture};
-use crate::process::{Ending, Launcher, Process};
+use crate::process::{Conduct, Ending, Launcher, Process};
 use crate::tasks::Cancel;
 
 const TERSE_LIST: [&str; 3] = ["--list", "--format", "terse"];
@@ -35,6 +35,8 @@ pub struct Lister<'a> {
     pub binary: &'a Binary,
     /// Asked for only if the binary has to be run.
     pub launcher: &'a dyn Fn() -> anyhow::Result<Arc<dyn Launcher>>,
+    /// Where a process that leaves the allow-list goes, if anywhere.
+    pub kernel: Option<&'a dyn Fn() -> anyhow::Result<Arc<dyn Launcher>>>,
     pub selection: &'a Selection,
     pub limit: Duration,
     pub cancel: &'a Cancel,
@@ -86,12 +88,18 @@ impl Lister<'_> {
     }
 
     fn ask(&self, process: &Process) -> anyhow::Result<Captured> {
-        let output = capture(
-            &*(self.launcher)()?,
-            &process.with_args(&self.selection.passed_on),
-            self.limit,
-            self.cancel,
-        )?;
+        let process = process.with_args(&self.selection.passed_on);
+        let mut output = capture(&*(self.launcher)()?, &process, self.limit, self.cancel)?;
+        // A custom harness may choose its tests by what it finds out about the machine.
+        let is_fixed = self.binary.uses_libtest && output.succeeded();
+        if let (Some(kernel), Conduct { left_list: Some(_), needs_host: None }, false) =
+            (self.kernel, &output.conduct, is_fixed)
+        {
+            let there = capture(&*kernel()?, &process, self.limit, self.cancel)?;
+            if there.conduct.needs_host.is_none() {
+                output = there;
+            }
+        }
         match &output.ending {
             Some(Ending::MachineFault(cause)) => anyhow::bail!("{cause}"),
             _ => Ok(output),

@@ -86,11 +86,10 @@ fn trace(frames: &[Frame], subject: &Subject) -> Vec<String> {
 
 fn question(lab: &Lab, subject: &Subject, dump_after: Option<Duration>) -> Testimony {
     let mut testimony = Testimony::default();
-    let for_host = subject.machine().arch().is_none();
     let Ok(library) = subject.setting.suite.builder.helper_library(
         WITNESS,
         WITNESS_SOURCE,
-        for_host,
+        &subject.machine().target,
         &lab.cancel,
     ) else {
         return testimony;

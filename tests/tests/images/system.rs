@@ -162,6 +162,7 @@ fn survives(fixture: &Fixture, signal: Signal, cause: &str) {
     let ran =
         Ran::from(child.wait_with_output().unwrap()).with_report(&fixture.path("report.json"));
     let ran = ran.exits(96).says(cause);
+    assert_eq!(ran.result("victim_0_waits").status, Status::NotRun);
     assert_eq!(ran.result("victim_1_after").status, Status::Passed);
     assert!(ran.names(Status::Failed).is_empty() && ran.names(Status::Crashed).is_empty(), "{ran}");
     let log = ran.stderr.split("log is ").nth(1).unwrap().lines().next().unwrap();

@@ -162,7 +162,7 @@ pub fn view(site: &Site, identity: &Identity, arrival: Arrival) -> anyhow::Resul
 
 /// The folders that cargo writes to.
 pub fn build_dirs(project: &Project) -> impl Iterator<Item = &Path> {
-    [&project.target_dir].into_iter().chain(&project.metadata.build_directory).map(AsRef::as_ref)
+    [&project.target_dir].into_iter().chain(&project.build_dir).map(AsRef::as_ref)
 }
 
 pub fn job(process: &Process) -> Job {

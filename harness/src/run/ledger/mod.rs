@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::deaths::{Death, Way};
-use super::route::{Conduct, Route};
+use super::route::Route;
+use crate::process::Conduct;
 use crate::model::{Origin, Outcome, Place, Status};
 use crate::plan::Expectation;
 use crate::process::Ending;
