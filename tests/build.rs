@@ -11,6 +11,7 @@ fn main() {
         ("has_gpg", "gpg --version"),
         ("has_libclang", "ls /usr/lib/llvm-*/lib/libclang.so.1 || ls /usr/lib64/libclang.so*"),
         ("has_make", "make --version"),
+        ("has_nextest", "cargo nextest --version"),
         ("has_private_mounts", r#"unshare -Urm mount -t tmpfs tmpfs "$0""#),
         ("is_root", "test $(id -u) = 0"),
     ];

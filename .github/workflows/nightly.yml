@@ -23,7 +23,7 @@ jobs:
       # The baseline was counted with a standard library built from source.
       XARCH_STD: rust-src
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
 
       - name: Prepare the container
         run: |
@@ -33,7 +33,7 @@ jobs:
           rustup component add rust-src
 
       - name: Restore the emulators and the earlier nights
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v6
         with:
           path: |
             /var/cache/xarch
@@ -48,7 +48,7 @@ jobs:
 
       - name: Publish the reports
         if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: reports
           path: target/nightly/report
@@ -56,7 +56,7 @@ jobs:
 
       - name: Keep the emulators and the nights
         if: ${{ !cancelled() }}
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v6
         with:
           path: |
             /var/cache/xarch

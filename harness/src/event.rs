@@ -35,8 +35,8 @@ pub enum Event {
     Idle(MachineId),
     /// A test has been running for this long.
     Slow(MachineId, TestId, Duration),
-    /// What tests print under `--nocapture`.
-    TestOutput(String),
+    /// For standard output: what tests print under `--nocapture`, and cargo's JSON if it is asked for.
+    Output(String),
     /// The number of tests that have ended and still await their status has changed by this.
     Held(isize),
     Finished(TestResult),

@@ -32,13 +32,13 @@ pub struct CrossOptions {
 pub struct CrossBuild {
     /// All that cargo needs besides `--target`.
     pub env: Vec<(OsString, OsString)>,
-    /// Runs cargo with `env`, for a test such as trybuild's that builds for its own target.
-    pub cargo: PathBuf,
     pub rustc: PathBuf,
     pub rustdoc: PathBuf,
     pub linker: PathBuf,
-    /// For `RUSTC_WORKSPACE_WRAPPER`, to lint code that only this target compiles.
-    pub clippy_driver: PathBuf,
+    /// For `PATH`: a `rustc` that compiles for this target unless it is told another.
+    pub native_programs: PathBuf,
+    /// For `PATH`: a `cargo-clippy` that finds this target's standard library.
+    pub cargo_programs: PathBuf,
     /// Holds the shared standard library.
     pub std_library_dir: PathBuf,
     /// Whether libtest takes `-Z unstable-options` without `RUSTC_BOOTSTRAP`.
@@ -79,10 +79,10 @@ impl Provisioner {
         ));
         let linker = self.write_tools(&dir, arch, toolchain, &sysroot, options)?;
         link_toolchain(&dir, arch, toolchain, &std)?;
-        let rustc = compiler(&dir, "rustc", &toolchain.rustc, arch, options)?;
-        let rustdoc = compiler(&dir, "rustdoc", &toolchain.rustdoc, arch, options)?;
-        let clippy = toolchain.sysroot.join("bin/clippy-driver");
-        let clippy_driver = compiler(&dir, "clippy-driver", &clippy, arch, options)?;
+        let compiler = |name, program: &Path| compiler(&dir, name, program, arch, &std, options);
+        let rustc = compiler("rustc", &toolchain.rustc)?;
+        let rustdoc = compiler("rustdoc", &toolchain.rustdoc)?;
+        let clippy = compiler("clippy-driver", &toolchain.sysroot.join("bin/clippy-driver"))?;
 
         let mut env = toolchain.env.clone();
         env.push(("RUSTC".into(), rustc.clone().into()));
@@ -90,12 +90,12 @@ impl Provisioner {
         env.push((linker_variable(arch).into(), linker.clone().into()));
         env.extend(build_script_variables(&dir, arch, &sysroot)?);
         Ok(CrossBuild {
-            cargo: cargo_with(&env, &dir, toolchain)?,
+            native_programs: native_programs(&dir, arch, &rustc)?,
+            cargo_programs: cargo_programs(&dir, toolchain, &clippy)?,
             env,
             rustc,
             rustdoc,
             linker,
-            clippy_driver,
             std_library_dir: std.dir.join("lib"),
             std_accepts_unstable_options: std.accepts_unstable_options,
             parts: BTreeMap::from([
@@ -164,6 +164,7 @@ fn compiler(
     name: &str,
     program: &Path,
     arch: &Arch,
+    std: &Std,
     options: &CrossOptions,
 ) -> Result<PathBuf> {
     let (triple, sysroot) = (&arch.triple, quote(dir)?);
@@ -175,22 +176,59 @@ fn compiler(
     if let Some(cpu) = &options.target_cpu {
         flags += &format!(" {}", quote(format!("-Ctarget-cpu={cpu}"))?);
     }
+    let mut for_target = format!("set -- \"$@\" {flags}");
+    if !std.has_crate("profiler_builtins") {
+        let complaint = quote(format!(
+            "error: coverage needs a runtime that the standard library for {} lacks ({}): run \
+             `rustup target add {triple}`, and give xarch `--std toolchain`",
+            arch.name, std.origin
+        ))?;
+        for_target += &format!(
+            "\n  case \"$* \" in *instrument-coverage[\\ ]* | *instrument-coverage=[yt]* | \
+             *instrument-coverage=on*) echo {complaint} >&2; exit 1;; esac"
+        );
+    }
     script +=
-        &format!("case \" $* \" in *' --target'[\\ =]'{triple} '*) set -- \"$@\" {flags};; esac\n");
+        &format!("case \" $* \" in *' --target'[\\ =]'{triple} '*)\n  {for_target};;\nesac\n");
     script += &format!("exec {} \"$@\"", quote(program)?);
     let path = dir.join(name);
     files::write_script(&path, &script)?;
     Ok(path)
 }
 
-fn cargo_with(env: &[(OsString, OsString)], dir: &Path, toolchain: &Toolchain) -> Result<PathBuf> {
-    let mut script = String::from("exec env");
-    for (name, value) in env {
-        script += &format!(" {}={}", quote(name)?, quote(value)?);
-    }
-    let path = dir.join("cargo");
-    files::write_script(&path, &format!("{script} {} \"$@\"", quote(&toolchain.cargo)?))?;
-    Ok(path)
+fn native_programs(dir: &Path, arch: &Arch, rustc: &Path) -> Result<PathBuf> {
+    let folder = dir.join("native");
+    // A proc macro is loaded by the host's compiler.
+    let script = format!(
+        "case \" $* \" in *' --target'[\\ =]* | *'--crate-type'[\\ =]'proc-macro '*) ;; \
+         *) set -- \"$@\" --target {};; esac
+exec {} \"$@\"",
+        quote(&arch.triple)?,
+        quote(rustc)?
+    );
+    files::write_script(&folder.join("rustc"), &script)?;
+    Ok(folder)
+}
+
+/// `cargo clippy` puts its own compiler in the place of `RUSTC`. Cargo's outer wrapper gets to see
+/// that, and puts in ours.
+fn cargo_programs(dir: &Path, toolchain: &Toolchain, clippy_driver: &Path) -> Result<PathBuf> {
+    let (folder, wrapper) = (dir.join("for-cargo"), dir.join("clippy-wrapper"));
+    let swap = format!(
+        "case $1 in *clippy-driver) shift; exec {} \"$@\";; esac
+exec \"$@\"",
+        quote(clippy_driver)?
+    );
+    files::write_script(&wrapper, &swap)?;
+    let real = quote(toolchain.sysroot.join("bin/cargo-clippy"))?;
+    let script = format!(
+        "[ -x {real} ] || {{ echo 'error: this toolchain has no clippy: run `rustup component add \
+         clippy`' >&2; exit 1; }}
+RUSTC_WRAPPER={} exec {real} \"$@\"",
+        quote(&wrapper)?
+    );
+    files::write_script(&folder.join("cargo-clippy"), &script)?;
+    Ok(folder)
 }
 
 /// What the `cc`, `cmake`, `pkg-config` and `bindgen` crates read for this target alone. A variable

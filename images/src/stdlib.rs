@@ -23,6 +23,12 @@ pub(crate) struct Std {
     pub accepts_unstable_options: bool,
 }
 
+impl Std {
+    pub fn has_crate(&self, name: &str) -> bool {
+        has_crate(&self.dir, name)
+    }
+}
+
 enum Supply {
     Installed,
     Source { dir: PathBuf, origin: &'static str },
@@ -308,7 +314,7 @@ impl Provisioner {
         {
             install_crate(rlib, &dir.join("lib"))?;
         }
-        ensure!(has_std(dir), "cargo built no standard library");
+        ensure!(has_crate(dir, "std"), "cargo built no standard library");
         Ok(facts)
     }
 }
@@ -356,17 +362,18 @@ fn built(entry: Entry) -> Std {
     }
 }
 
-fn has_std(dir: &Path) -> bool {
-    let is_std = |path: &PathBuf| {
-        path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"libstd-"))
+fn has_crate(dir: &Path, name: &str) -> bool {
+    let start = format!("lib{name}-");
+    let is_it = |path: &PathBuf| {
+        path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(start.as_bytes()))
     };
-    files::children(&dir.join("lib")).iter().any(is_std)
+    files::children(&dir.join("lib")).iter().any(is_it)
 }
 
 fn installed(arch: &Arch, toolchain: &Toolchain) -> Result<Std> {
     let dir = toolchain.rustlib(&arch.triple);
     ensure!(
-        has_std(&dir),
+        has_crate(&dir, "std"),
         "the toolchain has no standard library for {0}; run `rustup target add {0}`",
         arch.triple
     );

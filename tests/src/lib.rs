@@ -36,7 +36,12 @@ impl Fixture {
 
     /// A package named `probe` with this `src/lib.rs`.
     pub fn library(source: &str) -> Fixture {
-        let fixture = Fixture::empty("probe");
+        Fixture::library_in("probe", source)
+    }
+
+    /// The same, in a folder with a name of the test's choosing.
+    pub fn library_in(folder: &str, source: &str) -> Fixture {
+        let fixture = Fixture::empty(folder);
         fixture
             .write("Cargo.toml", "[package]\nname = \"probe\"\nedition = \"2024\"\n[workspace]\n");
         fixture.write("src/lib.rs", source);

@@ -1,11 +1,11 @@
 //! Calls cargo, and reads what it says.
 
 use std::collections::HashSet;
-use std::io::IsTerminal;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Context;
+use camino::Utf8Path;
 use cargo_metadata::{Artifact, Message};
 
 use super::{Builder, record};
@@ -16,9 +16,6 @@ use crate::process::local::Local;
 use crate::process::output::for_each_line;
 use crate::process::{Ending, Process, Stream};
 use crate::tasks::Cancel;
-
-/// Cargo's status lines about what only a stand-in does, or what our own progress says.
-const UNTRUE_OR_REPEATED: [&str; 3] = ["    Finished ", "   Doc-tests ", "     Running "];
 
 /// Complaints of cargo's that are about the command line, not the code.
 const USAGE_COMPLAINTS: [&str; 9] = [
@@ -60,6 +57,14 @@ pub(super) struct Account {
     pub commands: Vec<Process>,
 }
 
+/// What the user sees of a line of cargo's standard output.
+enum Shown {
+    Never,
+    OnlyAsData,
+    Once(String),
+    AsItIs,
+}
+
 impl Builder {
     /// Runs `command` with `more` arguments, standing in for all that it would start afterwards.
     pub(super) fn run_cargo(
@@ -69,16 +74,27 @@ impl Builder {
         console: &Console,
         cancel: &Cancel,
     ) -> anyhow::Result<Account> {
-        self.select_compiler_cache();
+        if let Some(arch) = &self.build.arch {
+            let folder = self.own_build_dir.as_ref().unwrap_or(&self.target_dir);
+            select_compiler_cache(folder, &arch.name);
+        }
         let cargo = self.cargo(command).with_args(more);
         let (mut account, mut is_misuse) = (Account::default(), false);
         let on_line = |stream, line: String| match stream {
-            Stream::Stdout => account.read(&line, console),
+            Stream::Stdout => {
+                let shown = account.read(&line);
+                match (shown, self.args.messages.are_for_a_program()) {
+                    (Shown::Never, _) | (Shown::OnlyAsData, false) => {}
+                    (_, true) => console.events.emit(Event::Output(line)),
+                    (Shown::Once(text), false) => console.show_once(&text),
+                    (Shown::AsItIs, false) => console.events.emit(Event::ToolOutput(line)),
+                }
+            }
             _ => {
                 let plain = anstream::adapter::strip_str(&line).to_string();
                 is_misuse |= plain.starts_with("error:")
                     && USAGE_COMPLAINTS.iter().any(|words| plain.contains(words));
-                if !UNTRUE_OR_REPEATED.iter().any(|start| plain.starts_with(start)) {
+                if !is_untrue_or_repeated(&plain) {
                     console.events.emit(Event::ToolOutput(line));
                 }
             }
@@ -106,15 +122,11 @@ impl Builder {
             CargoCommand::Run => "run",
         };
         let mut arguments = vec![name.to_owned(), format!("--target-dir={}", self.target_dir)];
-        if std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none() {
-            arguments.push("--color=always".into());
-            arguments.push("--message-format=json-diagnostic-rendered-ansi".into());
-        } else {
-            arguments.push("--message-format=json".into());
-        }
+        arguments
+            .extend(self.args.messages.arguments(anstream::AutoStream::choice(&std::io::stderr())));
         arguments.extend([self.args.build_arguments(), self.build.packages.arguments()].concat());
         arguments.extend(self.build.extra_features.iter().map(|it| format!("--features={it}")));
-        if self.cross.is_some() || project.has_default_target {
+        if self.cross.is_some() || project.has_default_target() {
             arguments.push(format!("--target={}", self.triple()));
         }
         if self.args.fast {
@@ -131,27 +143,13 @@ impl Builder {
         // A proc macro's tests are built for the host. Unlike `--config`, a variable replaces the
         // user's runner, whether that is a string or an array.
         for triple in [self.triple(), &project.toolchain.host] {
-            let name =
-                format!("CARGO_TARGET_{}_RUNNER", triple.to_uppercase().replace(['-', '.'], "_"));
-            cargo
-                .env
-                .insert(name.into(), format!("{} {}", record::own_path(), record::ROLE).into());
+            let runner = format!("{} {}", record::own_path(), record::ROLE);
+            cargo.env.insert(runner_variable(triple).into(), runner.into());
         }
         let rustdoc = cargo.env.insert("RUSTDOC".into(), record::own_path().into());
         let rustdoc = rustdoc.unwrap_or_else(|| project.toolchain.rustdoc.clone().into());
         cargo.env.insert(record::AS_RUSTDOC.into(), rustdoc);
         cargo
-    }
-
-    /// Cargo remembers its answers from one compiler for each build folder, and our architectures
-    /// share a folder but not a compiler. It checks whose answers it finds, so this is only a hint.
-    fn select_compiler_cache(&self) {
-        if let Some(arch) = &self.build.arch {
-            let folder = self.own_build_dir.as_ref().unwrap_or(&self.target_dir);
-            let link = folder.join(".rustc_info.json");
-            let _ = std::fs::remove_file(&link);
-            let _ = std::os::unix::fs::symlink(format!(".rustc_info.{}.json", arch.name), link);
-        }
     }
 
     /// Puts back the user's value of each variable that `command` has only inherited from us.
@@ -168,21 +166,41 @@ impl Builder {
     }
 }
 
+pub(super) fn runner_variable(triple: &str) -> String {
+    format!("CARGO_TARGET_{}_RUNNER", triple.to_uppercase().replace(['-', '.'], "_"))
+}
+
+/// Cargo remembers its answers from one compiler for each build folder, and our architectures share
+/// a folder but not a compiler. It checks whose answers it finds, so this is only a hint.
+pub(super) fn select_compiler_cache(folder: &Utf8Path, compiler: &str) {
+    let link = folder.join(".rustc_info.json");
+    let _ = std::fs::remove_file(&link);
+    let _ = std::os::unix::fs::symlink(format!(".rustc_info.{compiler}.json"), link);
+}
+
+/// Whether a line of cargo's is about what only a stand-in does, or repeats our own progress.
+fn is_untrue_or_repeated(line: &str) -> bool {
+    // With `--verbose`, cargo also shows the compilers that it runs.
+    let is_about_a_test = |what: &str| !what.starts_with('`') || what.contains(&record::own_path());
+    line.strip_prefix("     Running ").is_some_and(is_about_a_test)
+        || ["    Finished ", "   Doc-tests "].iter().any(|start| line.starts_with(start))
+}
+
 impl Account {
-    fn read(&mut self, line: &str, console: &Console) {
+    fn read(&mut self, line: &str) -> Shown {
         if let Some(process) = record::parse(line) {
-            return self.commands.push(process);
+            self.commands.push(process);
+            return Shown::Never;
         }
         match serde_json::from_str(line) {
             Ok(Message::CompilerArtifact(artifact)) if artifact.executable.is_some() => {
-                self.executables.push(artifact)
+                self.executables.push(artifact);
+                Shown::OnlyAsData
             }
-            Ok(Message::CompilerMessage(message)) => {
-                console.show_once(&message.message.to_string())
-            }
-            Ok(_) => {}
+            Ok(Message::CompilerMessage(message)) => Shown::Once(message.message.to_string()),
+            Ok(_) => Shown::OnlyAsData,
             // A proc macro may print.
-            Err(_) => console.events.emit(Event::ToolOutput(line.to_owned())),
+            Err(_) => Shown::AsItIs,
         }
     }
 }

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use cargo_metadata::Target;
-use xarch_images::CrossBuild;
 
 use super::Builder;
 use super::doctests::{self, Library};
@@ -32,7 +31,7 @@ impl Builder {
         let cross = self.cross.as_ref();
         let needs_host = cross.is_some() && target.is_proc_macro();
         let run_env = match cross {
-            Some(cross) if !needs_host => self.foreign_environment(&rustdoc, cross)?,
+            Some(_) if !needs_host => self.foreign_environment(&rustdoc)?,
             _ => rustdoc.env.clone(),
         };
         rustdoc.program = cross.map_or(&toolchain.rustdoc, |cross| &cross.rustdoc).clone();
@@ -57,11 +56,7 @@ impl Builder {
 
     /// A doctest inherits rustdoc's environment. Under `--target`, the library path there names what
     /// was built for the host, where on the real machine it would name what was built for the test.
-    fn foreign_environment(
-        &self,
-        rustdoc: &Process,
-        cross: &CrossBuild,
-    ) -> anyhow::Result<Environment> {
+    fn foreign_environment(&self, rustdoc: &Process) -> anyhow::Result<Environment> {
         let mut env = rustdoc.env.clone();
         let given = env.get(OsStr::new(LIBRARY_PATH)).into_iter().flat_map(split_paths);
         let ours = || self.own_build_dir.iter().chain([&self.target_dir]);
@@ -70,7 +65,7 @@ impl Builder {
         let own = doctests::search_folders(rustdoc)
             .filter(|folder| is_built(folder) && !hosts.contains(folder));
         env.insert(LIBRARY_PATH.into(), join_paths(own.chain(inherited))?);
-        env.insert("CARGO".into(), cross.cargo.clone().into());
+        self.make_native(&mut env)?;
         Ok(env)
     }
 }

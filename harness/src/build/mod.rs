@@ -5,6 +5,7 @@ pub mod doctests;
 mod files;
 mod helper;
 mod libraries;
+mod outside;
 pub mod record;
 
 use std::collections::BTreeMap;
@@ -140,7 +141,7 @@ impl Builder {
                 .collect();
             for process in account.commands {
                 products.push(match tests.remove(process.program.as_path()) {
-                    Some(artifact) => Product::Binary(self.binary(artifact, process)?),
+                    Some(artifact) => Product::Binary(self.binary(command, artifact, process)?),
                     None if process.program == record::own_path() => {
                         Product::Library(self.library(process)?.into())
                     }
@@ -161,12 +162,20 @@ impl Builder {
         Ok(products)
     }
 
-    fn binary(&self, artifact: &Artifact, process: Process) -> anyhow::Result<Binary> {
+    fn binary(
+        &self,
+        command: CargoCommand,
+        artifact: &Artifact,
+        process: Process,
+    ) -> anyhow::Result<Binary> {
         let package = self.project.package(&artifact.manifest_path)?;
         let needs_host = self.cross.is_some() && artifact.target.is_proc_macro();
         let cross = self.cross.as_ref().filter(|_| !needs_host);
         let mut process = Process { args: Vec::new(), ..process };
-        process.env.extend(cross.map(|cross| ("CARGO".into(), cross.cargo.clone().into())));
+        // More variables would change a benchmark's count.
+        if !needs_host && command != CargoCommand::Bench {
+            self.make_native(&mut process.env)?;
+        }
         let (kind, name) = (project::kind_of(&artifact.target), artifact.target.name.clone());
         Ok(Binary {
             id: BinaryId { package: package.name.to_string(), kind, name },
@@ -187,7 +196,9 @@ impl Builder {
     ) -> anyhow::Result<Process> {
         let mut account =
             self.run_cargo(CargoCommand::Run, targets.arguments(), console, cancel)?;
-        account.commands.pop().context("cargo started no program")
+        let mut program = account.commands.pop().context("cargo started no program")?;
+        self.make_native(&mut program.env)?;
+        Ok(program)
     }
 }
 

@@ -1,8 +1,9 @@
 //! `debug`: gdb on one test, stopped at its first line.
 
 use std::ffi::OsString;
-use std::path::Path;
-use std::process::Command;
+use std::net::{Ipv4Addr, Shutdown, TcpListener};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, anyhow};
@@ -30,6 +31,10 @@ pub struct DebugArgs {
     /// Arguments for gdb, such as `-batch -ex next -ex 'info locals'`
     #[arg(last = true, value_name = "GDB-ARGS")]
     gdb: Vec<OsString>,
+    /// Start no gdb, and wait on this port of 127.0.0.1 for an editor's debugger; 0 takes any
+    #[arg(long, value_name = "PORT", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "1234", conflicts_with = "gdb")]
+    listen: Option<u16>,
     #[command(flatten)]
     machines: MachineArgs,
     #[command(flatten)]
@@ -43,6 +48,16 @@ pub struct DebugArgs {
 pub fn debug(args: &DebugArgs) -> anyhow::Result<Code> {
     let session = Session::open(&args.cargo, &args.setup, Verbosity::Usual)?;
     let machine = session.resolve_one(&args.machines)?;
+    if args.listen.is_some() && machine.arch().is_none() {
+        let cure = "have the debugger start the program that `test --no-run` prints";
+        return Err(Failure::usage(format!("--listen is for an emulated machine: {cure}")).into());
+    }
+    let listener = args.listen.map(|port| {
+        TcpListener::bind((Ipv4Addr::LOCALHOST, port)).with_context(|| {
+            format!("cannot listen on port {port}: name another with --listen=PORT")
+        })
+    });
+    let listener = listener.transpose().map_err(Failure::usage)?;
     let tests = ListArgs {
         filters: vec![args.name.clone()],
         machines: args.machines.clone(),
@@ -60,11 +75,13 @@ pub fn debug(args: &DebugArgs) -> anyhow::Result<Code> {
 
     let found = list::find(&session, &plan)?.into_iter();
     let subject = choose(&Vec::from_iter(found.flat_map(|it| it.choice.batches)), &args.name)?;
-    let (gdb, process) =
-        (session.site().provisioner.gdb()?.command(), subject.process(&plan.selection));
-    let ending = match subject.machine().arch() {
-        Some(arch) => debug_remotely(&session, &subject, process, arch, gdb, args)?,
-        None => debug_natively(&session, &subject, process, gdb, args)?,
+    let process = subject.process(&plan.selection);
+    let ending = match (subject.machine().arch(), listener) {
+        (Some(arch), Some(listener)) => {
+            return serve(&session, Halted::start(&session, &subject, process, arch)?, &listener);
+        }
+        (Some(arch), None) => debug_remotely(&session, &subject, process, arch, args)?,
+        (None, _) => debug_natively(&session, &subject, process, args)?,
     };
     match ending {
         Ending::Code(code) => Ok(Code::Program(code as u8)),
@@ -112,10 +129,10 @@ fn quoted(path: &Path) -> String {
 
 fn run_gdb(
     session: &Session,
-    gdb: Command,
     script: Vec<String>,
     arguments: Vec<OsString>,
 ) -> anyhow::Result<Ending> {
+    let gdb = session.site().provisioner.gdb()?.command();
     let toolchain = &session.site().project()?.toolchain;
     let mut commands = vec![
         "set pagination off".to_owned(),
@@ -162,7 +179,6 @@ fn debug_natively(
     session: &Session,
     subject: &Subject,
     process: Process,
-    gdb: Command,
     args: &DebugArgs,
 ) -> anyhow::Result<Ending> {
     let changed =
@@ -177,7 +193,7 @@ fn debug_natively(
     ]);
     let arguments =
         [args.gdb.clone(), vec!["--args".into(), process.program.into()], process.args].concat();
-    run_gdb(session, gdb, script, arguments)
+    run_gdb(session, script, arguments)
 }
 
 fn debug_remotely(
@@ -185,37 +201,95 @@ fn debug_remotely(
     subject: &Subject,
     process: Process,
     arch: &Arch,
-    gdb: Command,
     args: &DebugArgs,
 ) -> anyhow::Result<Ending> {
-    // A socket's path must be short, which the target folder's need not be.
-    let folder = tempfile::tempdir()?;
-    let socket = folder.path().join("gdb");
-    let launcher = session.machines.launcher(&subject.first_backend(), &Cancel::default())?;
-    let mut running = launcher.start_for_debugger(&process, &socket)?;
-    while !socket.exists() {
-        if let Some(ending) = relay(&mut *running) {
-            anyhow::bail!("the test {ending} before gdb could attach");
-        }
-    }
-    let script = vec![
-        format!("set sysroot {}", session.site().provisioner.user_emulator(arch)?.prefix.display()),
-        format!("file {}", quoted(&process.program)),
-        format!(
-            "target remote {}",
-            socket.to_str().context("the temporary folder's name is not UTF-8")?
-        ),
-        format!("break {}", subject.entry()),
-        "continue".into(),
-    ];
+    let Halted { mut running, socket, mut script, _folder } =
+        Halted::start(session, subject, process, arch)?;
+    let socket = socket.to_str().context("the temporary folder's name is not UTF-8")?;
+    script.insert(BEFORE_CONNECTING, format!("target remote {socket}"));
     let is_over = AtomicBool::new(false);
     std::thread::scope(|scope| {
         scope.spawn(|| while relay(&mut *running).is_none() && !is_over.load(Ordering::SeqCst) {});
-        let ending = run_gdb(session, gdb, script, args.gdb.clone());
+        let ending = run_gdb(session, script, args.gdb.clone());
         std::thread::sleep(PATIENCE);
         is_over.store(true, Ordering::SeqCst);
         ending
     })
+}
+
+/// Lets one debugger in, and ends with the test.
+fn serve(session: &Session, mut halted: Halted, listener: &TcpListener) -> anyhow::Result<Code> {
+    let address = listener.local_addr()?;
+    halted.script.insert(BEFORE_CONNECTING, format!("target remote {address}"));
+    let script: String = halted
+        .script
+        .iter()
+        .map(|command| {
+            format!(
+                "  {command}
+"
+            )
+        })
+        .collect();
+    session.view.clear();
+    terminal::print_aside(&format!(
+        "waiting for a debugger on {address}; in gdb's words:
+{script}"
+    ));
+    let (debugger, _) = listener.accept()?;
+    debugger.set_nodelay(true)?;
+    let emulator = UnixStream::connect(&halted.socket)?;
+    let (mut from_debugger, mut to_emulator) = (debugger.try_clone()?, emulator.try_clone()?);
+    std::thread::spawn(move || {
+        let _ = std::io::copy(&mut from_debugger, &mut to_emulator);
+        to_emulator.shutdown(Shutdown::Both)
+    });
+    let answers = std::thread::spawn(move || std::io::copy(&mut &emulator, &mut &debugger));
+    let ending = std::iter::repeat_with(|| relay(&mut *halted.running)).flatten().next();
+    // The debugger is yet to hear of the end.
+    drop(halted);
+    let _ = answers.join();
+    Ok(if ending == Some(Ending::Code(0)) { Code::Success } else { Code::TestFailed })
+}
+
+/// The commands at the start of [`Halted::script`] that must come before `target remote`.
+const BEFORE_CONNECTING: usize = 2;
+
+/// A test that waits for a debugger before its first instruction.
+struct Halted {
+    running: Box<dyn Running>,
+    socket: PathBuf,
+    /// What takes gdb to the test's first line.
+    script: Vec<String>,
+    _folder: tempfile::TempDir,
+}
+
+impl Halted {
+    fn start(
+        session: &Session,
+        subject: &Subject,
+        process: Process,
+        arch: &Arch,
+    ) -> anyhow::Result<Halted> {
+        // A socket's path must be short, which the target folder's need not be.
+        let folder = tempfile::tempdir()?;
+        let socket = folder.path().join("gdb");
+        let launcher = session.machines.launcher(&subject.first_backend(), &Cancel::default())?;
+        let mut running = launcher.start_for_debugger(&process, &socket)?;
+        while !socket.exists() {
+            if let Some(ending) = relay(&mut *running) {
+                anyhow::bail!("the test {ending} before a debugger could attach");
+            }
+        }
+        let sysroot = session.site().provisioner.user_emulator(arch)?.prefix;
+        let script = vec![
+            format!("set sysroot {}", sysroot.display()),
+            format!("file {}", quoted(&process.program)),
+            format!("break {}", subject.entry()),
+            "continue".into(),
+        ];
+        Ok(Halted { running, socket, script, _folder: folder })
+    }
 }
 
 /// Passes on a piece of the test's output, and says if the test has ended.

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use super::session::{Session, SetupArgs};
 use crate::discover::Discovery;
 use crate::model::{
-    BinaryId, Code, Failure, MachineId, Outcome, PROCESS_RESULT, Run, Shard, TestId, TestResult,
-    printable,
+    BinaryId, Code, Failure, FeatureSet, MachineId, Outcome, PROCESS_RESULT, Run, Shard, TestId,
+    TestResult, printable,
 };
 use crate::plan::{
     CargoArgs, CargoCommand, Machine, MachineArgs, Plan, Rules, Selection, TargetArgs,
@@ -31,8 +31,11 @@ pub struct ListArgs {
     /// Only this part of the tests, for one of several CI jobs
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
-    /// Compilers and tests at once [default: the number of cores]
-    #[arg(long, short, value_name = "N")]
+    /// Test once for each of these lists of features, which add to --features
+    #[arg(long, value_name = "FEATURES")]
+    pub feature_set: Vec<FeatureSet>,
+    /// Compilers and tests at once; a negative number leaves cores free [default: the number of cores]
+    #[arg(long, short, value_name = "N", value_parser = job_count, allow_negative_numbers = true)]
     pub jobs: Option<NonZeroUsize>,
     /// Leave out progress, and the lines of tests that pass or are skipped
     #[arg(long, short)]
@@ -45,6 +48,21 @@ pub struct ListArgs {
     pub cargo: CargoArgs,
     #[command(flatten)]
     pub setup: SetupArgs,
+}
+
+fn cores() -> NonZeroUsize {
+    std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
+}
+
+/// Takes what cargo takes.
+fn job_count(text: &str) -> Result<NonZeroUsize, &'static str> {
+    let count = match text.parse::<isize>() {
+        _ if text == "default" => return Ok(cores()),
+        Ok(spare @ ..0) => cores().get().saturating_add_signed(spare).max(1),
+        Ok(count) => count.unsigned_abs(),
+        Err(_) => 0,
+    };
+    NonZeroUsize::new(count).ok_or("give a number other than 0, or `default`")
 }
 
 impl ListArgs {
@@ -65,6 +83,23 @@ impl ListArgs {
         )
     }
 
+    /// Each chosen machine, once for each feature set.
+    fn machines(&self, session: &Session) -> anyhow::Result<Vec<Machine>> {
+        let chosen = session.resolve(&self.machines)?;
+        let sets = match self.feature_set.is_empty() {
+            true => session.config.feature_sets.iter().map(|set| set.0.clone()).collect(),
+            false => self.feature_set.clone(),
+        };
+        let mut machines: Vec<Machine> = Vec::new();
+        for (machine, set) in chosen.iter().flat_map(|it| sets.iter().map(move |set| (it, set))) {
+            let machine = Machine { features: Some(set.clone()), ..machine.clone() };
+            if machines.iter().all(|known| known.id() != machine.id()) {
+                machines.push(machine);
+            }
+        }
+        Ok(if sets.is_empty() { chosen } else { machines })
+    }
+
     pub fn plan(&self, session: &Session, command: CargoCommand) -> anyhow::Result<Plan> {
         let config = &session.config;
         let jobs = self.jobs.or(config.jobs);
@@ -75,7 +110,7 @@ impl ListArgs {
         }
         Ok(Plan {
             command,
-            machines: session.resolve(&self.machines)?,
+            machines: self.machines(session)?,
             cargo: CargoArgs { jobs, ..self.cargo.clone() },
             targets: self.targets.clone(),
             selection: self.selection()?,
@@ -83,7 +118,7 @@ impl ListArgs {
             focus: None,
             trials: None,
             shard: self.shard,
-            jobs: jobs.or(std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN),
+            jobs: jobs.unwrap_or_else(cores),
             isolate: false,
             timeout: None,
             retries: config.retries,
@@ -98,6 +133,7 @@ impl ListArgs {
             commit: None,
             profile: self.cargo.profile_for(command).to_owned(),
             features: self.cargo.feature_names(),
+            feature_options: self.cargo.feature_options(),
             shard: self.shard,
             fast: self.cargo.fast,
             require_confirmed: false,

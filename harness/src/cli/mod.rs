@@ -1,25 +1,30 @@
 //! The command line, which `cargo xarch` and `cargo xtask` share.
 
 mod bench;
+mod cargo;
 mod clean;
 mod debug;
 mod doctor;
+mod env;
 pub mod list;
 mod program;
+mod restart;
 pub mod session;
 mod setup;
 mod shell;
+mod sieve;
 pub mod test;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use clap::error::ContextKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::session::{Session, SetupArgs};
 use crate::init::InitArgs;
 use crate::model::{Code, Failure};
-use crate::plan::{CargoArgs, INVOCATION};
+use crate::plan::{CargoArgs, INVOCATION, Selection};
 use crate::report::files::ReportArgs;
 use crate::report::summary::Shown;
 use crate::report::terminal::{self, Verbosity};
@@ -30,6 +35,7 @@ Examples:
   cargo xarch test --arch s390x --lib checksum  the library's tests with `checksum` in their names
   cargo xarch test --arch ppc64le --cpu all     each CPU model of one architecture
   cargo xarch test --page-size 64k              a real kernel with 64K pages
+  cargo xarch clippy --all-targets              lint the code behind each architecture's cfg
   cargo xarch run --arch s390x -- --help        the package's program";
 
 /// Test Rust code on machines that you do not own
@@ -47,6 +53,22 @@ enum Command<Chore: Subcommand> {
     Test(Box<test::TestArgs>),
     /// List the tests that `test` would run
     List(Box<list::ListArgs>),
+    /// `cargo build`, for each chosen architecture
+    #[command(after_help = cargo::OTHER_OPTIONS)]
+    Build(Box<cargo::PassArgs>),
+    /// `cargo check`, for each chosen architecture
+    #[command(after_help = cargo::OTHER_OPTIONS)]
+    Check(Box<cargo::PassArgs>),
+    /// `cargo clippy`, for each chosen architecture
+    #[command(after_help = cargo::OTHER_OPTIONS)]
+    Clippy(Box<cargo::PassArgs>),
+    /// `cargo doc`, for each chosen architecture
+    #[command(after_help = cargo::OTHER_OPTIONS)]
+    Doc(Box<cargo::PassArgs>),
+    /// Any other command of cargo's, for one machine
+    Cargo(Box<cargo::PassArgs>),
+    /// Print the variables with which plain cargo builds and runs for one machine
+    Env(Box<env::EnvArgs>),
     /// Build a package's program and run it on a machine
     Run(Box<program::RunArgs>),
     /// Run any foreign program on a machine
@@ -66,7 +88,7 @@ enum Command<Chore: Subcommand> {
     Clean(Box<clean::CleanArgs>),
     /// Merge JSON reports and render them in any format
     Report(ReportArgs),
-    /// Write a config and a nightly workflow for this workspace
+    /// Write a config, and workflows for each night and each pull request
     Init {
         /// Path to Cargo.toml
         #[arg(long, value_name = "PATH")]
@@ -109,14 +131,14 @@ fn main_as<Chore: Subcommand>(
     if arguments.get(1).is_some_and(|word| word == "xarch") {
         arguments.remove(1);
     }
-    let matches = Cli::<Chore>::command().bin_name(invocation).get_matches_from(arguments);
-    let cli = Cli::<Chore>::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let result = match cli.command {
-        Command::Chore(chore) => match do_chore(chore) {
+    let command = restart::if_needed(&arguments[1..]).map(|()| parse(invocation, arguments));
+    let result = match command {
+        Err(error) => Err(error),
+        Ok(Command::Chore(chore)) => match do_chore(chore) {
             Ok(code) => return code,
             Err(error) => Err(error),
         },
-        command => dispatch(command),
+        Ok(command) => dispatch(command),
     };
     let code = result.map_err(Failure::from).unwrap_or_else(|Failure { code, message }| {
         let is_interrupt = crate::tasks::interrupted();
@@ -126,10 +148,37 @@ fn main_as<Chore: Subcommand>(
     ExitCode::from(code.number())
 }
 
+/// Exits if the command line is wrong, or asks for help.
+fn parse<Chore: Subcommand>(invocation: &'static str, mut words: Vec<OsString>) -> Command<Chore> {
+    let is_one_of =
+        |names: &[&str]| words.get(1).is_some_and(|it| names.iter().any(|name| it == name));
+    let chooses_tests = is_one_of(&["test", "list", "bench"]);
+    if is_one_of(&cargo::NAMESAKES) {
+        let rest = words.split_off(2);
+        words.extend(cargo::set_apart(&rest));
+    }
+    let matches = Cli::<Chore>::command().bin_name(invocation).try_get_matches_from(words);
+    let cli = matches.and_then(|matches| Cli::from_arg_matches(&matches));
+    cli.map(|cli| cli.command).unwrap_or_else(|mut error| {
+        // clap's tip is to put any unknown option after `--`, where it goes to the test binaries.
+        let unknown = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+        if chooses_tests && !unknown.is_some_and(|option| Selection::is_libtests(&option)) {
+            error.remove(ContextKind::Suggested);
+        }
+        error.exit()
+    })
+}
+
 fn dispatch<Chore: Subcommand>(command: Command<Chore>) -> anyhow::Result<Code> {
     match command {
         Command::Test(args) => test::test(&args),
         Command::List(args) => list::list(&args),
+        Command::Build(args) => cargo::for_each_architecture("build", &args),
+        Command::Check(args) => cargo::for_each_architecture("check", &args),
+        Command::Clippy(args) => cargo::for_each_architecture("clippy", &args),
+        Command::Doc(args) => cargo::for_each_architecture("doc", &args),
+        Command::Cargo(args) => cargo::for_one_machine(&args),
+        Command::Env(args) => env::env(&args),
         Command::Run(args) => program::run(&args),
         Command::Exec(args) => program::exec(&args),
         Command::Bench(args) => bench::bench(&args),

@@ -2,14 +2,18 @@
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
+use xarch_images::Arch;
 
+use super::env::Exports;
 use super::session::{Session, SetupArgs};
 use crate::build::{Builder, Console};
 use crate::model::{Code, Failure, Mode, printable};
 use crate::plan::{Build, CargoArgs, Machine, MachineArgs, Rules, TargetArgs};
+use crate::process::children::ElfKind;
 use crate::process::{Ending, Process};
 use crate::report::terminal;
 use crate::report::terminal::Verbosity;
@@ -92,18 +96,28 @@ pub fn exec(args: &ExecArgs) -> anyhow::Result<Code> {
         ..CargoArgs::default()
     };
     let session = Session::open_anywhere(&cargo, &args.setup, Verbosity::Usual)?;
-    let machine = session.resolve_one(&args.machines)?;
+    let (name, arguments) = args.command.split_first().expect("clap requires a program");
+    let machine = machine_for(&session, &args.machines, &session.cwd.as_std_path().join(name))?;
     // So that a failure of the set-up is not taken for a bad path.
     session.machines.start(&machine).wait(&Cancel::default())?;
-    let (name, arguments) = args.command.split_first().expect("clap requires a program");
     let program = locate(&session, &machine, name.into()).map_err(Failure::usage)?;
-    let process = Process {
-        program,
-        args: arguments.to_vec(),
-        cwd: session.cwd.clone().into(),
-        env: session.site().env.clone(),
-    };
+    let mut env = session.site().env.clone();
+    Exports::in_force(&env).redo(&mut env);
+    let process =
+        Process { program, args: arguments.to_vec(), cwd: session.cwd.clone().into(), env };
     attach(&session, &machine, &process)
+}
+
+/// Without `--arch`, the program's header chooses.
+fn machine_for(session: &Session, choice: &MachineArgs, program: &Path) -> anyhow::Result<Machine> {
+    let fits = |arch: &Arc<Arch>| ElfKind::of(arch).fits(program);
+    let usual = session.resolve_one(choice);
+    if !choice.arch.is_empty() || usual.as_ref().is_ok_and(|it| it.arch().is_some_and(fits)) {
+        return usual;
+    }
+    let fitting = session.catalog.all().iter().filter(|arch| fits(arch));
+    let arch = fitting.map(|arch| arch.name.clone()).collect();
+    session.resolve_one(&MachineArgs { arch, ..choice.clone() })
 }
 
 /// A virtual machine has programs of its own, which only it can find.
@@ -118,9 +132,7 @@ fn locate(session: &Session, machine: &Machine, name: PathBuf) -> anyhow::Result
             Err(anyhow!("there is no file {}: give the path of a program", name.display()))
         }
         (true, true) => Ok(path),
-        (true, false) if crate::machine::user_emulator(session.site(), machine)?.0.runs(&path) => {
-            Ok(path)
-        }
+        (true, false) if ElfKind::of(arch).fits(&path) => Ok(path),
         (true, false) => Err(anyhow!(
             "{} is no program for {}: choose its architecture with --arch",
             name.display(),

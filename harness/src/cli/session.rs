@@ -1,5 +1,6 @@
 //! What one command knows about its surroundings. The stages take parts of it, never the whole.
 
+use std::ffi::OsStr;
 use std::str::FromStr;
 use std::sync::{Arc, Mutex};
 
@@ -11,9 +12,9 @@ use crate::config::{Config, FILE_NAME, SizeArgs};
 use crate::event::{Event, Events};
 use crate::machine::{Machines, Site};
 use crate::model::Failure;
-use crate::plan::{CargoArgs, Machine, MachineArgs};
+use crate::plan::{CargoArgs, HOST, Machine, MachineArgs};
 use crate::process::Environment;
-use crate::project::Project;
+use crate::project::{Project, TARGET_VARIABLE};
 use crate::report::terminal::{Terminal, Verbosity};
 
 /// Where the emulator and the other parts come from.
@@ -98,6 +99,7 @@ impl Session {
             added.context(format!("in `architectures` of {FILE_NAME}")).map_err(Failure::usage)?;
         }
         let settings = settings(&config, &catalog, &root, cargo, setup).map_err(Failure::usage)?;
+        cargo.messages.colors().into_iter().for_each(anstream::ColorChoice::write_global);
         let view = View(Arc::new(Mutex::new(Terminal::new(verbosity))));
         let progress = view.events();
         let provisioner =
@@ -114,12 +116,46 @@ impl Session {
     }
 
     pub fn resolve(&self, choice: &MachineArgs) -> anyhow::Result<Vec<Machine>> {
+        let choice = self.with_cargos_target(choice)?;
         Ok(choice.resolve(&self.config, &self.catalog).map_err(Failure::usage)?)
     }
 
     /// For a command that runs on one machine.
     pub fn resolve_one(&self, choice: &MachineArgs) -> anyhow::Result<Machine> {
+        let choice = self.with_cargos_target(choice)?;
         Ok(choice.resolve_one(&self.config, &self.catalog).map_err(Failure::usage)?)
+    }
+
+    /// Cargo's variable comes after `--arch`, and cargo's config after ours.
+    fn with_cargos_target(&self, choice: &MachineArgs) -> anyhow::Result<MachineArgs> {
+        let site = self.site();
+        let variable = site.env.get(OsStr::new(TARGET_VARIABLE)).map(|it| it.to_string_lossy());
+        let is_foreign = |name: &str| self.catalog.find(name).is_some();
+        let arch = match variable.as_deref().map(str::trim).filter(|name| !name.is_empty()) {
+            _ if !choice.arch.is_empty() => return Ok(choice.clone()),
+            Some(name) if name == "host-tuple" || name == site.toolchain()?.host => {
+                vec![HOST.into()]
+            }
+            Some(name) if is_foreign(name) => vec![name.to_owned()],
+            Some(name) => {
+                let known = self.catalog.all().iter().map(|arch| arch.triple.as_str());
+                return Err(Failure::usage(format!(
+                    "{TARGET_VARIABLE} is `{name}`, which xarch does not know: use one of {}, give \
+                     --arch, or describe it in a file under `architectures` in {FILE_NAME}",
+                    Vec::from_iter(known).join(", ")
+                ))
+                .into());
+            }
+            None if self.config.arch.is_some() => Vec::new(),
+            None => (site.project.iter())
+                .flat_map(|it| {
+                    it.configured_targets.iter().filter(|name| **name != it.toolchain.host)
+                })
+                .filter(|name| is_foreign(name))
+                .cloned()
+                .collect(),
+        };
+        Ok(MachineArgs { arch, ..choice.clone() })
     }
 }
 
@@ -130,6 +166,10 @@ impl View {
     pub fn events(&self) -> Events {
         let terminal = self.0.clone();
         Events::new(move |event| terminal.lock().unwrap().fold(&event))
+    }
+
+    pub fn announce(&self, step: &str) {
+        self.0.lock().unwrap().announce(step);
     }
 
     pub fn clear(&self) {

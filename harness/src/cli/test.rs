@@ -6,15 +6,17 @@ use camino::Utf8Path;
 
 use super::list::{self, ListArgs};
 use super::session::Session;
+use crate::build::Binary;
 use crate::config::TimeLimit;
 use crate::discover::Discovery;
 use crate::event::{Event, Events};
 use crate::model::{Code, Failure, Report, Run, RunError, Stage, Status, TestResult};
-use crate::plan::{CargoCommand, Focus, Plan};
+use crate::plan::{CargoCommand, Plan};
 use crate::report::collect::Recording;
 use crate::report::files::Outputs;
 use crate::report::summary::{self, Shown};
 use crate::report::terminal;
+use crate::tasks::Cancel;
 use crate::timing::table::Table;
 use crate::{run, tasks, timing, triage};
 
@@ -52,7 +54,7 @@ pub struct RunningArgs {
     /// Give each test that passes its instruction count
     #[arg(long)]
     pub count: bool,
-    /// Build the test binaries, and run nothing
+    /// Build the test binaries, print their paths, and run nothing
     #[arg(long)]
     pub no_run: bool,
     /// Do not rerun failures to find their cause
@@ -115,10 +117,8 @@ pub fn test(args: &TestArgs) -> anyhow::Result<Code> {
     if selection.list {
         return list::list(&args.tests);
     }
-    if args.running.no_run {
-        let session = args.tests.open()?;
-        list::find(&session, &Plan { focus: Some(Focus::new()), ..args.plan(&session)? })?;
-        return Ok(Code::Success);
+    if args.running.no_run || args.tests.cargo.messages.unit_graph {
+        return build_only(args);
     }
     let work = |session: &Session, recording: &Recording| {
         args.carry_out(session, &args.plan(session)?, recording)
@@ -131,6 +131,22 @@ pub fn test(args: &TestArgs) -> anyhow::Result<Code> {
     }
     let code = conclude(&report, if selection.show_output { Shown::All } else { Shown::Failures });
     written.map(|()| code)
+}
+
+fn build_only(args: &TestArgs) -> anyhow::Result<Code> {
+    let session = args.tests.open()?;
+    let (plan, events) = (args.plan(&session)?, session.view.events());
+    let discovery = Discovery::new(&plan, &session.machines, events.clone())?;
+    let mut outcome = Ok(Code::Success);
+    for (build, binaries) in discovery.binaries(&Cancel::default()) {
+        let shown = binaries.iter().flatten().filter(|_| !plan.cargo.messages.are_for_a_program());
+        for Binary { id, process, .. } in shown {
+            let (label, path) = (build.label(), process.program.display());
+            events.emit(Event::Output(format!("  Executable {id} for {label} ({path})\n")));
+        }
+        outcome = outcome.and_then(|code| binaries.map(|_| code));
+    }
+    outcome
 }
 
 /// The report on `work`, whose error becomes the run's. `shown` picks the terminal's events.

@@ -15,6 +15,7 @@ use xarch_images::{OwnParts, PageSize, Pins, StdSource};
 
 pub use self::system::{SizeArgs, SystemOptions};
 pub use self::values::{List, Parsed, Pattern, TimeLimit, Way, did_you_mean};
+use crate::model::FeatureSet;
 
 pub const FILE_NAME: &str = "xarch.toml";
 const LARGEST_FILE: u64 = 1 << 20;
@@ -26,6 +27,7 @@ pub struct Config {
     pub cpu: Option<Spanned<List<String>>>,
     pub mode: List<Parsed<Way>>,
     pub page_size: List<PageSize>,
+    pub feature_sets: List<Parsed<FeatureSet>>,
     pub timeout: Option<Parsed<TimeLimit>>,
     pub triage_limit: Option<Parsed<TimeLimit>>,
     pub retries: u32,

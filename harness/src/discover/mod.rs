@@ -65,9 +65,8 @@ impl<'a> Discovery<'a> {
     pub fn each(&self, cancel: &Cancel, found: &(dyn Fn(&Machine, &BinaryId, Listing) + Sync)) {
         let (plan, roster, members) = (self.plan, &self.roster, self.project.members());
         self.events.emit(Event::Planned(plan.machines.iter().map(Machine::id).collect()));
-        let builds = Build::group(&plan.machines, &plan.cargo, &members, &plan.rules);
         plan.machines.iter().for_each(|machine| drop(self.machines.start(machine)));
-        builds.iter().for_each(|build| drop(self.builder(build)));
+        let builds = self.start_builders();
 
         let console = Console::new(self.events.clone());
         // Several builds may each bring the same proc macro's tests to the host.
@@ -83,7 +82,7 @@ impl<'a> Discovery<'a> {
                     let machines = match (product.needs_host(), plan.command) {
                         (false, _) => build.machines.clone(),
                         (true, CargoCommand::Bench) => Vec::new(),
-                        (true, _) => vec![Machine::host()],
+                        (true, _) => vec![Machine::host().with_features_of(&build.machines[0])],
                     };
                     for machine in machines {
                         let (built, id) = (built.clone(), product.id().clone());
@@ -117,6 +116,29 @@ impl<'a> Discovery<'a> {
             let complaints = plan.rules.unmatched(&plan.machines, &chosen, &members);
             complaints.into_iter().for_each(|complaint| self.events.warn(complaint));
         }
+    }
+
+    /// The test binaries of each of the plan's builds. No machine is brought up for them.
+    pub fn binaries(
+        &self,
+        cancel: &Cancel,
+    ) -> impl Iterator<Item = (Build, anyhow::Result<Vec<Binary>>)> {
+        let console = Console::new(self.events.clone());
+        self.start_builders().into_iter().map(move |build| {
+            let built = self.build(&build, &self.plan.targets, &console, cancel);
+            let binary = |product: &Product| match product {
+                Product::Binary(binary) => Some(binary.clone()),
+                Product::Library(_) => None,
+            };
+            (build, built.map(|built| built.products.iter().filter_map(binary).collect()))
+        })
+    }
+
+    fn start_builders(&self) -> Vec<Build> {
+        let Plan { machines, cargo, rules, .. } = self.plan;
+        let builds = Build::group(machines, cargo, &self.project.members(), rules);
+        builds.iter().for_each(|build| drop(self.builder(build)));
+        builds
     }
 
     /// One suite on any machine, if it exists there. Where the plan has no build for that machine,

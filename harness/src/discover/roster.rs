@@ -55,6 +55,7 @@ impl<'a> Roster<'a> {
 
     fn give_row(&self, machine: &Machine, mut info: MachineInfo) {
         self.admitted.lock().unwrap().push(machine.clone());
+        info.id = machine.id();
         info.auxiliary = !self.plan.is_chosen(machine);
         let is_sibling = |other: &Machine| {
             machine.arch().zip(other.arch()).is_some_and(|(a, b)| a.name == b.name)

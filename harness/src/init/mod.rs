@@ -1,4 +1,4 @@
-//! The `init` command: a config and a nightly workflow for a user's project.
+//! The `init` command: a config and workflows for a user's project.
 
 mod source;
 
@@ -10,6 +10,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 use xshell::{Shell, cmd};
 
 use source::{GitUrl, Source};
+
+/// Each one's name, and what it adds to `workflow.yml`.
+const WORKFLOWS: [(&str, &str); 2] =
+    [("xarch", include_str!("nightly.yml")), ("xarch-pr", include_str!("pull-request.yml"))];
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct InitArgs {
@@ -34,18 +38,27 @@ impl InitArgs {
             Some(url) => Source::Git(url.clone(), None),
             None => Source::of_this_program(&sh),
         };
-        let workflow = include_str!("workflow.yml")
-            .replace("@INSTALL@", &source.install_command())
-            .replace("@RUST@", env!("CARGO_PKG_RUST_VERSION"))
-            .replace("@FOLDER@", &serde_json::to_string(&folder)?);
-
         let mut lines = Vec::new();
         let config = include_str!("config.toml");
         create(&workspace_root.join("xarch.toml"), config, &mut lines)?;
-        let path = top.join(".github/workflows/xarch.yml");
-        if create(&path, &workflow, &mut lines)? {
-            lines.push(source.advice());
+        let mut has_written = false;
+        for (name, own) in WORKFLOWS {
+            let (head, steps) = own
+                .split_once(
+                    "---
+",
+                )
+                .expect("each has a head, and steps");
+            let workflow = include_str!("workflow.yml")
+                .replace("@NAME@", name)
+                .replace("@HEAD@", head)
+                .replace("@STEPS@", steps)
+                .replace("@INSTALL@", &source.install_command())
+                .replace("@FOLDER@", &serde_json::to_string(&folder)?);
+            let path = top.join(format!(".github/workflows/{name}.yml"));
+            has_written |= create(&path, &workflow, &mut lines)?;
         }
+        lines.extend(has_written.then(|| source.advice()));
         Ok(lines)
     }
 }

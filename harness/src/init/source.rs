@@ -70,9 +70,9 @@ impl Source {
     pub fn advice(&self) -> String {
         match self {
             Source::Unknown => "this xarch came from no URL that a runner can reach: set the \
-                repository variable XARCH_GIT to one, or delete the workflow and run `init --git URL`"
+                repository variable XARCH_GIT to one, or delete the workflows and run `init --git URL`"
                 .into(),
-            _ => format!("it installs xarch with `{}`", self.install_command()),
+            _ => format!("the workflows install xarch with `{}`", self.install_command()),
         }
     }
 }

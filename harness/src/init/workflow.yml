@@ -1,80 +1,61 @@
-name: xarch
+name: @NAME@
 
-on:
-  schedule:
-    - cron: "17 3 * * *"
-  workflow_dispatch:
-
-permissions:
-  contents: read
-  issues: write
-
-concurrency: xarch
-
+@HEAD@
 jobs:
   test:
     runs-on: ubuntu-latest
-    # xarch fetches QEMU and the rest from the Debian mirror that this image uses.
-    container: rust:@RUST@-trixie
+    # xarch fetches QEMU and the rest from the Debian mirror that this image uses. Its Rust is the
+    # newest, and gives way to a rust-toolchain.toml.
+    container: rust:trixie
     timeout-minutes: 180
     env:
-      XARCH_CACHE_DIR: /var/cache/xarch
+      XARCH_CACHE_DIR: /var/cache/xarch/cache
+      XARCH_ROOT: /var/cache/xarch/program
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
 
       - name: Prepare the container
         run: |
           apt-get update
-          apt-get install --yes --no-install-recommends gh
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
 
+      - name: Restore xarch and its emulators
+        id: restore
+        uses: actions/cache/restore@v6
+        with:
+          path: /var/cache/xarch
+          key: xarch-tools-
+          restore-keys: xarch-tools-
+
+      # Outside the project, whose toolchain may be too old to build xarch. If the restored one is
+      # the same, cargo does nothing.
       - name: Install xarch
+        working-directory: /
         env:
           XARCH_GIT: ${{ vars.XARCH_GIT }}
         run: |
-          @INSTALL@
+          CARGO_INSTALL_ROOT="$XARCH_ROOT" @INSTALL@
+          echo "$XARCH_ROOT/bin" >> "$GITHUB_PATH"
 
-      - name: Restore the emulators and the earlier nights
-        uses: actions/cache/restore@v4
-        with:
-          path: &kept |
-            /var/cache/xarch
-            xarch-nights
-          key: &key xarch-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: xarch-
-
-      - name: Test
-        id: test
-        working-directory: @FOLDER@
-        run: |
-          night="$GITHUB_WORKSPACE/xarch-nights/$(date -u +%Y%m%dT%H%M%SZ).json"
-          echo "night=$night" >> "$GITHUB_OUTPUT"
-          cargo xarch test --workspace --json "$night"
-
-      - name: Report
-        if: ${{ !cancelled() && steps.test.outputs.night }}
-        env:
-          GH_TOKEN: ${{ github.token }}
-          NIGHT: ${{ steps.test.outputs.night }}
-        run: |
-          # Without tonight's results, last night's would be shown in their place.
-          test -f "$NIGHT"
-          find xarch-nights -name '*.json' | sort | head -n -30 | xargs -r rm
-          cargo xarch report xarch-nights --github-issue "Nightly xarch tests fail" \
-            --html xarch-report/index.html --junit xarch-report/junit.xml \
-            --json xarch-report/report.json --markdown "$GITHUB_STEP_SUMMARY"
-
+@STEPS@
       - name: Publish the reports
         if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: xarch-report
           path: xarch-report
           overwrite: true
 
-      - name: Keep the emulators and the nights
+      - name: Name what xarch now has
+        id: tools
         if: ${{ !cancelled() }}
-        uses: actions/cache/save@v4
+        run: |
+          sum=$( (cat "$XARCH_ROOT/.crates.toml"; ls -d "$XARCH_CACHE_DIR"/parts-*/*/) | sha256sum)
+          echo "key=xarch-tools-${sum%% *}" >> "$GITHUB_OUTPUT"
+
+      - name: Keep xarch and its emulators, if they changed
+        if: ${{ !cancelled() && steps.tools.outputs.key != steps.restore.outputs.cache-matched-key }}
+        uses: actions/cache/save@v6
         with:
-          path: *kept
-          key: *key
+          path: /var/cache/xarch
+          key: ${{ steps.tools.outputs.key }}

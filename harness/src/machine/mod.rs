@@ -8,13 +8,13 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use camino::Utf8PathBuf;
-use xarch_images::{Endian, PageSize, Provisioner, Toolchain};
+use xarch_images::{PageSize, Provisioner, Toolchain};
 
 use self::system::{Arrival, Hardware, VirtualMachines, counting};
 use crate::config::SystemOptions;
 use crate::model::{MachineId, MachineInfo, Mode, Place};
 use crate::plan::{Backend, Machine};
-use crate::process::children::Emulator;
+use crate::process::children::{ElfKind, Emulator};
 use crate::process::local::Local;
 use crate::process::watch::Watch;
 use crate::process::{Environment, Launcher};
@@ -67,7 +67,7 @@ impl Machines {
 
     /// Starts to bring `machine` up, unless that has begun already.
     pub fn start(&self, machine: &Machine) -> Background<Arc<Ready>> {
-        self.started.get((machine.id(), machine.backend), || {
+        self.started.get((machine.hardware_id(), machine.backend), || {
             let (site, machine) = (self.site.clone(), machine.clone());
             Background::start(move || bring_up(&site, &machine).map(Arc::new))
         })
@@ -169,8 +169,7 @@ pub fn user_emulator(site: &Site, machine: &Machine) -> anyhow::Result<(Emulator
     let emulator = Emulator {
         qemu: parts.qemu,
         options: vec!["-L".into(), parts.prefix.into(), "-cpu".into(), cpu.into()],
-        elf_machine: arch.elf_machine,
-        big_endian: arch.endian == Endian::Big,
+        programs: ElfKind::of(arch),
         scratch: site.provisioner.cache_dir().join("mount-point"),
     };
     Ok((emulator, parts.version))
@@ -195,6 +194,6 @@ pub fn hardware(machine: &Machine) -> anyhow::Result<Hardware> {
     let (Some(arch), Some(page_size)) = (machine.arch(), machine.kernel_pages()) else {
         anyhow::bail!("{} has no system mode: choose another machine with --arch", machine.id());
     };
-    let id = machine.with(Backend::System(page_size)).id();
+    let id = machine.with(Backend::System(page_size)).hardware_id();
     Ok(Hardware { id, arch: arch.clone(), cpu: machine.cpu.clone(), page_size })
 }

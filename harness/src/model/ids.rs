@@ -1,13 +1,50 @@
 //! What machines, binaries and tests are called.
 
+use std::collections::BTreeSet;
+use std::convert::Infallible;
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-/// Such as `s390x/z15`, `ppc64le/power9/system-64k` or `host`.
+/// Such as `s390x/z15`, `ppc64le/power9/system-64k` or `host`. With a feature set, `s390x/z15[a,b]`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct MachineId(pub String);
+
+/// Cargo features that some of a run's machines are built with, and others are not.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FeatureSet(pub BTreeSet<String>);
+
+impl FeatureSet {
+    /// Reads a list as cargo does.
+    pub fn names_in(list: &str) -> impl Iterator<Item = String> {
+        list.split([',', ' ']).filter(|name| !name.is_empty()).map(str::to_owned)
+    }
+}
+
+impl FromStr for FeatureSet {
+    type Err = Infallible;
+
+    fn from_str(list: &str) -> Result<Self, Infallible> {
+        Ok(FeatureSet(FeatureSet::names_in(list).collect()))
+    }
+}
+
+impl fmt::Display for FeatureSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.0.iter().map(String::as_str)).join(","))
+    }
+}
+
+impl MachineId {
+    /// The same machine, with these features besides its own.
+    pub fn with_features(&self, more: &FeatureSet) -> MachineId {
+        let (bare, own) = self.0.split_once('[').unwrap_or((&self.0, ""));
+        let own = FeatureSet::names_in(own.trim_end_matches(']'));
+        let all = FeatureSet(own.chain(more.0.iter().cloned()).collect());
+        MachineId(if all.0.is_empty() { bare.to_owned() } else { format!("{bare}[{all}]") })
+    }
+}
 
 impl fmt::Display for MachineId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

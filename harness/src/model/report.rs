@@ -22,6 +22,9 @@ pub struct Run {
     pub commit: Option<String>,
     pub profile: String,
     pub features: Vec<String>,
+    /// `--all-features` and `--no-default-features`, where they were given.
+    #[serde(default)]
+    pub feature_options: Vec<String>,
     pub shard: Option<Shard>,
     /// Whether `--fast` changed the profile.
     #[serde(default)]

@@ -24,7 +24,7 @@ pub struct Build {
     pub packages: PackageArgs,
     /// The names of the workspace's packages among `packages`.
     pub members: Vec<String>,
-    /// From the config, as `package/feature`.
+    /// Those of the config's overrides, as `package/feature`, and those of the feature set.
     pub extra_features: Vec<String>,
     pub machines: Vec<Machine>,
 }
@@ -75,15 +75,27 @@ impl Build {
             }
             packages = PackageArgs { package, ..PackageArgs::default() };
         }
-        let arch = machine.arch();
         Some(Build {
+            packages,
+            extra_features: (kept.iter().flat_map(|name| rules.features(machine, name)))
+                .chain(machine.features.iter().flat_map(|set| set.0.clone()))
+                .collect(),
+            members: kept,
+            ..Build::plain(machine, cargo)
+        })
+    }
+
+    /// With no regard to the config's overrides.
+    pub fn plain(machine: &Machine, cargo: &CargoArgs) -> Build {
+        let arch = machine.arch();
+        Build {
             arch: arch.cloned(),
             target_cpu: (cargo.target_cpu && arch.is_some()).then(|| machine.cpu.rustc.clone()),
-            packages,
-            extra_features: kept.iter().flat_map(|name| rules.features(machine, name)).collect(),
-            members: kept,
+            packages: cargo.packages.clone(),
+            members: Vec::new(),
+            extra_features: Vec::new(),
             machines: vec![machine.clone()],
-        })
+        }
     }
 
     pub fn shape(&self) -> BuildShape {
@@ -100,7 +112,9 @@ impl Build {
     pub fn label(&self) -> String {
         let arch = self.arch.as_ref().map_or("the host", |arch| &arch.name);
         let cpu = self.target_cpu.as_ref().map(|cpu| format!(" ({cpu})"));
-        format!("{arch}{}", cpu.unwrap_or_default())
+        let set = self.machines.iter().find_map(|machine| machine.features.as_ref());
+        let set = set.filter(|set| !set.0.is_empty()).map(|set| format!(" with {set}"));
+        format!("{arch}{}{}", cpu.unwrap_or_default(), set.unwrap_or_default())
     }
 }
 

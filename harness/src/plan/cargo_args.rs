@@ -2,7 +2,8 @@
 
 use camino::Utf8PathBuf;
 
-use crate::model::{BinaryId, Kind};
+use super::messages::MessageArgs;
+use crate::model::{BinaryId, FeatureSet, Kind};
 
 /// The cargo command whose programs are wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +58,14 @@ pub struct CargoArgs {
     /// Override a setting of cargo's
     #[arg(long, value_name = "KEY=VALUE|PATH")]
     pub config: Vec<String>,
+    /// An unstable flag of cargo's
+    #[arg(short = 'Z', value_name = "FLAG")]
+    pub unstable: Vec<String>,
+    /// Build packages that ask for a newer Rust
+    #[arg(long)]
+    pub ignore_rust_version: bool,
+    #[command(flatten)]
+    pub messages: MessageArgs,
     /// Set by the commands that have `-j`.
     #[arg(skip)]
     pub jobs: Option<std::num::NonZeroUsize>,
@@ -113,7 +122,7 @@ pub struct TargetArgs {
     pub doc: bool,
 }
 
-fn switches<const N: usize>(switches: [(&str, bool); N]) -> Vec<String> {
+pub(super) fn switches<const N: usize>(switches: [(&str, bool); N]) -> Vec<String> {
     switches.iter().filter(|(_, on)| *on).map(|(name, _)| name.to_string()).collect()
 }
 
@@ -132,8 +141,14 @@ impl CargoArgs {
     }
 
     pub fn feature_names(&self) -> Vec<String> {
-        let names = self.features.iter().flat_map(|list| list.split([',', ' ']));
-        names.filter(|name| !name.is_empty()).map(str::to_owned).collect()
+        self.features.iter().flat_map(|list| FeatureSet::names_in(list)).collect()
+    }
+
+    pub fn feature_options(&self) -> Vec<String> {
+        switches([
+            ("--all-features", self.all_features),
+            ("--no-default-features", self.no_default_features),
+        ])
     }
 
     /// What every cargo command takes, `cargo metadata` too.
@@ -144,31 +159,41 @@ impl CargoArgs {
             valued("--manifest-path", &self.manifest_path),
             switches(limits),
             valued("--config", &self.config),
+            valued("-Z", &self.unstable),
         ]
         .concat()
     }
 
     pub fn build_arguments(&self) -> Vec<String> {
         let choices = [
-            ("--all-features", self.all_features),
             ("--no-default-features", self.no_default_features),
             ("--release", self.release),
+            ("--ignore-rust-version", self.ignore_rust_version),
         ];
         let (features, profile) =
             (valued("--features", &self.features), valued("--profile", &self.profile));
-        [self.common_arguments(), features, switches(choices), profile, valued("--jobs", self.jobs)]
-            .concat()
+        [
+            self.common_arguments(),
+            features,
+            self.feature_options(),
+            switches(choices),
+            profile,
+            valued("--jobs", self.jobs),
+        ]
+        .concat()
     }
 
     /// xarch's own arguments that build one package in the same way.
-    pub fn arguments_for_package(&self, package: &str) -> Vec<String> {
+    pub fn arguments_for_package(&self, package: &str, set: Option<&FeatureSet>) -> Vec<String> {
         // Features are unified over the chosen packages, and may name another one.
-        let packages = match self.features.is_empty() {
+        let packages = match self.features.is_empty() && set.is_none() {
             true => valued("-p", [package]),
             false => self.packages.arguments(),
         };
         let own = switches([("--fast", self.fast), ("--target-cpu", self.target_cpu)]);
-        [self.build_arguments(), own, valued("--target-dir", &self.target_dir), packages].concat()
+        let (folder, set) =
+            (valued("--target-dir", &self.target_dir), valued("--feature-set", set));
+        [self.build_arguments(), own, folder, set, packages].concat()
     }
 }
 

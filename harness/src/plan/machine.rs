@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use xarch_images::{Arch, Catalog, Cpu, PageSize};
 
-use crate::model::{MachineId, Mode, Place};
+use crate::model::{FeatureSet, MachineId, Mode, Place};
 
-pub(super) const HOST: &str = "host";
+pub const HOST: &str = "host";
 
 #[derive(Clone, Debug)]
 pub struct Machine {
     pub target: Target,
     pub cpu: Cpu,
     pub backend: Backend,
+    /// In a run over several feature sets, each has machines of its own.
+    pub features: Option<FeatureSet>,
 }
 
 /// What code is built for: an instruction set and a C library.
@@ -45,11 +47,11 @@ pub(super) fn usual_page_size(arch: &Arch) -> PageSize {
 impl Machine {
     pub fn host() -> Machine {
         let cpu = Cpu { name: "native".into(), qemu: "max".into(), rustc: "native".into() };
-        Machine { target: Target::Host, cpu, backend: Backend::Native }
+        Machine { target: Target::Host, cpu, backend: Backend::Native, features: None }
     }
 
     pub fn foreign(arch: &Arc<Arch>, cpu: &Cpu, backend: Backend) -> Machine {
-        Machine { target: Target::Foreign(arch.clone()), cpu: cpu.clone(), backend }
+        Machine { target: Target::Foreign(arch.clone()), cpu: cpu.clone(), backend, features: None }
     }
 
     /// The architecture's default CPU, under qemu-user.
@@ -81,6 +83,10 @@ impl Machine {
 
     pub fn with(&self, backend: Backend) -> Machine {
         Machine { backend, ..self.clone() }
+    }
+
+    pub fn with_features_of(self, other: &Machine) -> Machine {
+        Machine { features: other.features.clone(), ..self }
     }
 
     /// The page size of the same CPU with a real kernel, if the architecture has one.
@@ -134,6 +140,11 @@ impl Machine {
     }
 
     pub fn id(&self) -> MachineId {
+        self.hardware_id().with_features(&self.features.clone().unwrap_or_default())
+    }
+
+    /// The same for every feature set.
+    pub fn hardware_id(&self) -> MachineId {
         let Some(arch) = self.arch() else {
             return MachineId(HOST.into());
         };
@@ -149,7 +160,7 @@ impl Machine {
     /// Every name by which an override can pick this machine, for a test that runs at `place`.
     pub fn labels(&self, place: Place) -> Vec<String> {
         let there = self.at(place);
-        let mut labels = vec![there.id().0];
+        let mut labels = vec![there.hardware_id().0];
         if let Some(arch) = self.arch() {
             let cpu = &self.cpu.name;
             labels.extend([arch.name.clone(), arch.triple.clone(), cpu.clone()]);

@@ -4,6 +4,7 @@ mod builds;
 mod cargo_args;
 mod machine;
 mod machine_args;
+mod messages;
 mod rules;
 mod selection;
 
@@ -14,7 +15,7 @@ use std::time::Duration;
 
 pub use self::builds::{Build, BuildShape, Member};
 pub use self::cargo_args::{CargoArgs, CargoCommand, PackageArgs, TargetArgs};
-pub use self::machine::{Backend, Machine, Target};
+pub use self::machine::{Backend, HOST, Machine, Target};
 pub use self::machine_args::MachineArgs;
 pub use self::rules::{Expectation, Rules, Treatment};
 pub use self::selection::{Ignored, Selection, thread_count};
@@ -59,14 +60,19 @@ pub static INVOCATION: OnceLock<&str> = OnceLock::new();
 
 /// A command of ours, as the user can paste it into a shell.
 pub fn command_line(command: &str, arguments: &[String]) -> String {
+    let line = format!("{} {command}", INVOCATION.get().unwrap_or(&"cargo xarch"));
+    format!("{line} {}", shell_words(arguments)).trim_end().to_owned()
+}
+
+/// Each is quoted if a shell would not take it as it is.
+pub fn shell_words(words: &[String]) -> String {
     let is_plain =
         |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=/.,:@+".contains(c));
-    let mut line = format!("{} {command}", INVOCATION.get().unwrap_or(&"cargo xarch"));
-    for word in arguments {
+    let quoted = words.iter().map(|word| {
         let quoted = shlex::try_quote(word).ok().filter(|_| word.is_empty() || !is_plain(word));
-        line = format!("{line} {}", quoted.as_deref().unwrap_or(word));
-    }
-    line
+        quoted.unwrap_or(word.into())
+    });
+    Vec::from_iter(quoted).join(" ")
 }
 
 impl Plan {
@@ -96,7 +102,8 @@ impl Plan {
     /// The command that runs exactly one test again, or a whole binary.
     pub fn rerun(&self, machine: &Machine, binary: &BinaryId, test: Option<&str>) -> String {
         let mut arguments = machine.arguments();
-        arguments.extend(self.cargo.arguments_for_package(&binary.package));
+        arguments
+            .extend(self.cargo.arguments_for_package(&binary.package, machine.features.as_ref()));
         arguments.extend(TargetArgs::only([binary]).arguments());
         if let Some(timeout) = self.timeout {
             arguments.push(format!("--timeout={}s", timeout.as_secs_f64()));

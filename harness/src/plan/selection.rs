@@ -77,6 +77,12 @@ impl Selection {
         Ok(selection)
     }
 
+    /// Whether `option` is one of libtest's that we know.
+    pub fn is_libtests(option: &str) -> bool {
+        let with_value = [option.to_owned(), "1".into()];
+        Selection::parse(&[], &with_value).is_ok_and(|selection| selection.passed_on.is_empty())
+    }
+
     pub fn matches(&self, name: &str) -> bool {
         // libtest-mimic lists a test as `[kind] name`, and takes either form.
         let bare =

@@ -145,11 +145,12 @@ pub fn capture(
     cancel: &Cancel,
 ) -> anyhow::Result<Captured> {
     let (mut stdout, mut stderr) = (Clip::new(MOST_TOOL_OUTPUT), Clip::new(MOST_TOOL_OUTPUT));
-    let (ending, conduct) = follow(launcher, process, limit, cancel, |stream, line| match stream {
-        Stream::Stdout => stdout.push(line.as_bytes()),
-        Stream::Stderr => stderr.push(line.as_bytes()),
-        Stream::Results => {}
-    })?;
+    let (ending, conduct) =
+        follow(launcher, process, limit, cancel, |stream, line| match stream {
+            Stream::Stdout => stdout.push(line.as_bytes()),
+            Stream::Stderr => stderr.push(line.as_bytes()),
+            Stream::Results => {}
+        })?;
     Ok(Captured { ending, conduct, stdout: stdout.take(), stderr: stderr.take() })
 }
 

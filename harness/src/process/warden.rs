@@ -184,7 +184,7 @@ fn become_process(
         stops.ask_to_run_unwatched(reason)?;
     }
     // A program of the host's, such as rustdoc, may start foreign ones too.
-    let mut command = match emulator.as_ref().filter(|it| it.runs(&process.program)) {
+    let mut command = match emulator.as_ref().filter(|it| it.programs.fits(&process.program)) {
         Some(emulator) => {
             let preloaded = process.env.get(OsStr::new("LD_PRELOAD")).map(|it| &**it);
             let path = process.cwd.join(&process.program);

@@ -10,8 +10,8 @@ use crate::process::Process;
 pub struct CargoConfig {
     /// `build.rustc` and `build.rustdoc`.
     pub compilers: Compilers,
-    /// Whether a build without `--target` might not be for the host.
-    pub has_default_target: bool,
+    /// `build.target`, in files and `--config`.
+    pub targets: Vec<String>,
 }
 
 impl CargoConfig {
@@ -46,10 +46,22 @@ impl CargoConfig {
                 rustc: program("build.rustc"),
                 rustdoc: program("build.rustdoc"),
             },
-            has_default_target: setting("build.target").is_some()
-                || answer.lines().any(|line| line.starts_with("build.target = ")),
+            targets: strings_in(&answer, "build.target"),
         })
     }
+}
+
+/// Reads a string, or an array with an item on each line. The origins are TOML's comments.
+fn strings_in(answer: &str, key: &str) -> Vec<String> {
+    let start = format!("{key} = ");
+    let mut lines = answer.lines().skip_while(|line| !line.starts_with(&start));
+    let first = lines.next().and_then(|line| line.strip_prefix(&start)).unwrap_or_default();
+    let items = match first {
+        "[" => Vec::from_iter(lines.take_while(|line| *line != "]")).join("\n"),
+        single => single.to_owned(),
+    };
+    let list = format!("[{items}\n]").parse::<toml::Value>();
+    list.and_then(toml::Value::try_into).unwrap_or_default()
 }
 
 /// Reads the line `KEY = "VALUE" # ORIGIN`, and gives the origin if it is a file.

@@ -20,13 +20,14 @@ use crate::process::output::capture;
 use crate::process::{Environment, Process};
 use crate::tasks::{Cancel, Memo};
 
+pub const TARGET_VARIABLE: &str = "CARGO_BUILD_TARGET";
 const MANIFEST: &str = "Cargo.toml";
 
 pub struct Project {
     pub toolchain: Toolchain,
     pub metadata: Metadata,
-    /// Whether a build without `--target` might not be for the host.
-    pub has_default_target: bool,
+    /// `build.target` of cargo's config.
+    pub configured_targets: Vec<String>,
     pub target_dir: Utf8PathBuf,
     /// Where cargo keeps its intermediate files, if it is new enough to tell them apart.
     pub build_dir: Option<Utf8PathBuf>,
@@ -93,12 +94,18 @@ impl Project {
         Ok(Project {
             toolchain,
             metadata,
-            has_default_target: config.has_default_target,
+            configured_targets: config.targets,
             target_dir,
             build_dir,
             cargo,
             packages: Memo::default(),
         })
+    }
+
+    /// Whether a build without `--target` might not be for the host.
+    pub fn has_default_target(&self) -> bool {
+        !self.configured_targets.is_empty()
+            || self.cargo.env.contains_key(std::ffi::OsStr::new(TARGET_VARIABLE))
     }
 
     pub fn members(&self) -> Vec<Member> {

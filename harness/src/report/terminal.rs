@@ -63,6 +63,13 @@ impl Terminal {
         self.above_bars(|| print_aside(text));
     }
 
+    /// Says what starts now, in a line that stays.
+    pub fn announce(&self, step: &str) {
+        if !self.quiet {
+            self.aside(&format!("{step}\n"));
+        }
+    }
+
     fn add_bar(&self, template: &str) -> Option<ProgressBar> {
         let bar = self.bars.as_ref()?.add(ProgressBar::new(0).with_style(style(template)));
         bar.enable_steady_tick(Duration::from_millis(120));
@@ -100,7 +107,7 @@ impl Terminal {
                     time.as_secs()
                 ));
             }
-            Event::TestOutput(text) => self.above_bars(|| print(text)),
+            Event::Output(text) => self.above_bars(|| print(text)),
             Event::Finished(result) => {
                 self.tests.iter().for_each(|bar| bar.inc(1));
                 let has_failed = result.status.verdict() == Verdict::Failed;
@@ -118,8 +125,7 @@ impl Terminal {
                 let bar = self.add_bar("{spinner} {msg} {elapsed}");
                 match &bar {
                     Some(bar) => bar.set_message(step.clone()),
-                    None if self.quiet => {}
-                    None => self.aside(&format!("{step}\n")),
+                    None => self.announce(step),
                 }
                 self.steps.insert(step.clone(), (Instant::now(), bar));
             }

@@ -193,7 +193,7 @@ impl<'a> Runner<'a> {
             Aside::Slow(test, time) => {
                 Event::Slow(machine.id(), suite.id.test(&suite.tests[test].name), time)
             }
-            Aside::Output(text) => Event::TestOutput(text),
+            Aside::Output(text) => Event::Output(text),
             Aside::Void => Event::Progress(Progress::Notice(format!(
                 "{} on {} starts anew on another back end, so its output so far is void",
                 suite.id,

@@ -5,7 +5,6 @@ use std::ffi::OsStr;
 use std::sync::Arc;
 use std::time::Instant;
 
-
 use super::choice::Setting;
 use super::driver::{Access, Aside, Driver};
 use super::ledger::{Finding, Ledger, Policy, Terms};

@@ -29,6 +29,8 @@ struct Inquiry<'a> {
     catalog: &'a Catalog,
     failure: &'a TestResult,
     test: TestId,
+    /// With the feature set of the machine that failed.
+    host: Machine,
     findings: Vec<String>,
     /// Commands that would let triage say more.
     advice: Vec<String>,
@@ -63,7 +65,8 @@ pub fn diagnose(
         Status::TimedOut => forensics::hang(lab, &subject),
         _ => Vec::new(),
     };
-    let mut inquiry = Inquiry { lab, catalog, failure, test, findings, advice: Vec::new() };
+    let host = Machine::host().with_features_of(machine);
+    let mut inquiry = Inquiry { lab, catalog, failure, test, host, findings, advice: Vec::new() };
     let cause = inquiry.pursue(subject).err().unwrap_or(Cause::Unknown);
     if matches!(cause, Cause::Unknown | Cause::Architecture) {
         inquiry.findings.append(&mut inquiry.advice);
@@ -102,7 +105,7 @@ impl Inquiry<'_> {
         // The same build first, since it costs no compiling.
         self.vary_page_size(&machine, arch)?;
         self.vary_cpu(&machine, arch)?;
-        let on_host = self.try_on(&Machine::host())?;
+        let on_host = self.try_on(&self.host.clone())?;
         if on_host == Showing::Fails {
             return self.conclude(Cause::Everywhere, "fails on the host too".into());
         }
@@ -187,7 +190,7 @@ impl Inquiry<'_> {
     fn compare_hang(&mut self, machine: &Machine) -> Step {
         let on_host = machine
             .arch()
-            .and_then(|_| self.lab.run(&self.lab.subject(&Machine::host(), &self.test).ok()?));
+            .and_then(|_| self.lab.run(&self.lab.subject(&self.host, &self.test).ok()?));
         match on_host.map(|(outcome, _)| (outcome.status, outcome.seconds.unwrap_or_default())) {
             Some((Status::TimedOut, _)) => {
                 self.conclude(Cause::Everywhere, "times out on the host too".into())
@@ -260,7 +263,7 @@ impl Inquiry<'_> {
         let Ok(qemu) = self.lab.provisioner().cached_only().host_user_emulator() else {
             return Ok(());
         };
-        let native = self.lab.subject(&Machine::host(), &self.test);
+        let native = self.lab.subject(&self.host, &self.test);
         match self.lab.showing(&native.map(|subject| under(&qemu, subject)), 1, PASSES_ELSEWHERE) {
             Showing::Fails => {
                 let finding =
@@ -283,7 +286,7 @@ impl Inquiry<'_> {
         };
         let (mut passing, mut failing) = (Vec::new(), Vec::new());
         for arch in self.catalog.all().iter().filter(is_witness) {
-            match self.try_on(&Machine::usual(arch))? {
+            match self.try_on(&Machine::usual(arch).with_features_of(&self.host))? {
                 Showing::Passes => passing.push(arch),
                 Showing::Fails => failing.push(arch),
                 _ => {}

@@ -1,9 +1,11 @@
 //! The harness, end to end, through real QEMU.
 
+mod cargo;
 mod children;
 mod config;
 mod doctests;
 mod faults;
+mod feature_sets;
 mod isolation;
 mod protocol;
 mod readme;

@@ -35,6 +35,12 @@ fn dumps(fixture: &Fixture, mut command: Command) -> BTreeMap<(&'static str, Str
     seen
 }
 
+/// Whether it is there so that a cargo which the test starts builds for the test's machine.
+fn chooses_the_target(name: &str) -> bool {
+    ["CARGO_BUILD_TARGET", "CARGO_BUILD_RUSTC", "CARGO_BUILD_RUSTDOC"].contains(&name)
+        || name.to_lowercase().contains("s390x_unknown_linux_gnu")
+}
+
 #[test]
 fn the_environment_is_cargos() {
     let fixture = Fixture::copy("world");
@@ -44,13 +50,14 @@ fn the_environment_is_cargos() {
         // Paths into the target folder differ between builds, but must be there.
         let is_build_path = |name: &str| {
             arch != "host"
-                && (["OUT_DIR", "CARGO"].contains(&name) || name.starts_with("CARGO_BIN_EXE"))
+                && (["OUT_DIR", "PATH"].contains(&name) || name.starts_with("CARGO_BIN_EXE"))
         };
         for key @ (_, name) in native.keys().chain(ours.keys()) {
             let (ours, native) = (ours.get(key), native.get(key));
             match name.as_str() {
                 "RUSTC_BOOTSTRAP" if native.is_none() => assert_eq!(ours.unwrap(), "\"0\""),
                 "LD_LIBRARY_PATH" => assert!(ours.unwrap().contains("/target/"), "{key:?}"),
+                name if arch != "host" && native.is_none() && chooses_the_target(name) => {}
                 name if is_build_path(name) => {
                     assert_eq!(ours.is_some(), native.is_some(), "{key:?}")
                 }

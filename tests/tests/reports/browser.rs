@@ -105,6 +105,6 @@ fn the_workflows_are_valid(desk: &Fixture) {
     let ours = Path::new(env!("CARGO_MANIFEST_DIR")).join("../.github/workflows");
     let ours = ours.read_dir().unwrap().map(|entry| entry.unwrap().path());
     let mut actionlint = desk.program("actionlint", "");
-    actionlint.arg(".github/workflows/xarch.yml").args(ours);
+    actionlint.args([".github/workflows/xarch.yml", ".github/workflows/xarch-pr.yml"]).args(ours);
     ran(&mut actionlint).exits(0);
 }

@@ -108,6 +108,11 @@ fn the_workflow_from_init_shows_a_planted_failure_as_new_on_its_second_night() {
     assert!(get(&desk, "summary").contains("(4 new failures)"));
     assert!(get(&desk, "../xarch-report/index.html").contains("(4 new failures)"));
     assert_eq!(get(&desk, "../gh.log"), "create\n");
+
+    put(&desk, "summary", "");
+    let on_a_pull_request = step(&get(&desk, "../.github/workflows/xarch-pr.yml"), "Test");
+    ran(shell(on_a_pull_request).env("PLANTED", "1")).exits(100);
+    assert!(get(&desk, "summary").contains("4 failed"), "{}", get(&desk, "summary"));
 }
 
 #[test]
@@ -128,6 +133,6 @@ fn init_installs_xarch_from_where_cargo_got_it() {
         let id = format!("cargo-xarch {} ({source})", env!("CARGO_PKG_VERSION"));
         put(&desk, "root/.crates2.json", serde_json::json!({ "installs": { id: {} } }));
         ran(&mut desk.program(&installed, "init")).exits(0).says(words);
-        fs::remove_file(desk.path(WORKFLOW)).unwrap();
+        fs::remove_dir_all(desk.path("../.github")).unwrap();
     }
 }

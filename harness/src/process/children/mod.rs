@@ -3,22 +3,24 @@
 //! Both routes act where the kernel is asked, so they hold for every descendant, foreign or
 //! native, whatever its environment.
 
+mod elf;
 mod namespace;
 mod trace;
 pub(super) mod tracee;
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
-use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Pid, fork};
 use seccompiler::SeccompRule;
 use serde::{Deserialize, Serialize};
+
+pub use self::elf::ElfKind;
 
 pub use namespace::{INTERPRETER, interpreter_main};
 pub(super) use trace::Tracer;
@@ -34,17 +36,10 @@ const PREFERENCE: &str = "XARCH_CHILDREN";
 pub struct Emulator {
     pub qemu: PathBuf,
     pub options: Vec<OsString>,
-    pub elf_machine: u16,
-    pub big_endian: bool,
+    pub programs: ElfKind,
     /// An empty folder, over which the namespace route mounts its files.
     pub scratch: PathBuf,
 }
-
-/// Where an ELF header says which byte order and machine it is for.
-const ELF_BYTE_ORDER: usize = 5;
-const ELF_MACHINE: usize = 18;
-const ELF_IDENTITY_LENGTH: usize = ELF_MACHINE + 2;
-type ElfIdentity = [u8; ELF_IDENTITY_LENGTH];
 
 impl Emulator {
     /// QEMU's arguments up to and including the program.
@@ -57,31 +52,6 @@ impl Emulator {
         let mut command = Command::new(&self.qemu);
         command.args(options).args(self.arguments(program, argv0));
         command
-    }
-
-    /// How this machine's programs begin, and which of those bits count.
-    fn magic_and_mask(&self) -> (ElfIdentity, ElfIdentity) {
-        let (byte_order, machine) = match self.big_endian {
-            true => (2, self.elf_machine.to_be_bytes()),
-            false => (1, self.elf_machine.to_le_bytes()),
-        };
-        let (mut magic, mut mask) = (ElfIdentity::default(), ElfIdentity::default());
-        let fields: [(usize, &[u8]); 3] =
-            [(0, b"\x7fELF"), (ELF_BYTE_ORDER, &[byte_order]), (ELF_MACHINE, &machine)];
-        for (offset, bytes) in fields {
-            magic[offset..][..bytes.len()].copy_from_slice(bytes);
-            mask[offset..][..bytes.len()].fill(0xff);
-        }
-        (magic, mask)
-    }
-
-    /// Whether `program` is built for this machine.
-    pub fn runs(&self, program: &Path) -> bool {
-        let (magic, mask) = self.magic_and_mask();
-        let mut header = ElfIdentity::default();
-        program.is_file()
-            && File::open(program).and_then(|mut file| file.read_exact(&mut header)).is_ok()
-            && (0..header.len()).all(|at| header[at] & mask[at] == magic[at])
     }
 }
 
@@ -142,13 +112,8 @@ pub fn available_route() -> anyhow::Result<Route> {
 }
 
 pub fn probe_main(scratch: PathBuf) -> ExitCode {
-    let emulator = Emulator {
-        qemu: PathBuf::new(),
-        options: Vec::new(),
-        elf_machine: u16::MAX,
-        big_endian: true,
-        scratch,
-    };
+    let emulator =
+        Emulator { qemu: PathBuf::new(), options: Vec::new(), programs: ElfKind::NONE, scratch };
     let probe = || -> anyhow::Result<u8> {
         let (ours, theirs) = UnixStream::pair()?;
         // SAFETY: this process has one thread, so the child may run any code.

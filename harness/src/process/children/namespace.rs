@@ -49,7 +49,7 @@ fn register(emulator: &Emulator, scratch: &Path) -> anyhow::Result<()> {
 
     let escaped =
         |bytes: &[u8]| bytes.iter().map(|byte| format!("\\x{byte:02x}")).collect::<String>();
-    let (magic, mask) = emulator.magic_and_mask();
+    let (magic, mask) = emulator.programs.magic_and_mask();
     let (magic, mask) = (escaped(&magic), escaped(&mask));
     let interpreter = interpreter.as_os_str().as_bytes();
     // The first byte is the separator; a path may hold the usual colon. `P` keeps `argv[0]`.

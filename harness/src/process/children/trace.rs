@@ -147,7 +147,7 @@ impl<'a> Tracer<'a> {
         let path = PathBuf::from(tracee.string(path_slot)?);
         let seen = tracee.resolve(folder, &path);
         access(&seen, AccessFlags::X_OK)?;
-        if !self.emulator.runs(&seen) {
+        if !self.emulator.programs.fits(&seen) {
             if let Some(stops) = &self.stops
                 && path != self.emulator.qemu
                 && is_program(&seen)

@@ -237,6 +237,7 @@ pub fn description(run: &Run) -> String {
     if !run.features.is_empty() {
         facts.push(format!("features {}", run.features.join(" ")));
     }
+    facts.extend(run.feature_options.clone());
     facts.extend(run.shard.map(|shard| format!("shard {shard}")));
     facts.join(", ")
 }

@@ -1,17 +1,17 @@
 //! Sorts report files into runs, and joins the parts of each.
 //!
-//! A run comes in parts when it was sharded, or spread over jobs by machine or by package. Parts
-//! share a commit and do not overlap; a report that overlaps another is a different run.
+//! A run comes in parts when it was sharded, or spread over jobs by machine, package or features.
+//! Parts share a commit and do not overlap; a report that overlaps another is a different run.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{bail, ensure};
 use camino::Utf8PathBuf;
 use jiff::SignedDuration;
 
 use super::digest::TestKey;
-use crate::model::{MachineId, Report, Shard, TestResult, Verdict};
+use crate::model::{FeatureSet, MachineId, Report, Shard, TestResult, Verdict};
 
 /// Unsharded reports that started further apart than this are different nights.
 const LONGEST_RUN: SignedDuration = SignedDuration::from_hours(12);
@@ -32,6 +32,11 @@ pub fn runs(mut parts: Vec<Part>, one_run: bool) -> anyhow::Result<Vec<Report>> 
         }
     }
 
+    let commit = |part: &Part| part.report.run.commit.clone().filter(|_| !one_run);
+    let mut by_commit = HashMap::<_, Vec<_>>::new();
+    parts.iter_mut().for_each(|it| by_commit.entry(commit(it)).or_default().push(&mut it.report));
+    by_commit.into_values().for_each(set_features_apart);
+
     let mut groups: Vec<Vec<Part>> = Vec::new();
     for part in parts {
         let fits = |group: &&mut Vec<Part>| {
@@ -49,6 +54,23 @@ pub fn runs(mut parts: Vec<Part>, one_run: bool) -> anyhow::Result<Vec<Report>> 
     Ok(groups.into_iter().rev().filter_map(join).collect())
 }
 
+/// Moves each feature that not all of `reports` share into the ids of its report's machines, as if
+/// one run had made them all with `--feature-set`.
+fn set_features_apart(reports: Vec<&mut Report>) {
+    let chosen = |Report { run, .. }: &Report| -> BTreeSet<String> {
+        run.features.iter().chain(&run.feature_options).cloned().collect()
+    };
+    let shared = reports.iter().map(|it| chosen(it)).reduce(|a, b| &a & &b).unwrap_or_default();
+    for report in reports {
+        let own = FeatureSet(&chosen(report) - &shared);
+        report.run.features.retain(|name| shared.contains(name));
+        report.run.feature_options.retain(|name| shared.contains(name));
+        let machines = report.machines.iter_mut().map(|machine| &mut machine.id);
+        let ids = machines.chain(report.results.iter_mut().map(|result| &mut result.machine));
+        ids.filter(|_| !own.0.is_empty()).for_each(|id| *id = id.with_features(&own));
+    }
+}
+
 impl Part {
     fn is_akin_to(&self, other: &Part) -> bool {
         let (a, b) = (&self.report.run, &other.report.run);
@@ -56,8 +78,7 @@ impl Part {
             && match (a.shard, b.shard) {
                 (None, None) => a.started.duration_since(b.started).abs() <= LONGEST_RUN,
                 (Some(x), Some(y)) => {
-                    (x.count, &a.profile, &a.features, a.fast)
-                        == (y.count, &b.profile, &b.features, b.fast)
+                    (x.count, &a.profile, a.fast) == (y.count, &b.profile, b.fast)
                 }
                 _ => false,
             }

@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use self::deaths::{Death, Way};
 use super::route::Route;
-use crate::process::Conduct;
 use crate::model::{Origin, Outcome, Place, Status};
 use crate::plan::Expectation;
+use crate::process::Conduct;
 use crate::process::Ending;
 use crate::suite::protocol::Protocol;
 use crate::suite::{Listed, Manner};
