@@ -10,7 +10,7 @@ use crate::provisioning::{SIGNALS, interrupt, start, with_a_mirror};
 const TOOLCHAIN: &str = "toolchains/stand-in";
 const STD: &str = "toolchains/stand-in/lib/rustlib/toy-unknown-linux-gnu/lib";
 /// Announces one library, as a build of the real one does.
-const CARGO: &str = r#"dir=$CARGO_TARGET_DIR/toy-unknown-linux-gnu; mkdir -p "$dir"; touch "$dir/libstd-1.rlib"
+const CARGO: &str = r#"dir=$CARGO_TARGET_DIR/toy-unknown-linux-gnu; mkdir -p "$dir"; echo '!<arch>' > "$dir/libstd-1.rlib"
 echo "{\"filenames\": [\"$dir/libstd-1.rlib\"]}""#;
 const MICROMAMBA: &str =
     r#"while [ "$1" != --prefix ]; do shift; done; mkdir -p "$2/lib/rustlib/src/rust/library""#;
