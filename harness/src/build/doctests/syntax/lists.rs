@@ -43,8 +43,8 @@ pub const ALONE_ATTRIBUTES: &str = "expect export_name feature global_allocator 
     link_name link_section macro_export macro_use no_implicit_prelude no_main no_mangle no_std \
     panic_handler recursion_limit should_panic target_feature test type_length_limit unsafe used";
 
-/// Attributes that are macros, which an import can replace.
-pub const MACRO_ATTRIBUTES: &str = "derive global_allocator test";
+/// The attributes that an imported macro can replace.
+pub const MACRO_ATTRIBUTES: &str = "default derive global_allocator test";
 
 /// The levels that can turn a lint into an error, if only together with `deny(warnings)`.
 pub const STRICT_LEVELS: &str = "deny forbid warn";
@@ -60,6 +60,9 @@ pub const SHARED_LINTS: &str = "dead_code deprecated future_incompatible nonstan
 pub const SHARED_KEYWORDS: &str = "as async await break const continue dyn else enum false fn for \
     if in let loop match mod move mut pub ref return self Self static struct trait true type \
     unsafe use where while";
+
+/// After these keywords, `!(…)` is a negation. After any other word it calls a macro.
+pub const BEFORE_OPERANDS: &str = "break if in match mut return while";
 
 pub const OTHER_KEYWORDS: &str = "crate extern impl macro super";
 

@@ -71,6 +71,7 @@ const CASES: &str = r#"
     Afresh lib::call!(line);
     Afresh lib::either!();
     Afresh lib::unknown!();
+    Afresh use lib::*; r#async!(1);
     Afresh derives::f();
     Afresh use lib::Debug; #[derive(Debug)] struct S;
     Afresh use std::env as vec; vec!("WORD");
@@ -109,6 +110,10 @@ fn only_what_is_on_the_lists_is_shared_or_kept() {
 #[test]
 fn doctests_that_link_different_crates_have_different_roots() {
     assert_eq!(handling("lib::f();"), handling("use lib::f; let backend = f();"));
+    assert_eq!(
+        handling("lib::f();"),
+        handling("let backend: ::std::primitive::u8 = lib::f().backend::<u8>();")
+    );
     assert_ne!(handling("lib::f();"), handling("use backend as _; lib::f();"));
 }
 

@@ -243,7 +243,7 @@ impl Reading {
             ("impl", 1) if place == Place::Code => {}
             ("main", 1) => self.mains += 1,
             (keyword, 1) if has(SHARED_KEYWORDS, keyword) => {}
-            (name, 1) if !starts_with_colons(rest) && !is_keyword(name) => {
+            (name, 1) if !is_keyword(name) => {
                 if !name.is_ascii() || STD_CRATES.contains(&name) {
                     self.limit(Trust::Alone);
                 }
@@ -254,7 +254,7 @@ impl Reading {
                 if STD_CRATES.contains(&root) && path[1] == "panic" && is_followed_by('!') => {}
             _ => self.read_path(&path, place),
         }
-        let is_negation = path.len() == 1 && is_keyword(&path[0]);
+        let is_negation = path.len() == 1 && has(BEFORE_OPERANDS, &path[0]);
         let Some(arguments) = group(rest.get(1)).filter(|_| is_followed_by('!') && !is_negation)
         else {
             return rest;
