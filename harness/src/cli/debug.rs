@@ -138,6 +138,8 @@ fn run_gdb(
         "set pagination off".to_owned(),
         "set print thread-events off".into(),
         "set breakpoint pending on".into(),
+        // An emulator on a busy host can take longer to answer than gdb's two seconds.
+        "set remotetimeout 60".into(),
     ];
     if let Some(source) = session.site().provisioner.rust_source(toolchain) {
         commands.push(format!(
