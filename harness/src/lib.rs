@@ -31,3 +31,5 @@ mod triage;
 pub mod trials;
 
 pub use cli::{NoChores, main, main_with};
+#[doc(hidden)]
+pub use process::watch::list as allow_list;

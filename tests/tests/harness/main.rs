@@ -1,5 +1,6 @@
 //! The harness, end to end, through real QEMU.
 
+mod allow_list;
 mod cargo;
 mod children;
 mod config;

@@ -152,7 +152,7 @@ impl<'a> Tracer<'a> {
                 && path != self.emulator.qemu
                 && is_program(&seen)
             {
-                stops.note_host_program(&path);
+                stops.note_host_program(tracee.pid, &path);
             }
             return Ok(());
         }

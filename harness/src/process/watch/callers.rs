@@ -11,7 +11,8 @@ use object::{Object, ObjectSection, ObjectSymbol, ReadCache, SymbolKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Caller {
-    /// The parts of Rust's standard library that start programs and threads, and print backtraces.
+    /// The parts of Rust's standard library that start programs and threads, detect the
+    /// processor's features, and print backtraces.
     Runtime,
     /// Any other code, and code with no symbol.
     Test,
@@ -19,7 +20,8 @@ pub enum Caller {
 
 /// Parts of mangled names. None of these functions is generic or calls the test's code directly,
 /// so none has the test's code inlined into it.
-const RUNTIME: [&str; 6] = [
+const RUNTIME: [&str; 7] = [
+    "10std_detect6detect",
     "2rt7cleanup",
     "3std2rt19lang_start_internal",
     "3std3sys3pal4unix14stack_overflow",

@@ -47,6 +47,8 @@ pub struct Thread {
     /// std has said that it is about to.
     pub may_set_handler: bool,
     pub may_read_maps: bool,
+    /// Its next call comes through the C library's `syscall`.
+    pub is_in_syscall: bool,
     /// The first thread of the watched process, or of a server's fork.
     pub is_harness: bool,
     pub foreseen_error: Option<Errno>,
@@ -64,14 +66,16 @@ impl Thread {
             ("mmap", _) if call.word(2) == "PROT_NONE" => Doing::NewArena,
             (_, Doing::Loading) if is_loaders() => Doing::Loading,
             ("munmap", Doing::NewArena) => Doing::NewArena,
-            ("rt_sigprocmask", _) if call.word(1).contains("SIGKILL") => Doing::WithSignalsBlocked,
+            ("rt_sigprocmask", _) if call.word(1).contains("SIGSYS 32") => {
+                Doing::WithSignalsBlocked
+            }
             ("clone3", doing) => doing,
             _ => Doing::Nothing,
         };
         self.calls += 1;
         self.has_just_opened = call.name == "openat"
             || self.has_just_opened && matches!(call.name, "read" | "fcntl" | "prlimit64");
-        self.may_set_handler = false;
+        (self.may_set_handler, self.is_in_syscall) = (false, false);
         self.may_read_maps &= call.string(1) != Some(b"/proc/self/maps");
         self.foreseen_error = list::foreseen_error(call);
     }
@@ -91,6 +95,8 @@ pub struct History {
     mappings: BTreeMap<u64, u64>,
     arenas: BTreeSet<u64>,
     written_since_pipe: u64,
+    /// QEMU lets `posix_spawn` return before its child has found the program.
+    pub spawns_under_way: usize,
     pub has_pipe: bool,
     pub has_shared_memory: bool,
     pub has_changed_folder: bool,
@@ -106,8 +112,9 @@ impl History {
             }
             "mremap" => self.lengths.extend(call.number(2)),
             "mprotect" if thread.doing == Doing::NewArena => self.arenas.extend(call.number(0)),
-            "pipe2" => self.has_pipe = true,
+            "pipe2" | "socket" => self.has_pipe = true,
             "write" => self.written_since_pipe = self.written_after(call, thread),
+            "clone" if call.word(0) == list::SPAWN => self.spawns_under_way += 1,
             "chdir" => self.has_changed_folder = true,
             _ => {}
         }

@@ -96,11 +96,11 @@ macro_rules! interpose {
             static REAL: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
             // SAFETY: the name ends in NUL, and the next definition takes these arguments.
             unsafe {
-                $report(label!($name), return_address(0) as usize, $number);
                 if REAL.load(Relaxed).is_null() {
                     let name = concat!(stringify!($name), "\0");
                     REAL.store(dlsym(RTLD_NEXT, name.as_ptr().cast()), Relaxed);
                 }
+                $report(label!($name), return_address(0) as usize, $number);
                 core::mem::transmute::<*mut c_void, Function>(REAL.load(Relaxed))($($word),*)
             }
         }
@@ -125,7 +125,10 @@ interpose! {
     report_once mmap64(address, length, protection, flags, file, offset: i64) 0;
     report_once mprotect(address, length, protection) 0;
     report_once madvise(address, length, advice) 0;
+    report_once fstat(file, status) 0;
+    report_once fstat64(file, status) 0;
     report_once sigaltstack(new, old) 0;
+    report_once syscall(number, a, b, c, d, e, f) number;
     report pthread_getattr_np(thread, attributes) 0;
     report_once mremap(address, old_length, new_length, flags, new_address) 0;
     report sigaction(signal, new, old) signal;

@@ -40,6 +40,8 @@ struct Watched {
     program: PathBuf,
     /// A fork's is unknown until its first call.
     phase: Option<Phase>,
+    /// The first process, or a server's fork: its end is the end of the test.
+    is_main: bool,
     threads: HashMap<i32, Thread>,
 }
 
@@ -109,7 +111,8 @@ impl Judge {
                     let Some(at) = memmem::find(rest, FORK_RESULT) else { break };
                     rest = &rest[at + FORK_RESULT.len()..];
                     let program = self.root.clone().unwrap_or_default().1;
-                    let fork = Watched { program, phase: None, threads: HashMap::new() };
+                    let fork =
+                        Watched { program, phase: None, is_main: false, threads: HashMap::new() };
                     self.processes.insert(pid, fork);
                 }
             }
@@ -128,6 +131,28 @@ impl Judge {
 
     fn is_root(&self, pid: i32) -> bool {
         self.root.as_ref().is_some_and(|(root, _)| *root == pid)
+    }
+
+    fn is_spawning(&self, pid: i32) -> bool {
+        self.processes.get(&pid).is_some_and(|process| process.phase == Some(Phase::Spawning))
+    }
+
+    fn end_spawn(&mut self) {
+        self.history.spawns_under_way = self.history.spawns_under_way.saturating_sub(1);
+    }
+
+    /// Whether `call` ends a child of which it is not yet known that it could start.
+    fn cuts_spawn_short(&self, pid: i32, call: &Call) -> bool {
+        let has_started = |pid| {
+            let phase = self.processes.get(&pid).and_then(|process| process.phase);
+            matches!(phase, Some(Phase::Loading | Phase::Running))
+        };
+        self.history.spawns_under_way > 0
+            && match call.name {
+                "exit_group" => self.processes[&pid].is_main,
+                "kill" => !call.word(0).parse().is_ok_and(has_started),
+                _ => false,
+            }
     }
 
     fn judge(&mut self, pid: i32, record: Record) {
@@ -158,14 +183,28 @@ impl Judge {
                     self.leave("a static program, whose calls to its C library are unseen".into());
                 }
                 self.root.get_or_insert_with(|| (pid, program.clone()));
-                let first = Thread { is_harness: self.is_root(pid), ..Thread::default() };
+                if self.is_spawning(pid) {
+                    self.end_spawn();
+                }
+                let is_main =
+                    self.is_root(pid) || self.processes.get(&pid).is_some_and(|it| it.is_main);
+                let first = Thread { is_harness: is_main, ..Thread::default() };
                 let threads = HashMap::from([(pid, first)]);
                 self.unread.remove(&pid);
-                self.processes
-                    .insert(pid, Watched { program, phase: Some(Phase::Loading), threads });
+                self.processes.insert(
+                    pid,
+                    Watched { program, phase: Some(Phase::Loading), is_main, threads },
+                );
             }
             Notice::Unwatched(reason) => self.leave(reason),
-            Notice::NeedsHost(what) => self.need_host(what),
+            Notice::HostProgram { pid, path } => {
+                if self.is_spawning(pid) {
+                    self.end_spawn();
+                    self.processes.entry(pid).and_modify(|it| it.phase = Some(Phase::Running));
+                }
+                self.need_host(path);
+            }
+            Notice::HostServer(address) => self.need_host(address),
             Notice::Journal(note) => self.journal.push(note),
         }
     }
@@ -179,11 +218,15 @@ impl Judge {
             self.server = Some(Server { pid, findings, history });
             return;
         }
+        if self.cuts_spawn_short(pid, call) {
+            self.leave("a posix_spawn that may have failed".into());
+        }
         let process = self.processes.get_mut(&pid).expect("`read` has added it");
         let thread = process.threads.entry(call.thread).or_default();
         let phase = *process.phase.get_or_insert_with(|| {
             // Any other fork than these two has left the list already.
             thread.is_harness = call.name != "rt_sigprocmask";
+            process.is_main = thread.is_harness;
             if thread.is_harness { Phase::Running } else { Phase::Spawning }
         });
         let reported = call.string(0).and_then(|path| path.strip_prefix(REPORT_PREFIX));
@@ -196,7 +239,10 @@ impl Judge {
                 if thread.doing == Doing::Nothing { Doing::Loading } else { thread.doing };
         }
         let scene = Scene { pages: self.pages, history: &self.history, phase, thread };
-        let is_allowed = list::allows(call, &scene);
+        let is_tests_own =
+            thread.is_in_syscall && list::SYSTEM_CALLS_BY_CALLER.contains(&call.name);
+        let is_allowed = list::allows(call, &scene)
+            && (!is_tests_own || list::allows_function(call.name, 0, self.pages, || Caller::Test));
         self.history.follow(call, thread);
         thread.follow(call);
         if call.name == "exit" {
@@ -226,6 +272,7 @@ impl Judge {
             "loaded" => process.phase = Some(Phase::Running),
             // These only say who makes the system call that follows.
             "open64" => thread.may_read_maps = thread.may_read_maps || caller() == Caller::Runtime,
+            "syscall" => thread.is_in_syscall = true,
             "sigaction" => thread.may_set_handler = caller() == Caller::Runtime,
             _ if list::allows_function(name, argument, self.pages, caller) => {
                 thread.may_read_maps |= name == "pthread_getattr_np" && report.thread == pid;

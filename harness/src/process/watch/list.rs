@@ -82,15 +82,19 @@ pub const SYSTEM_CALLS: &[Entry] = &[
     }),
     on("mappings", "msync", |_, scene| scene.pages == Pages::Same),
     on("files", "openat", |call, scene| call.has_only(2, OPEN_FLAGS) && may_open(call, scene)),
-    on("files", "read readv pread64 pwrite64 lseek ftruncate fsync fdatasync flock", always),
+    on("files", "read readv pread64 pwrite64 ftruncate fsync fdatasync flock", always),
+    on("files", "lseek", |call, _| {
+        call.has_only(call.arguments.len() - 1, "SEEK_SET SEEK_CUR SEEK_END")
+    }),
     on("files", "copy_file_range fchmod", always),
     on("files", "write", |call, scene| {
         scene.pages == Pages::Same || !scene.history.may_fill_pipe(call, scene.thread)
     }),
     on("files", "writev sendfile", |_, scene| !may_meet_small_pipe(scene)),
-    on("metadata", "fstat newfstatat statx", |call, scene| match call.strings().next() {
-        None | Some(b"") => scene.thread.has_just_opened || !may_meet_small_pipe(scene),
-        Some(_) => has_ordinary_paths(call, scene),
+    // On s390x, `fstat` loses the times' nanoseconds. The interposer reports a test that calls it.
+    on("metadata", "fstat newfstatat", may_stat),
+    on("metadata", "statx", |call, scene| {
+        call.has_only(3, "STATX_ALL STATX_BASIC_STATS STATX_BTIME") && may_stat(call, scene)
     }),
     on("metadata", "access faccessat faccessat2 chmod fchmodat utimensat", has_ordinary_paths),
     on("folders", "mkdir mkdirat rmdir unlink unlinkat rename renameat chdir", has_ordinary_paths),
@@ -100,6 +104,7 @@ pub const SYSTEM_CALLS: &[Entry] = &[
     on("descriptors", "close dup", |call, _| call.number(0) != Some(LOG_FD as u64)),
     on("descriptors", "dup2 dup3", |call, _| call.number(1) != Some(LOG_FD as u64)),
     on("descriptors", "fcntl", |call, _| match call.word(1) {
+        _ if call.number(0) == Some(LOG_FD as u64) => false,
         "F_SETFL" => call.has_only(2, OPEN_FLAGS),
         _ => call.has_only(1, "F_GETFD F_SETFD F_GETFL F_DUPFD F_DUPFD_CLOEXEC"),
     }),
@@ -107,7 +112,19 @@ pub const SYSTEM_CALLS: &[Entry] = &[
     on("descriptors", "ioctl", |call, _| call.has_only(1, "TCGETS TIOCGWINSZ FIONBIO 0x8004667e")),
     on("pipes", "pipe2", |call, _| call.number(1).is_some_and(|flags| flags & !PIPE_FLAGS == 0)),
     on("pipes", "poll ppoll", always),
-    on("signals", "rt_sigprocmask sigaltstack", always),
+    // A process that goes no further than these may yet turn out to need a server of the host's.
+    on("clients", "socket", |call, _| {
+        call.has_only(0, "PF_UNIX PF_INET PF_INET6")
+            && call.has_only(1, "SOCK_STREAM SOCK_CLOEXEC SOCK_NONBLOCK")
+            && call.has_only(2, "IPPROTO_IP IPPROTO_TCP")
+    }),
+    on("clients", "connect", always),
+    on("signals", "sigaltstack", always),
+    // QEMU lacks the last real-time signals, which it logs as numbers. Only the C library names 32.
+    on("signals", "rt_sigprocmask", |call, _| {
+        let mut signals = call.word(1).split(['[', ' ', ']']);
+        signals.clone().all(|it| it.parse::<u8>().is_err()) || signals.any(|it| it == "32")
+    }),
     on("signals", "rt_sigaction", |call, scene| {
         let is_query = call.number(1) == Some(0) && call.word(0).starts_with("SIG");
         let is_c_librarys = call.has_only(0, "32 33") || scene.phase == Phase::Spawning;
@@ -116,7 +133,7 @@ pub const SYSTEM_CALLS: &[Entry] = &[
     on("crashes", "rt_sigreturn", always),
     on("crashes", "tgkill", |call, _| call.has_only(2, "SIGIOT SIGABRT")),
     on("children", "execve", names_own_program_or_ordinary_path),
-    on("children", "wait4", always),
+    on("children", "wait4", |call, _| call.number(3) == Some(0)),
     on("children", "kill", |call, _| {
         call.word(0).parse::<i32>().is_ok_and(|pid| pid > 0) && call.word(1) == "SIGKILL"
     }),
@@ -125,12 +142,12 @@ pub const SYSTEM_CALLS: &[Entry] = &[
 const THREAD: &str = "CLONE_VM|CLONE_FS|CLONE_FILES|CLONE_SIGHAND|CLONE_THREAD|CLONE_SYSVSEM|\
                       CLONE_SETTLS|CLONE_PARENT_SETTID|CLONE_CHILD_CLEARTID";
 /// `posix_spawn`'s flags. The number is `SIGCHLD`.
-const SPAWN: &str = "CLONE_VM|CLONE_VFORK|0x11";
+pub const SPAWN: &str = "CLONE_VM|CLONE_VFORK|0x11";
 const FUTEX_OPERATIONS: &str = "FUTEX_WAIT FUTEX_WAKE FUTEX_WAIT_BITSET FUTEX_WAKE_BITSET \
                                 FUTEX_PRIVATE_FLAG FUTEX_CLOCK_REALTIME";
 const CLOCKS: &str = "CLOCK_REALTIME CLOCK_MONOTONIC CLOCK_REALTIME_COARSE CLOCK_MONOTONIC_COARSE";
 const OPEN_FLAGS: &str = "O_RDONLY O_WRONLY O_RDWR O_APPEND O_CREAT O_EXCL O_TRUNC O_CLOEXEC \
-                          O_DIRECTORY O_NOFOLLOW O_NONBLOCK O_NOCTTY O_LARGEFILE O_TMPFILE";
+                          O_DIRECTORY O_NOFOLLOW O_NONBLOCK O_NOCTTY O_LARGEFILE __O_TMPFILE";
 /// `O_CLOEXEC` and `O_NONBLOCK`.
 const PIPE_FLAGS: u64 = 0o2004000;
 const SET_NAME: u64 = 15;
@@ -165,20 +182,22 @@ fn mmap(call: &Call, scene: &Scene) -> bool {
         return true;
     }
     let is_private = call.has_only(3, "MAP_PRIVATE MAP_ANONYMOUS MAP_NORESERVE MAP_STACK");
-    let is_reservation = is_private && call.word(2) == "PROT_NONE" && length >= LEAST_MAPPED_BLOCK;
+    let is_reservation = is_private && call.word(2) == "PROT_NONE";
+    let is_arena = is_reservation && length.is_power_of_two() && length > LEAST_MAPPED_BLOCK;
     if scene.pages == Pages::Same {
         let flags = "MAP_PRIVATE MAP_SHARED MAP_ANONYMOUS MAP_NORESERVE MAP_STACK MAP_FIXED";
         let is_placed_safely = match call.has_flag(3, "MAP_FIXED") {
             true => scene.history.is_mapped(address, length),
-            false => address == 0 || is_reservation,
+            false => address == 0 || is_arena,
         };
         let is_shared_code = call.has_flag(3, "MAP_SHARED") && call.has_flag(2, "PROT_EXEC");
         return call.has_only(3, flags) && is_placed_safely && is_plain(call) && !is_shared_code;
     }
-    let is_block = call.has_flag(3, "MAP_ANONYMOUS")
-        && (length >= LEAST_MAPPED_BLOCK || call.has_flag(3, "MAP_STACK"));
-    let is_whole_file = call.word(2) == "PROT_READ" && call.number(5) == Some(0);
-    is_reservation || address == 0 && is_private && (is_block || is_whole_file)
+    let is_block = call.has_flag(3, "MAP_ANONYMOUS") && call.word(2) == "PROT_READ|PROT_WRITE";
+    let is_whole_file =
+        call.word(2) == "PROT_READ" && call.word(3) == "MAP_PRIVATE" && call.number(5) == Some(0);
+    let is_stack = is_reservation && call.has_flag(3, "MAP_STACK");
+    is_arena || address == 0 && (is_private && is_block || is_stack || is_whole_file)
 }
 
 fn mprotect(call: &Call, scene: &Scene) -> bool {
@@ -206,6 +225,13 @@ fn is_in_arena(call: &Call, scene: &Scene) -> bool {
 /// A pipe holds 16 pages, and its `st_blksize` is one.
 fn may_meet_small_pipe(scene: &Scene) -> bool {
     scene.pages == Pages::Larger && scene.history.has_pipe
+}
+
+fn may_stat(call: &Call, scene: &Scene) -> bool {
+    match call.strings().next() {
+        None | Some(b"") => scene.thread.has_just_opened || !may_meet_small_pipe(scene),
+        Some(_) => has_ordinary_paths(call, scene),
+    }
 }
 
 fn may_open(call: &Call, scene: &Scene) -> bool {
@@ -297,8 +323,12 @@ pub fn foreseen_error(call: &Call) -> Option<Errno> {
         "readlink" | "readlinkat" | "lseek" | "copy_file_range" => Some(Errno::EINVAL),
         // std finds out whether there is a `statx` by passing it no path.
         "statx" if call.number(1) == Some(0) => Some(Errno::EFAULT),
+        "connect" => Some(Errno::ECONNREFUSED),
         REPORT => Some(Errno::EFAULT),
-        "mmap" if call.number(1)? >= IMPOSSIBLE_LENGTH => Some(Errno::ENOMEM),
+        // QEMU logs only 32 bits of this call's length.
+        "mmap" if call.word(2) != "PROT_NONE" && call.word(3) == "MAP_PRIVATE|MAP_ANONYMOUS" => {
+            Some(Errno::ENOMEM)
+        }
         "mremap" if call.number(2)? >= IMPOSSIBLE_LENGTH => Some(Errno::ENOMEM),
         _ => None,
     }
@@ -329,11 +359,11 @@ pub const FUNCTIONS: &[Function] = &[
         arguments: &[2, 4, 60, 69, 70, 83, 84],
         depends_on_pages: false,
     },
-    // `AT_HWCAP`, `AT_SECURE` and `AT_HWCAP2`.
+    // `AT_SECURE`. On POWER, `AT_HWCAP` and `AT_HWCAP2` lack bits that the real kernel sets.
     Function {
         probe: "configuration",
         names: "getauxval",
-        arguments: &[16, 23, 26],
+        arguments: &[23],
         depends_on_pages: false,
     },
     Function { probe: "page_size", names: "sysconf", arguments: &[30], depends_on_pages: true },
@@ -351,6 +381,10 @@ pub const FUNCTIONS: &[Function] = &[
         depends_on_pages: true,
     },
 ];
+
+/// Made through `syscall`, these are judged as if their own functions had been called.
+pub const SYSTEM_CALLS_BY_CALLER: [&str; 6] =
+    ["mmap", "mprotect", "mremap", "madvise", "sigaltstack", "fstat"];
 
 /// std's own calls are all allowed: the probes `start_up`, `threads` and `crashes` make them.
 pub fn allows_function(

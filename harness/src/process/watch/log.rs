@@ -19,7 +19,11 @@ pub enum Notice {
     },
     /// A foreign program is about to run with no log, for this reason.
     Unwatched(String),
-    NeedsHost(String),
+    HostProgram {
+        pid: i32,
+        path: String,
+    },
+    HostServer(String),
     Journal(Note),
 }
 
@@ -143,7 +147,7 @@ fn call(text: &[u8]) -> Option<(Record<'_>, usize)> {
             // QEMU escapes nothing, so a string ends at the first quote that a separator follows.
             b'"' => loop {
                 at += 1 + memchr(b'"', &text[at + 1..])?;
-                if matches!(text.get(at + 1)?, b',' | b')') {
+                if matches!(text.get(at + 1)?, b',' | b')' | b'}') {
                     break;
                 }
             },
@@ -170,6 +174,9 @@ pub fn canonical(name: &str) -> &str {
         // Calls since Linux 5.1 have one number on every architecture.
         "Unknown syscall 435" => "clone3",
         "Unknown syscall 407" => "clock_nanosleep",
+        // These come through `socketcall`.
+        "CONNECT" => "connect",
+        "SOCKET" => "socket",
         "_llseek" | "llseek" => "lseek",
         "clock_gettime64" => "clock_gettime",
         "fcntl64" => "fcntl",

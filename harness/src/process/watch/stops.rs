@@ -176,8 +176,9 @@ impl Stops {
         Vec::new()
     }
 
-    pub fn note_host_program(&self, program: &Path) {
-        Notice::NeedsHost(program.display().to_string()).send(&self.log);
+    pub fn note_host_program(&self, pid: Pid, program: &Path) {
+        Notice::HostProgram { pid: pid.as_raw(), path: program.display().to_string() }
+            .send(&self.log);
     }
 
     /// A fork server's next turn may be undone by itself.
@@ -219,19 +220,22 @@ impl Stops {
             Kind::SetModeOfDescriptor => {
                 Intent::SetMode(tracee.resolve(Some(0), Path::new("")).canonicalize()?)
             }
-            Kind::Bind => match address(tracee, 1)? {
-                Address::File(path) => Intent::Make(in_real_folder(&tracee.resolve(None, &path))?),
-                Address::Internet(_) => {
-                    self.has_bound = true;
-                    return Ok(());
-                }
-            },
+            Kind::Bind => {
+                self.has_bound = true;
+                let Address::File(path) = address(tracee, 1)? else { return Ok(()) };
+                Intent::Make(in_real_folder(&tracee.resolve(None, &path))?)
+            }
             Kind::Reach(index) => {
-                if let Address::Internet(peer) = address(tracee, index)?
-                    && self.is_hosts(peer)
-                {
-                    Notice::NeedsHost(peer.to_string()).send(&self.log);
-                }
+                let peer = match address(tracee, index)? {
+                    Address::Internet(peer) if self.is_hosts(peer) => peer.to_string(),
+                    Address::File(path)
+                        if !self.has_bound && tracee.resolve(None, &path).exists() =>
+                    {
+                        path.display().to_string()
+                    }
+                    _ => return Ok(()),
+                };
+                Notice::HostServer(peer).send(&self.log);
                 return Ok(());
             }
         };
