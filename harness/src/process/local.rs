@@ -179,14 +179,14 @@ struct LocalProcess {
 impl LocalProcess {
     fn wait(&mut self, patience: Duration) {
         let mut patience = if self.ending.is_some() { Duration::ZERO } else { patience };
-        let mut log = self.watcher.as_ref().and_then(Watcher::descriptor);
+        let mut log = self.watcher.as_ref();
         if self.is_log_busy {
             (log, patience) = (None, patience.min(LOG_PAUSE));
         }
         let pipes = self.pipes.iter().map(|(_, pipe)| pipe.as_fd());
         let mut polled: Vec<PollFd> = pipes
             .chain([self.control.as_fd()])
-            .chain(log)
+            .chain(log.into_iter().flat_map(Watcher::descriptors))
             .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
             .collect();
         // `poll` counts whole milliseconds, and must not return before the time is up.

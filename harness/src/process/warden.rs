@@ -195,7 +195,10 @@ fn become_process(
             command.arg0(&order.emulator_name);
             command
         }
-        None => Command::new(&process.program),
+        None => {
+            stops.into_iter().for_each(Stops::share_log);
+            Command::new(&process.program)
+        }
     };
     command.args(&process.args).current_dir(&process.cwd).env_clear().envs(&process.env);
     let error = command.exec();

@@ -2,20 +2,22 @@
 
 use xarch_tests::Fixture;
 
-fn passes_with(route: &str) {
+fn passes_with(route: &str, filter: &str, count: usize) {
     let fixture = Fixture::copy("children");
     let ran = fixture.test_with(
-        "--arch s390x,ppc64le --cpu z13,power8 --mode user --test spawn --no-triage",
+        &format!(
+            "--arch s390x,ppc64le --cpu z13,power8 --mode user --test spawn --no-triage -- {filter}"
+        ),
         |command| {
             command.env("XARCH_CHILDREN", route).env("REAL_UID", nix::unistd::getuid().to_string())
         },
     );
-    ran.exits(0).closes_with("20 passed, 0 failed, 0 skipped");
+    ran.exits(0).says(&format!("{count} passed, 0 failed"));
 }
 
 #[test]
 fn through_ptrace() {
-    passes_with("trace");
+    passes_with("trace", "", 20);
 }
 
 #[test]
@@ -24,7 +26,8 @@ fn through_ptrace() {
     ignore = "this host allows no binfmt_misc in a user namespace"
 )]
 fn through_a_user_namespace() {
-    passes_with("namespace");
+    // The kernel cannot hand a file that has no name to an interpreter.
+    passes_with("namespace", "--skip no_name", 18);
 }
 
 #[test]

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::Read;
-use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -15,6 +14,7 @@ use nix::sys::prctl;
 use nix::sys::ptrace::{self, Options};
 use nix::unistd::{AccessFlags, Pid, access, getpid};
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, SeccompRule};
+use tempfile::{NamedTempFile, TempPath};
 
 use super::Emulator;
 use super::tracee::{Tracee, WORD};
@@ -63,8 +63,8 @@ pub struct Tracer<'a> {
     emulator: &'a Emulator,
     root: Pid,
     stops: Option<Stops>,
-    /// Programs that have no path, kept open for QEMU to read.
-    nameless: Vec<File>,
+    /// Copies of programs that have no path, which QEMU needs.
+    nameless: Vec<TempPath>,
     has_emulator_aborted: bool,
 }
 
@@ -159,8 +159,9 @@ impl<'a> Tracer<'a> {
         let program = match seen.canonicalize() {
             Ok(program) => program,
             Err(_) => {
-                let file = self.nameless.push_mut(File::open(seen)?);
-                format!("/proc/{}/fd/{}", getpid(), file.as_raw_fd()).into()
+                let copy = self.nameless.push_mut(NamedTempFile::new()?.into_temp_path());
+                fs::copy(seen, &copy)?;
+                copy.to_path_buf()
             }
         };
 

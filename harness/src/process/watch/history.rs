@@ -97,6 +97,8 @@ pub struct History {
     written_since_pipe: u64,
     /// QEMU lets `posix_spawn` return before its child has found the program.
     pub spawns_under_way: usize,
+    /// The log is the socket, which several processes can share.
+    pub is_log_shared: bool,
     pub has_pipe: bool,
     pub has_shared_memory: bool,
     pub has_changed_folder: bool,
@@ -115,6 +117,7 @@ impl History {
             "pipe2" | "socket" => self.has_pipe = true,
             "write" => self.written_since_pipe = self.written_after(call, thread),
             "clone" if call.word(0) == list::SPAWN => self.spawns_under_way += 1,
+            "dup2" | "dup3" => self.is_log_shared |= list::shares_log(call),
             "chdir" => self.has_changed_folder = true,
             _ => {}
         }

@@ -6,7 +6,7 @@ use core::ffi::{c_char, c_int, c_void};
 use core::ptr::null_mut;
 use core::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
-use super::return_address;
+use super::{LOG_FD, SOCKET_FD, return_address};
 
 #[link(name = "c")]
 unsafe extern "C" {
@@ -14,6 +14,7 @@ unsafe extern "C" {
     fn backtrace(frames: *mut usize, most: c_int) -> c_int;
     fn dl_iterate_phdr(visit: Visit, caller: *mut Caller) -> c_int;
     fn dlsym(scope: *mut c_void, name: *const c_char) -> *mut c_void;
+    fn dup2(from: c_int, to: c_int) -> c_int;
     fn getenv(name: *const c_char) -> *mut c_char;
     fn getxattr(path: *const c_char, name: *const c_char, value: usize, size: usize) -> isize;
     fn strcmp(a: *const c_char, b: *const c_char) -> c_int;
@@ -80,6 +81,13 @@ fn report_reader_of_maps(function: &str, _address: usize, path: usize) {
     }
 }
 
+/// From here on another process may log too, or the warden's notices may have to keep their place
+/// among this one's calls.
+fn share_log(_function: &str, _address: usize, _number: usize) {
+    // SAFETY: this touches no memory.
+    unsafe { dup2(SOCKET_FD, LOG_FD) };
+}
+
 macro_rules! label {
     ($name:ident) => {
         concat!("/dev/null/", stringify!($name), "\0")
@@ -132,6 +140,15 @@ interpose! {
     report pthread_getattr_np(thread, attributes) 0;
     report_once mremap(address, old_length, new_length, flags, new_address) 0;
     report sigaction(signal, new, old) signal;
+    share_log fork(unused) 0;
+    share_log posix_spawn(pid, path, actions, attributes, words, variables) 0;
+    share_log posix_spawnp(pid, name, actions, attributes, words, variables) 0;
+    share_log system(command) 0;
+    share_log popen(command, direction) 0;
+    share_log execv(path, words) 0;
+    share_log execvp(name, words) 0;
+    share_log execve(path, words, variables) 0;
+    share_log connect(socket, address, length) 0;
     report_reader_of_maps open64(path, flags, mode) path;
 }
 

@@ -20,6 +20,7 @@ use crate::process::{Activity, REQUESTS_FD};
 const FORK_RESULT: &[u8] = b" = 0\n";
 /// What the interposer puts before a function's name.
 const REPORT_PREFIX: &[u8] = b"/dev/null/";
+const UNREADABLE: &str = "a call that QEMU logged unreadably";
 const LONGEST_DESCRIPTION: usize = 100;
 
 /// The first call off the list, and the first use of the host.
@@ -91,6 +92,21 @@ impl Judge {
             self.news.clear();
             host_use.into_iter().for_each(|what| self.need_host(what));
             departure.into_iter().for_each(|call| self.leave(call));
+        }
+    }
+
+    /// Its first record is the notice that says which process it is.
+    pub fn read_first_process(&mut self, mut bytes: &[u8]) {
+        if self.root.is_none() {
+            let (record, length) = log::parse(bytes).unwrap_or((Record::Unreadable, bytes.len()));
+            match record {
+                Record::Notice(notice) => self.heed(notice),
+                _ => self.leave(UNREADABLE.into()),
+            }
+            bytes = &bytes[length..];
+        }
+        if let Some((pid, _)) = self.root {
+            self.read(pid, bytes);
         }
     }
 
@@ -170,7 +186,7 @@ impl Judge {
                 self.leave(format!("the signal {name}"));
             }
             Record::Notice(notice) => self.heed(notice),
-            Record::Unreadable => self.leave("a call that QEMU logged unreadably".into()),
+            Record::Unreadable => self.leave(UNREADABLE.into()),
             Record::Failed { .. } | Record::Signal(_) | Record::Nothing => {}
         }
     }

@@ -9,10 +9,10 @@ use std::sync::LazyLock;
 
 use nix::errno::Errno;
 
-use super::LOG_FD;
 use super::callers::Caller;
 use super::history::{Doing, History, Pages, Phase, Thread};
 use super::log::Call;
+use super::{LOG_FD, SOCKET_FD};
 
 /// The releases of QEMU whose source was read, and with which the probes run.
 pub const QEMU_SERIES: &str = "10.0";
@@ -50,7 +50,8 @@ pub const SYSTEM_CALLS: &[Entry] = &[
     }),
     on("threads", "clone3", |_, scene| scene.thread.doing == Doing::WithSignalsBlocked),
     on("threads", "clone", |call, scene| {
-        let is_known = [THREAD, SPAWN].contains(&call.word(0));
+        let is_known =
+            call.word(0) == THREAD || call.word(0) == SPAWN && scene.history.is_log_shared;
         is_known && scene.thread.doing == Doing::WithSignalsBlocked
     }),
     on("threads", "futex", |call, _| call.has_only(1, FUTEX_OPERATIONS)),
@@ -101,10 +102,10 @@ pub const SYSTEM_CALLS: &[Entry] = &[
     on("folders", "getdents64 getcwd", always),
     on("links", "link linkat symlink symlinkat", has_ordinary_paths),
     on("links", "readlink readlinkat", names_own_program_or_ordinary_path),
-    on("descriptors", "close dup", |call, _| call.number(0) != Some(LOG_FD as u64)),
-    on("descriptors", "dup2 dup3", |call, _| call.number(1) != Some(LOG_FD as u64)),
+    on("descriptors", "close dup", |call, _| !is_log(call, 0)),
+    on("descriptors", "dup2 dup3", |call, _| !is_log(call, 1) || shares_log(call)),
     on("descriptors", "fcntl", |call, _| match call.word(1) {
-        _ if call.number(0) == Some(LOG_FD as u64) => false,
+        _ if is_log(call, 0) => false,
         "F_SETFL" => call.has_only(2, OPEN_FLAGS),
         _ => call.has_only(1, "F_GETFD F_SETFD F_GETFL F_DUPFD F_DUPFD_CLOEXEC"),
     }),
@@ -225,6 +226,15 @@ fn is_in_arena(call: &Call, scene: &Scene) -> bool {
 /// A pipe holds 16 pages, and its `st_blksize` is one.
 fn may_meet_small_pipe(scene: &Scene) -> bool {
     scene.pages == Pages::Larger && scene.history.has_pipe
+}
+
+fn is_log(call: &Call, index: usize) -> bool {
+    [LOG_FD, SOCKET_FD].into_iter().any(|log| call.number(index) == Some(log as u64))
+}
+
+/// The interposer's call.
+pub fn shares_log(call: &Call) -> bool {
+    call.number(0) == Some(SOCKET_FD as u64) && call.number(1) == Some(LOG_FD as u64)
 }
 
 fn may_stat(call: &Call, scene: &Scene) -> bool {

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::os::unix::net::UnixStream;
 
 use memchr::{memchr, memmem};
 use serde::{Deserialize, Serialize};
@@ -32,7 +31,7 @@ const NOTICE_MARK: u8 = 0;
 
 impl Notice {
     /// It fails only once the harness has stopped listening.
-    pub fn send(&self, mut log: &UnixStream) {
+    pub fn send(&self, mut log: impl Write) {
         let json = serde_json::to_vec(self).expect("a notice is plain data");
         let _ = log.write_all(&[&[NOTICE_MARK], &json[..], b"\n"].concat());
     }

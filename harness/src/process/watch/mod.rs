@@ -1,8 +1,12 @@
 //! Watches a process under qemu-user, and all that it starts, for calls off the [allow-list](list).
 //!
-//! Three sources write to one socket. QEMU logs each system call before it makes it. The
+//! Three sources write to the log. QEMU logs each system call before it makes it. The
 //! interposer, a library in each foreign program, reports calls into the C library. The warden,
 //! through [`stops`], tells of programs, of the host's network, and of changes to files.
+//!
+//! QEMU writes a record in many pieces, so the log is a socket, on which the kernel keeps each
+//! process's pieces apart. A pipe is several times cheaper, and the first process writes to one for
+//! as long as it is alone. Before it forks, the interposer puts the socket in the pipe's place.
 
 mod callers;
 mod history;
@@ -21,13 +25,14 @@ const unsafe fn return_address(_level: i32) -> *const u8 {
 }
 
 use std::fs::File;
-use std::io::{IoSliceMut, Write};
+use std::io::{IoSliceMut, PipeReader, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::socket::{
     ControlMessageOwned, MsgFlags, UnixCredentials, recvmsg, setsockopt, sockopt,
 };
@@ -39,8 +44,9 @@ use self::history::Pages;
 use self::judge::Judge;
 use super::{Activity, REQUESTS_FD};
 
-/// The socket, in the warden and in every watched process.
+/// Where QEMU logs: the pipe at first, and later the socket.
 const LOG_FD: RawFd = REQUESTS_FD - 1;
+const SOCKET_FD: RawFd = LOG_FD - 1;
 /// In the warden, the file that takes the earlier content of the files that a process changes.
 const STORE_FD: RawFd = super::warden::CONTROL_FD + 1;
 
@@ -61,6 +67,7 @@ pub fn interposer_source() -> String {
          unsafe extern \"C\" {{\n\
          #[link_name = \"llvm.returnaddress\"] fn return_address(level: i32) -> *const u8;\n}}\n\
          #[panic_handler] fn halt(_: &core::panic::PanicInfo) -> ! {{ loop {{}} }}\n\
+         const LOG_FD: i32 = {LOG_FD};\nconst SOCKET_FD: i32 = {SOCKET_FD};\n\
          mod interposer {{\n{}}}\n",
         include_str!("interposer.rs")
     )
@@ -69,6 +76,8 @@ pub fn interposer_source() -> String {
 /// The harness's end of one process's log.
 pub(super) struct Watcher {
     log: UnixStream,
+    /// Until the first process has stopped writing to it.
+    pipe: Option<PipeReader>,
     store: File,
     judge: Judge,
     is_closed: bool,
@@ -77,36 +86,63 @@ pub(super) struct Watcher {
 
 /// The kernel's default holds the log of only about thirty calls.
 const LOG_CAPACITY: usize = 4 << 20;
+const PIPE_CAPACITY: usize = 64 << 10;
 
 impl Watcher {
     /// With the descriptors that the warden is to get.
     pub fn new(
         watch: &Watch,
         callers: Arc<Callers>,
-    ) -> std::io::Result<(Watcher, [(OwnedFd, RawFd); 2])> {
+    ) -> std::io::Result<(Watcher, [(OwnedFd, RawFd); 3])> {
         let (log, theirs) = UnixStream::pair()?;
-        // QEMU writes a record in many pieces. With this, the kernel keeps each process's apart.
         setsockopt(&log, sockopt::PassCred, &true)?;
         setsockopt(&theirs, sockopt::SndBuf, &LOG_CAPACITY)?;
         log.set_nonblocking(true)?;
         let store = tempfile::tempfile()?;
-        let inherited = [(theirs.into(), LOG_FD), (store.try_clone()?.into(), STORE_FD)];
+        let (pipe, pipe_end) = std::io::pipe()?;
+        fcntl(&pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        fcntl(&pipe, FcntlArg::F_SETPIPE_SZ(PIPE_CAPACITY as i32))?;
+        let inherited = [
+            (pipe_end.into(), LOG_FD),
+            (theirs.into(), SOCKET_FD),
+            (store.try_clone()?.into(), STORE_FD),
+        ];
         let pages = if watch.page_size == PageSize::USER { Pages::Same } else { Pages::Larger };
         let judge = Judge::new(pages, callers);
-        let watcher = Watcher { log, store, judge, is_closed: false, has_told_of_departure: false };
+        let watcher = Watcher {
+            log,
+            pipe: Some(pipe),
+            store,
+            judge,
+            is_closed: false,
+            has_told_of_departure: false,
+        };
         Ok((watcher, inherited))
     }
 
-    /// To wait on, unless nobody can write to it any more.
-    pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
-        (!self.is_closed).then(|| self.log.as_fd())
+    /// Those to wait on.
+    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        let socket = (!self.is_closed).then(|| self.log.as_fd());
+        socket.into_iter().chain(self.pipe.as_ref().map(AsFd::as_fd))
+    }
+
+    /// One read empties the pipe.
+    fn read_pipe(&mut self) -> usize {
+        let Some(pipe) = &mut self.pipe else { return 0 };
+        let mut buffer = [0; PIPE_CAPACITY];
+        let Ok(length) = pipe.read(&mut buffer) else { return 0 };
+        match length {
+            0 => self.pipe = None,
+            _ => self.judge.read_first_process(&buffer[..length]),
+        }
+        length
     }
 
     /// Judges all that had been logged when it was called. Returns how many bytes it read.
     pub fn catch_up(&mut self) -> usize {
         let mut buffer = [0; 16 << 10];
         let mut sender = nix::cmsg_space!(UnixCredentials);
-        let mut total = 0;
+        let mut total = self.read_pipe();
         // A process may log as fast as this reads, so the socket need never be empty.
         while total <= 2 * LOG_CAPACITY {
             let mut parts = [IoSliceMut::new(&mut buffer)];
@@ -126,6 +162,8 @@ impl Watcher {
                 _ => 0,
             };
             let length = message.bytes;
+            // What is in the pipe came first.
+            total += self.read_pipe();
             self.judge.read(pid, &buffer[..length]);
             total += length;
             // Each piece takes far more room in the socket than its few bytes.

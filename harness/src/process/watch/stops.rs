@@ -8,7 +8,6 @@ use std::io::Read;
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -20,7 +19,7 @@ use seccompiler::{SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompRule}
 use super::journal::{Intent, Journal, Sequel};
 use super::list::QEMU_SERIES;
 use super::log::Notice;
-use super::{LOG_FD, STORE_FD, Watch};
+use super::{LOG_FD, SOCKET_FD, STORE_FD, Watch};
 use crate::process::children::tracee::Tracee;
 
 /// Where a call has a path: the argument that holds its folder, if any, and the one that holds it.
@@ -105,7 +104,8 @@ enum Pending {
 }
 
 pub struct Stops {
-    log: UnixStream,
+    log: File,
+    pipe: File,
     /// It stays open so that the loader can be given a path with no space, colon or comma.
     interposer: Result<File, String>,
     journal: Option<Journal>,
@@ -118,8 +118,8 @@ impl Stops {
     /// The harness has opened the watcher's descriptors, and nothing else here owns them.
     pub unsafe fn new(watch: &Watch) -> nix::Result<Stops> {
         // SAFETY: the caller's promise.
-        let (log, store) =
-            unsafe { (UnixStream::from_raw_fd(LOG_FD), File::from_raw_fd(STORE_FD)) };
+        let [log, pipe, store] =
+            [SOCKET_FD, LOG_FD, STORE_FD].map(|it| unsafe { File::from_raw_fd(it) });
         fcntl(&store, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
         let version = &watch.qemu_version;
         let interposer = match version.split('.').take(2).eq(QEMU_SERIES.split('.')) {
@@ -128,7 +128,7 @@ impl Stops {
         };
         let interposer = interposer.and_then(|path| File::open(path).map_err(|it| it.to_string()));
         let journal = Some(Journal::new(store));
-        Ok(Stops { log, interposer, journal, pending: HashMap::new(), has_bound: false })
+        Ok(Stops { log, pipe, interposer, journal, pending: HashMap::new(), has_bound: false })
     }
 
     /// For a process that will never be started anew.
@@ -155,16 +155,19 @@ impl Stops {
         program: &Path,
         preloaded: Option<&OsStr>,
     ) -> Vec<OsString> {
-        let log_of = |pid| fs::read_link(format!("/proc/{pid}/fd/{LOG_FD}")).ok();
+        let log = fs::read_link(format!("/proc/{pid}/fd/{LOG_FD}")).ok();
+        let has_socket = log == fs::read_link(format!("/proc/self/fd/{SOCKET_FD}")).ok();
+        let is_first = pid == getpid();
         let obstacle = match &self.interposer {
             Err(reason) => reason,
-            Ok(_) if log_of(pid) != log_of(getpid()) => "a program started without xarch's log",
+            Ok(_) if !(is_first || has_socket) => "a program started without xarch's log",
             // QEMU would split the variable there.
             Ok(_) if preloaded.is_some_and(|list| list.as_bytes().contains(&b',')) => {
                 "a program with a comma in LD_PRELOAD"
             }
             Ok(interposer) => {
-                Notice::Program { pid: pid.as_raw(), path: program.into() }.send(&self.log);
+                let notice = Notice::Program { pid: pid.as_raw(), path: program.into() };
+                notice.send(if is_first { &self.pipe } else { &self.log });
                 let mut variable = OsString::from("LD_PRELOAD=");
                 variable.extend(preloaded.into_iter().flat_map(|list| [list, OsStr::new(":")]));
                 variable.push(format!("/proc/{warden}/fd/{}", interposer.as_raw_fd()));
@@ -174,6 +177,12 @@ impl Stops {
         };
         Notice::Unwatched(obstacle.to_owned()).send(&self.log);
         Vec::new()
+    }
+
+    /// For a first process that is the host's, and so has no interposer to do it.
+    pub fn share_log(&self) {
+        // SAFETY: this touches no memory, and `pipe` is left with an open descriptor.
+        unsafe { libc::dup2(SOCKET_FD, LOG_FD) };
     }
 
     pub fn note_host_program(&self, pid: Pid, program: &Path) {
