@@ -82,6 +82,12 @@ impl Judge {
     /// A fork answers for its own calls, and for those that its server made before it served.
     pub fn begin_turn(&mut self) {
         self.turns += 1;
+        // A server that runs with no log is never seen to wait. All that is known of it counts.
+        if self.turns > 1 && self.server.is_none() {
+            let (findings, history) = (self.findings.clone(), self.history.clone());
+            let pid = self.root.as_ref().map_or(0, |(pid, _)| *pid);
+            self.server = Some(Server { pid, findings, history });
+        }
         if let Some(server) = &self.server {
             let Findings { departure, host_use } = server.findings.clone();
             self.history = server.history.clone();
