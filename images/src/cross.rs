@@ -30,6 +30,8 @@ pub struct CrossOptions {
 
 #[derive(Clone, Debug)]
 pub struct CrossBuild {
+    /// Changes with anything that shapes what these tools make.
+    pub id: String,
     /// All that cargo needs besides `--target`.
     pub env: Vec<(OsString, OsString)>,
     pub rustc: PathBuf,
@@ -72,11 +74,8 @@ impl Provisioner {
                 (arch.linker, &arch.linker_emulation, &arch.loader, env!("CARGO_PKG_VERSION")),
             )
         );
-        let dir = std::path::absolute(&options.tools_dir)?.join(format!(
-            "{}-{}",
-            arch.name,
-            cache::digest(&key)
-        ));
+        let id = format!("{}-{}", arch.name, cache::digest(&key));
+        let dir = std::path::absolute(&options.tools_dir)?.join(&id);
         let linker = self.write_tools(&dir, arch, toolchain, &sysroot, options)?;
         link_toolchain(&dir, arch, toolchain, &std)?;
         let compiler = |name, program: &Path| compiler(&dir, name, program, arch, &std, options);
@@ -90,6 +89,7 @@ impl Provisioner {
         env.push((linker_variable(arch).into(), linker.clone().into()));
         env.extend(build_script_variables(&dir, arch, &sysroot)?);
         Ok(CrossBuild {
+            id,
             native_programs: native_programs(&dir, arch, &rustc)?,
             cargo_programs: cargo_programs(&dir, toolchain, &clippy)?,
             env,

@@ -43,8 +43,7 @@ impl Builder {
             anyhow::ensure!(output.succeeded(), "rustc refused it:\n{}", output.stderr);
             Ok(Facts::new())
         };
-        let built_for =
-            cross.map(|cross| (&cross.std_library_dir, &cross.parts, self.target_cpu()));
+        let built_for = cross.map(|cross| &cross.id);
         let key = format!(
             "{:?}",
             (source, &project.toolchain.commit, &project.toolchain.version, built_for)
