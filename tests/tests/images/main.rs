@@ -1,5 +1,6 @@
 //! Provisioning, system mode and counting, end to end.
 
+mod auto;
 mod counting;
 mod cpus;
 mod linking;
