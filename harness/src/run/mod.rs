@@ -75,6 +75,9 @@ impl<'a> Runner<'a> {
             on_other_machines,
             in_other_shards,
         });
+        if machine.arch().is_none() && suite.builder.build.arch.is_some() {
+            self.credit_foreign_machines(machine, to_run + in_other_shards);
+        }
         for (test, reason) in skipped {
             let reason = Some(reason).filter(|reason| !reason.is_empty());
             let outcome = Outcome { reason, ..Outcome::new(Status::Skipped) };
@@ -89,6 +92,17 @@ impl<'a> Runner<'a> {
                 None => (suite.parts(batch.tests()).iter())
                     .for_each(|part| self.prepare(pool, batch.split_off(part))),
             }
+        }
+    }
+
+    /// A proc macro's tests run on `host` on behalf of the other machines, which are then not idle.
+    fn credit_foreign_machines(&self, host: &Machine, on_other_machines: usize) {
+        let is_served = |it: &&Machine| it.arch().is_some() && it.features == host.features;
+        for machine in self.plan.machines.iter().filter(is_served) {
+            // Discovery reports a machine that does not come up.
+            let _ = self.discovery.roster.admit(machine, &self.cancel);
+            let machine = machine.id();
+            self.events.emit(Event::Elsewhere { machine, on_other_machines, in_other_shards: 0 });
         }
     }
 

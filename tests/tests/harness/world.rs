@@ -94,6 +94,7 @@ fn targets_and_tests_are_chosen_as_by_cargo() {
     assert_eq!(ran.result("plain").output, "no protocol here\n");
     assert_eq!(ran.result("in_an_example").kind, Kind::Example);
     assert_eq!(ran.result("in_a_proc_macro").machine.0, "host");
+    fixture.test("--arch s390x,ppc64le --workspace in_a_proc_macro").exits(0);
     let machines = &ran.report.as_ref().unwrap().machines;
     assert_eq!((machines[1].mode, machines[1].auxiliary), (Mode::Native, true));
 
