@@ -41,8 +41,6 @@ pub struct CrossBuild {
     pub native_programs: PathBuf,
     /// For `PATH`: a `cargo-clippy` that finds this target's standard library.
     pub cargo_programs: PathBuf,
-    /// Holds the shared standard library.
-    pub std_library_dir: PathBuf,
     /// Whether libtest takes `-Z unstable-options` without `RUSTC_BOOTSTRAP`.
     pub std_accepts_unstable_options: bool,
     /// The versions and origins of the parts, for reports.
@@ -96,7 +94,6 @@ impl Provisioner {
             rustc,
             rustdoc,
             linker,
-            std_library_dir: std.dir.join("lib"),
             std_accepts_unstable_options: std.accepts_unstable_options,
             parts: BTreeMap::from([
                 ("sysroot".to_owned(), sysroot.version),

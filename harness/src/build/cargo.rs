@@ -129,6 +129,7 @@ impl Builder {
         if self.cross.is_some() || project.has_default_target() {
             arguments.push(format!("--target={}", self.triple()));
         }
+        arguments.extend(self.args.quiet.then(|| "--quiet".into()));
         if self.args.fast {
             let profile = self.args.profile_for(command);
             arguments.push(format!("--config=profile.{profile}.opt-level=1"));

@@ -1,5 +1,6 @@
 //! `list`, and the options by which every command chooses tests.
 
+use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 
@@ -37,9 +38,12 @@ pub struct ListArgs {
     /// Compilers and tests at once; a negative number leaves cores free [default: the number of cores]
     #[arg(long, short, value_name = "N", value_parser = job_count, allow_negative_numbers = true)]
     pub jobs: Option<NonZeroUsize>,
-    /// Leave out progress, and the lines of tests that pass or are skipped
+    /// Leave out progress, cargo's too, and the lines of tests that pass or are skipped
     #[arg(long, short)]
     pub quiet: bool,
+    /// On a terminal too, show a line for each test that passes or is skipped
+    #[arg(long, conflicts_with = "quiet")]
+    pub show_passes: bool,
     #[command(flatten)]
     pub machines: MachineArgs,
     #[command(flatten)]
@@ -75,12 +79,21 @@ impl ListArgs {
     }
 
     pub fn open(&self) -> anyhow::Result<Session> {
-        let is_quiet = self.quiet || self.selection()?.quiet;
-        Session::open(
-            &self.cargo,
-            &self.setup,
-            if is_quiet { Verbosity::Quiet } else { Verbosity::Usual },
-        )
+        let verbosity = match self.is_quiet()? {
+            true => Verbosity::Quiet,
+            false if self.is_brief() => Verbosity::Brief,
+            false => Verbosity::Usual,
+        };
+        Session::open(&self.cargo, &self.setup, verbosity)
+    }
+
+    fn is_quiet(&self) -> anyhow::Result<bool> {
+        Ok(self.quiet || self.selection()?.quiet)
+    }
+
+    /// Whether a person is watching, who wants to see only what went wrong.
+    pub fn is_brief(&self) -> bool {
+        std::io::stdout().is_terminal() && !self.show_passes
     }
 
     /// Each chosen machine, once for each feature set.
@@ -111,11 +124,12 @@ impl ListArgs {
         Ok(Plan {
             command,
             machines: self.machines(session)?,
-            cargo: CargoArgs { jobs, ..self.cargo.clone() },
+            cargo: CargoArgs { jobs, quiet: self.quiet, ..self.cargo.clone() },
             targets: self.targets.clone(),
             selection: self.selection()?,
             rules: Arc::new(rules),
             focus: None,
+            repeats: None,
             trials: None,
             shard: self.shard,
             jobs: jobs.unwrap_or_else(cores),
@@ -134,8 +148,10 @@ impl ListArgs {
             profile: self.cargo.profile_for(command).to_owned(),
             features: self.cargo.feature_names(),
             feature_options: self.cargo.feature_options(),
+            package_options: Some(self.cargo.packages.arguments()),
             shard: self.shard,
             fast: self.cargo.fast,
+            for_each_cpu: self.cargo.target_cpu,
             require_confirmed: false,
             error: None,
         }
@@ -216,11 +232,49 @@ pub fn listed(session: &Session, plan: &Plan) -> anyhow::Result<Vec<ListedTest>>
     Ok(tests)
 }
 
-pub fn list(args: &ListArgs) -> anyhow::Result<Code> {
+#[derive(Debug, clap::Args)]
+pub struct ListCommand {
+    /// Print a JSON array, which has the skipped tests too
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    tests: ListArgs,
+}
+
+pub fn list_command(args: &ListCommand) -> anyhow::Result<Code> {
+    if !args.json {
+        return list(&args.tests);
+    }
+    let object = |ListedTest { machine, id: TestId { binary, name }, is_skipped }| {
+        let BinaryId { package, kind, name: binary } = binary;
+        serde_json::json!({
+            "machine": machine, "package": package, "binary": binary, "kind": kind, "name": name,
+            "skipped": is_skipped,
+        })
+    };
+    let tests = Vec::from_iter(listed_quietly(&args.tests)?.into_iter().map(object));
+    terminal::print(
+        &(serde_json::to_string_pretty(&tests)?
+            + "
+"),
+    );
+    Ok(Code::Success)
+}
+
+fn listed_quietly(args: &ListArgs) -> anyhow::Result<Vec<ListedTest>> {
     let session = Session::open(&args.cargo, &args.setup, Verbosity::Quiet)?;
-    let tests = listed(&session, &args.plan(&session, CargoCommand::Test)?)?;
+    listed(&session, &args.plan(&session, CargoCommand::Test)?)
+}
+
+pub fn list(args: &ListArgs) -> anyhow::Result<Code> {
+    let tests = listed_quietly(args)?;
     let line = |ListedTest { machine, id, .. }: &ListedTest| {
-        format!("{machine}  {}  {}\n", id.binary, printable(&id.name))
+        format!(
+            "{machine}  {}  {}
+",
+            id.binary,
+            printable(&id.name)
+        )
     };
     terminal::print(&tests.iter().filter(|test| !test.is_skipped).map(line).collect::<String>());
     Ok(Code::Success)

@@ -6,6 +6,7 @@ mod clean;
 mod debug;
 mod doctor;
 mod env;
+mod failed;
 pub mod list;
 mod program;
 mod restart;
@@ -52,7 +53,7 @@ enum Command<Chore: Subcommand> {
     #[command(after_help = EXAMPLES)]
     Test(Box<test::TestArgs>),
     /// List the tests that `test` would run
-    List(Box<list::ListArgs>),
+    List(Box<list::ListCommand>),
     /// `cargo build`, for each chosen architecture
     #[command(after_help = cargo::OTHER_OPTIONS)]
     Build(Box<cargo::PassArgs>),
@@ -172,7 +173,7 @@ fn parse<Chore: Subcommand>(invocation: &'static str, mut words: Vec<OsString>) 
 fn dispatch<Chore: Subcommand>(command: Command<Chore>) -> anyhow::Result<Code> {
     match command {
         Command::Test(args) => test::test(&args),
-        Command::List(args) => list::list(&args),
+        Command::List(args) => list::list_command(&args),
         Command::Build(args) => cargo::for_each_architecture("build", &args),
         Command::Check(args) => cargo::for_each_architecture("check", &args),
         Command::Clippy(args) => cargo::for_each_architecture("clippy", &args),

@@ -77,7 +77,7 @@ pub fn run(args: &RunArgs) -> anyhow::Result<Code> {
         session.site().project()?.clone(),
         session.site().provisioner.clone(),
         Build { packages: asked.clone(), ..build },
-        args.cargo.clone(),
+        CargoArgs { quiet: args.quiet, ..args.cargo.clone() },
     )?;
     let targets = TargetArgs {
         bin: Vec::from_iter(args.bin.clone()),

@@ -2,16 +2,19 @@
 
 use std::time::Instant;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
+use super::failed::{self, Earlier};
 use super::list::{self, ListArgs};
 use super::session::Session;
 use crate::build::Binary;
 use crate::config::TimeLimit;
 use crate::discover::Discovery;
 use crate::event::{Event, Events};
-use crate::model::{Code, Failure, Report, Run, RunError, Stage, Status, TestResult};
-use crate::plan::{CargoCommand, Plan};
+use crate::model::{
+    Code, Failure, PROCESS_RESULT, Report, Run, RunError, Stage, Status, TestResult,
+};
+use crate::plan::{CargoCommand, Plan, command_line};
 use crate::report::collect::Recording;
 use crate::report::files::Outputs;
 use crate::report::summary::{self, Shown};
@@ -33,6 +36,9 @@ pub struct TestArgs {
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Running")]
 pub struct RunningArgs {
+    /// Only the failures of the last run, or of this JSON report, each on its own machine
+    #[arg(long, value_name = "REPORT", num_args = 0..=1, require_equals = true)]
+    pub failed: Option<Option<Utf8PathBuf>>,
     /// Give each test a process of its own
     #[arg(long)]
     pub isolate: bool,
@@ -120,17 +126,68 @@ pub fn test(args: &TestArgs) -> anyhow::Result<Code> {
     if args.running.no_run || args.tests.cargo.messages.unit_graph {
         return build_only(args);
     }
+    let (mut args, mut opened, mut earlier) = (args.clone(), None, None);
+    if let Some(named) = args.running.failed.clone() {
+        let session = args.tests.open()?;
+        let run = Earlier::read(&session, named.as_deref())?;
+        if run.is_green() {
+            terminal::print(
+                "no test has failed, so there is nothing to rerun
+",
+            );
+            return Ok(Code::Success);
+        }
+        run.build_alike(&mut args.tests.cargo);
+        (opened, earlier) = (Some(session), Some(run));
+    }
+    let (mut last_run, mut planned) = (None, None);
     let work = |session: &Session, recording: &Recording| {
-        args.carry_out(session, &args.plan(session)?, recording)
+        last_run = Some(failed::last_run(session)?);
+        let plan = planned.insert(args.plan(session)?);
+        if let Some(earlier) = &earlier {
+            earlier.narrow(session, &args.tests.machines, plan)?;
+        }
+        args.carry_out(session, plan, recording)
     };
-    let report =
-        record(&args.outputs, args.begin_run(), || args.tests.open(), Events::clone, work)?;
+    let open = || opened.map_or_else(|| args.tests.open(), Ok);
+    let report = record(&args.outputs, args.begin_run(), open, Events::clone, work)?;
     let written = args.outputs.write(&report);
+    // While a mistake in the fix stops the build, the failures are still the same.
+    let is_news =
+        report.run.error.as_ref().is_none_or(|it| earlier.is_none() && it.stage != Stage::Usage);
+    let kept = last_run.filter(|_| is_news).map(|path| failed::keep(&path, &report));
+    if let Some(Err(error)) = kept {
+        terminal::print_aside(&format!(
+            "note: --failed will not know of this run: {error:#}
+"
+        ));
+    }
     if args.running.count && !args.tests.quiet {
         terminal::print(&Table::of_tests(&report).render("instructions"));
     }
-    let code = conclude(&report, if selection.show_output { Shown::All } else { Shown::Failures });
+    let shown = match &planned {
+        _ if selection.show_output => Shown::All,
+        Some(plan) if args.tests.is_brief() => Shown::Groups(next_steps(plan, &report)),
+        _ => Shown::Failures,
+    };
+    let code = conclude(&report, shown);
     written.map(|()| code)
+}
+
+/// What to type after a run with failures, each with its label.
+fn next_steps(plan: &Plan, report: &Report) -> Vec<(&'static str, String)> {
+    let can_be_debugged =
+        |result: &&TestResult| triage::needs_triage(result) && result.name != PROCESS_RESULT;
+    let debug = report.results.iter().filter(can_be_debugged).find_map(|result| {
+        let machine = plan.machines.iter().find(|machine| machine.id() == result.machine)?;
+        Some(("debug the first", plan.debug(machine, &result.test())))
+    });
+    let place =
+        [("--manifest-path", &plan.cargo.manifest_path), ("--target-dir", &plan.cargo.target_dir)];
+    let place =
+        place.into_iter().filter_map(|(name, path)| Some(format!("{name}={}", path.as_ref()?)));
+    let rerun = command_line("test", &Vec::from_iter(place.chain(["--failed".into()])));
+    [("rerun them all", rerun)].into_iter().chain(debug).collect()
 }
 
 fn build_only(args: &TestArgs) -> anyhow::Result<Code> {

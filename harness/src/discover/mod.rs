@@ -256,12 +256,13 @@ impl<'a> Discovery<'a> {
         cancel: &Cancel,
     ) -> anyhow::Result<Suite> {
         let (id, builder) = (library.id.clone(), built.builder.clone());
-        let cause = "this xarch does not know how this rustdoc lists doctests";
+        let cause = "xarch cannot take rustdoc's doctests apart, as RUSTDOCFLAGS says how to build \
+            them or this rustdoc is too new";
         let source = built.doctests.try_get(id.clone(), || {
             let found = Doctests::find(library.clone(), cancel)?;
             if found.is_none() {
                 self.events.warn(format!(
-                    "{cause}, so those of {} run slowly, as one test named `{ALL_DOCTESTS}`: update xarch",
+                    "{cause}, so those of {} run slowly, as one test named `{ALL_DOCTESTS}`",
                     id.package
                 ));
             }
@@ -272,7 +273,7 @@ impl<'a> Discovery<'a> {
         }
         anyhow::ensure!(
             machine.mode() != Mode::System,
-            "{cause}, and rustdoc cannot run in system mode: update xarch, or leave doctests out with --tests"
+            "{cause}, and rustdoc cannot run in system mode: leave doctests out with --tests"
         );
         let (process, tests) = (library.rustdoc_for_people(), [Listed::named(ALL_DOCTESTS)].into());
         Ok(Suite::of_program(

@@ -37,11 +37,15 @@ impl fmt::Display for FeatureSet {
 }
 
 impl MachineId {
+    pub fn features(&self) -> FeatureSet {
+        let list = self.0.split_once('[').map_or("", |(_, list)| list.trim_end_matches(']'));
+        FeatureSet(FeatureSet::names_in(list).collect())
+    }
+
     /// The same machine, with these features besides its own.
     pub fn with_features(&self, more: &FeatureSet) -> MachineId {
-        let (bare, own) = self.0.split_once('[').unwrap_or((&self.0, ""));
-        let own = FeatureSet::names_in(own.trim_end_matches(']'));
-        let all = FeatureSet(own.chain(more.0.iter().cloned()).collect());
+        let bare = self.0.split('[').next().unwrap_or_default();
+        let all = FeatureSet(&self.features().0 | &more.0);
         MachineId(if all.0.is_empty() { bare.to_owned() } else { format!("{bare}[{all}]") })
     }
 }

@@ -25,10 +25,16 @@ pub struct Run {
     /// `--all-features` and `--no-default-features`, where they were given.
     #[serde(default)]
     pub feature_options: Vec<String>,
+    /// The options that chose the packages. Reports of the first release lack them.
+    #[serde(default)]
+    pub package_options: Option<Vec<String>>,
     pub shard: Option<Shard>,
     /// Whether `--fast` changed the profile.
     #[serde(default)]
     pub fast: bool,
+    /// Whether `--target-cpu` was given.
+    #[serde(default)]
+    pub for_each_cpu: bool,
     /// Whether an unconfirmed result fails the run.
     #[serde(default)]
     pub require_confirmed: bool,

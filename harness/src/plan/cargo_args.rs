@@ -66,6 +66,9 @@ pub struct CargoArgs {
     pub ignore_rust_version: bool,
     #[command(flatten)]
     pub messages: MessageArgs,
+    /// Set by the commands that have `-q`.
+    #[arg(skip)]
+    pub quiet: bool,
     /// Set by the commands that have `-j`.
     #[arg(skip)]
     pub jobs: Option<std::num::NonZeroUsize>,

@@ -11,7 +11,7 @@ use crate::config::{Config, List, Way, did_you_mean};
 
 const ALL_CPUS: &str = "all";
 
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Machines")]
 pub struct MachineArgs {
     /// Architectures, such as s390x, ppc64le or host; Rust triples and Debian names work too

@@ -19,7 +19,7 @@ pub use self::machine::{Backend, HOST, Machine, Target};
 pub use self::machine_args::MachineArgs;
 pub use self::rules::{Expectation, Rules, Treatment};
 pub use self::selection::{Ignored, Selection, thread_count};
-use crate::model::{BinaryId, Shard, TestId};
+use crate::model::{BinaryId, MachineId, PROCESS_RESULT, Shard, TestId};
 
 /// A short `--timeout` is meant for tests, not for an emulator's start on a busy host.
 pub const LEAST_TIME_OUTSIDE_TESTS: Duration = Duration::from_secs(20);
@@ -34,6 +34,8 @@ pub struct Plan {
     pub rules: Arc<Rules>,
     /// When set, only these of the selected tests.
     pub focus: Option<Focus>,
+    /// When set, only these tests, each on its machine. [`PROCESS_RESULT`] stands for a whole binary.
+    pub repeats: Option<BTreeMap<MachineId, Focus>>,
     /// When set, only the tests whose names as trials match this.
     pub trials: Option<Selection>,
     pub shard: Option<Shard>,
@@ -81,7 +83,17 @@ impl Plan {
     }
 
     pub fn wants_binary(&self, binary: &BinaryId) -> bool {
-        self.focus.as_ref().is_none_or(|focus| focus.contains_key(binary))
+        let has_it = |focus: &Focus| focus.contains_key(binary);
+        self.focus.as_ref().is_none_or(has_it)
+            && self.repeats.as_ref().is_none_or(|repeats| repeats.values().any(has_it))
+    }
+
+    /// Whether `--failed`, if it was given, keeps a test in the run.
+    pub fn repeats(&self, machine: &MachineId, binary: &BinaryId, name: &str) -> bool {
+        self.repeats.as_ref().is_none_or(|repeats| {
+            let names = repeats.get(machine).and_then(|focus| focus.get(binary));
+            names.is_some_and(|names| names.contains(name) || names.contains(PROCESS_RESULT))
+        })
     }
 
     /// Whether the name alone keeps a test in the run.
@@ -97,6 +109,20 @@ impl Plan {
             let first: usize = binary.to_string().bytes().map(usize::from).sum();
             (first + position) % count as usize + 1 == index as usize
         })
+    }
+
+    /// The command that starts gdb on one test.
+    pub fn debug(&self, machine: &Machine, test: &TestId) -> String {
+        let features = self.cargo.features.iter().cloned();
+        let features = features.chain(machine.features.iter().map(ToString::to_string)).collect();
+        let cargo = CargoArgs { features, ..self.cargo.clone() };
+        let arguments = [
+            machine.arguments(),
+            cargo.arguments_for_package(&test.binary.package, None),
+            TargetArgs::only([&test.binary]).arguments(),
+            vec![test.name.clone()],
+        ];
+        command_line("debug", &arguments.concat())
     }
 
     /// The command that runs exactly one test again, or a whole binary.

@@ -2,5 +2,6 @@
 
 pub mod collect;
 pub mod files;
+mod groups;
 pub mod summary;
 pub mod terminal;

@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
 
+use super::groups;
 use crate::model::{
     Cause, Counts, MachineInfo, Mode, Report, Status, TestResult, Verdict, printable,
 };
@@ -68,11 +69,22 @@ pub fn result_line(result: &TestResult, machine_width: usize) -> String {
     format!("{}  {FAINT}{detail}{mark}{FAINT:#}\n", title(result, machine_width))
 }
 
+fn indented(prefix: &str, line: &str) -> String {
+    let line: String = line.chars().take(LONGEST_LINE).collect();
+    format!(
+        "{}
+",
+        format!("{INDENT}{prefix}{}", printable(&line)).trim_end()
+    )
+}
+
+/// A line of a test's output.
+pub fn quoted(line: &str) -> String {
+    indented("| ", line)
+}
+
 fn explain(result: &TestResult, output: &str, text: &mut String) {
-    let mut add = |prefix: &str, line: &str| {
-        let line: String = line.chars().take(LONGEST_LINE).collect();
-        let _ = writeln!(text, "{}", format!("{INDENT}{prefix}{}", printable(&line)).trim_end());
-    };
+    let mut add = |prefix: &str, line: &str| text.push_str(&indented(prefix, line));
     let lines: Vec<&str> = output.trim_matches('\n').lines().collect();
     let hidden = MOST_LINES / 2..lines.len().saturating_sub(MOST_LINES / 2);
     for (number, line) in lines.iter().enumerate() {
@@ -101,8 +113,10 @@ pub fn explanation(result: &TestResult) -> String {
 }
 
 /// Whose output the summary shows.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 pub enum Shown {
+    /// One failure for each group of like ones, then their names, and these labelled commands.
+    Groups(Vec<(&'static str, String)>),
     Failures,
     All,
 }
@@ -118,7 +132,13 @@ pub fn summary(report: &Report, shown: Shown) -> String {
     };
     let mut notable: Vec<&TestResult> = report.results.iter().filter(is_notable).collect();
     notable.sort_by_key(|result| result.status.verdict() == Verdict::Failed);
-    for result in notable {
+    let groups = groups::of(&report.results);
+    let is_repeat = |result: &TestResult| {
+        matches!(shown, Shown::Groups(_))
+            && groups::is_member(result)
+            && !groups.iter().any(|group| std::ptr::eq(group.members[0], result))
+    };
+    for result in notable.into_iter().filter(|result| !is_repeat(result)) {
         let _ = writeln!(text, "\n{}", title(result, 0));
         let is_hidden = !show_output && result.status == Status::ExpectedFailure;
         explain(result, if is_hidden { "" } else { &result.output }, &mut text);
@@ -131,6 +151,9 @@ pub fn summary(report: &Report, shown: Shown) -> String {
         );
     }
     text += &unconfirmed(report);
+    if let (Shown::Groups(steps), [_, ..]) = (&shown, &groups[..]) {
+        text += &groups::overview(&groups, steps);
+    }
 
     if let Some(width) = report.machines.iter().map(|machine| machine.id.0.len()).max() {
         let _ = writeln!(text, "\n {:width$}  passed  failed  skipped     time", "");

@@ -2,16 +2,17 @@
 //!
 //! A reader that has gone away is no reason to stop the run, so write errors are ignored.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use xarch_images::Progress;
 
+use super::groups;
 use super::summary::{self, ERROR, WARNING};
 use crate::event::Event;
-use crate::model::{Mode, Status, Verdict, printable};
+use crate::model::{Mode, Status, TestResult, printable};
 
 pub struct Terminal {
     /// Absent where standard error is no terminal, and progress is plain lines.
@@ -19,13 +20,17 @@ pub struct Terminal {
     steps: HashMap<String, (Instant, Option<ProgressBar>)>,
     tests: Option<ProgressBar>,
     machine_width: usize,
-    quiet: bool,
+    verbosity: Verbosity,
+    failed: usize,
+    shown_panics: HashSet<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Verbosity {
     /// Without progress, and without the lines of tests that pass or are skipped.
     Quiet,
+    /// With progress, without those lines, and with each new panic as soon as it is known.
+    Brief,
     Usual,
 }
 
@@ -47,9 +52,13 @@ fn style(template: &str) -> ProgressStyle {
 
 impl Terminal {
     pub fn new(verbosity: Verbosity) -> Terminal {
-        let quiet = verbosity == Verbosity::Quiet;
         let bars = std::io::stderr().is_terminal().then(MultiProgress::new);
-        Terminal { bars, steps: HashMap::new(), tests: None, machine_width: 0, quiet }
+        let (steps, shown_panics) = Default::default();
+        Terminal { bars, steps, tests: None, machine_width: 0, verbosity, failed: 0, shown_panics }
+    }
+
+    fn is_quiet(&self) -> bool {
+        self.verbosity == Verbosity::Quiet
     }
 
     fn above_bars(&self, write: impl FnOnce()) {
@@ -65,7 +74,7 @@ impl Terminal {
 
     /// Says what starts now, in a line that stays.
     pub fn announce(&self, step: &str) {
-        if !self.quiet {
+        if !self.is_quiet() {
             self.aside(&format!("{step}\n"));
         }
     }
@@ -86,7 +95,7 @@ impl Terminal {
             }
             // A machine that did not come up has no QEMU to name.
             Event::Machine(machine)
-                if !self.quiet && (machine.qemu.is_some() || machine.mode == Mode::Native) =>
+                if !self.is_quiet() && (machine.qemu.is_some() || machine.mode == Mode::Native) =>
             {
                 self.aside(&summary::header(machine))
             }
@@ -94,10 +103,9 @@ impl Terminal {
                 bar.set_position(bar.position().saturating_add_signed(*change as i64))
             }),
             Event::Expecting(count) => {
-                self.tests = self
-                    .tests
-                    .take()
-                    .or_else(|| self.add_bar("{spinner} testing [{bar:30}] {pos}/{len} {elapsed}"));
+                self.tests = self.tests.take().or_else(|| {
+                    self.add_bar("{spinner} testing [{bar:30}] {pos}/{len} {elapsed} {msg}")
+                });
                 self.tests.iter().for_each(|bar| bar.inc_length(*count as u64));
             }
             Event::Slow(machine, test, time) => {
@@ -108,15 +116,30 @@ impl Terminal {
                 ));
             }
             Event::Output(text) => self.above_bars(|| print(text)),
-            Event::Finished(result) => {
-                self.tests.iter().for_each(|bar| bar.inc(1));
-                let has_failed = result.status.verdict() == Verdict::Failed;
-                if result.status != Status::NotRun && (has_failed || !self.quiet) {
-                    self.above_bars(|| print(&summary::result_line(result, self.machine_width)));
-                }
-            }
+            Event::Finished(result) => self.finished(result),
             _ => {}
         }
+    }
+
+    fn finished(&mut self, result: &TestResult) {
+        let has_failed = groups::is_member(result);
+        self.failed += usize::from(has_failed);
+        if let Some(bar) = &self.tests {
+            bar.inc(1);
+            if has_failed {
+                bar.set_message(format!("{} failed", self.failed));
+            }
+        }
+        if !has_failed && (result.status == Status::NotRun || self.verbosity != Verbosity::Usual) {
+            return;
+        }
+        let mut text = summary::result_line(result, self.machine_width);
+        let gist = groups::gist(result);
+        let is_new = |place: &&str| self.shown_panics.insert((*place).to_owned());
+        if self.verbosity == Verbosity::Brief && gist.first().is_some_and(is_new) {
+            text.extend(gist.iter().map(|line| summary::quoted(line)));
+        }
+        self.above_bars(|| print(&text));
     }
 
     fn progress(&mut self, progress: &Progress) {
@@ -141,7 +164,7 @@ impl Terminal {
                     return;
                 };
                 bar.iter().for_each(ProgressBar::finish_and_clear);
-                if started.elapsed() > Duration::from_secs(2) && !self.quiet {
+                if started.elapsed() > Duration::from_secs(2) && !self.is_quiet() {
                     self.aside(&format!("{step}: {:.1} s\n", started.elapsed().as_secs_f64()));
                 }
             }

@@ -60,7 +60,7 @@ pub fn choose(plan: &Plan, machine: &Machine, suite: &Arc<Suite>) -> Choice {
     let mut by_name: Vec<usize> = (0..tests.len()).collect();
     by_name.sort_by_key(|index| &tests[*index].name);
 
-    let mut choice = Choice::default();
+    let (machine_id, mut choice) = (machine.id(), Choice::default());
     let mut batches: BTreeMap<Sharing, BTreeMap<usize, Terms>> = BTreeMap::new();
     for (position, index) in by_name.into_iter().enumerate() {
         let Listed { name, ignored, .. } = &tests[index];
@@ -76,8 +76,9 @@ pub fn choose(plan: &Plan, machine: &Machine, suite: &Arc<Suite>) -> Choice {
             with_kernel.as_ref().filter(|it| needs_system && it.mode() != machine.mode());
         let row = other_row.filter(|it| !plan.is_chosen(it)).unwrap_or(machine);
         let is_trial = |trials: &Selection| trials.matches(&id.test(name).trial_name(&row.id()));
-        let is_wanted =
-            (is_named || plan.wants_test(id, name)) && plan.trials.as_ref().is_none_or(is_trial);
+        let is_wanted = (is_named || plan.wants_test(id, name))
+            && plan.repeats(&machine_id, id, name)
+            && plan.trials.as_ref().is_none_or(is_trial);
         if exclude || is_passed_over || !is_wanted {
             continue;
         }

@@ -43,6 +43,7 @@ impl<'a> Subjects<'a> {
         let mut plan = Plan {
             targets,
             focus: Some(focus),
+            repeats: None,
             trials: None,
             shard: None,
             ..discovery.plan.clone()

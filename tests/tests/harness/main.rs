@@ -4,6 +4,7 @@ mod allow_list;
 mod cargo;
 mod children;
 mod config;
+mod daily;
 mod doctests;
 mod faults;
 mod feature_sets;

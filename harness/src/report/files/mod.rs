@@ -19,6 +19,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 pub use command::ReportArgs;
 pub use destination::Destination;
 use digest::Digest;
+pub use stored::read as read_report;
 
 use crate::model::Failure;
 use crate::model::{FORMAT, Report, Run, RunError, Stage};
