@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use guest_ir::flags::{FlagValue, Flags};
+use guest_flags::{FlagValue, Flags};
 
 use crate::comparison::Comparison;
 

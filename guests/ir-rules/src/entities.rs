@@ -1,7 +1,7 @@
 //! Test methods, their rules and the rules' constraints. Each matches itself against a dump.
 
 use guest_ir::dump::{MethodDump, Phase};
-use guest_ir::program::MethodId;
+use guest_program::MethodId;
 use regex_lite::Regex;
 
 use crate::comparison::Comparison;

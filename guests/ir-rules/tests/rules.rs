@@ -1,9 +1,10 @@
 //! Parsing, matching and reporting, on the optimiser's own dumps and a stand-in for a back end's.
 
+use guest_flags::Flags;
 use guest_ir::dump::{Content, MethodDump, Phase};
-use guest_ir::runtime::Layout;
-use guest_ir::{Flags, front, optimise};
 use guest_ir_rules::{Cpu, Environment, FailureReport, MethodResult, Vocabulary, parse};
+use guest_optimiser::optimise;
+use guest_runtime::Layout;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
@@ -24,7 +25,7 @@ impl Vocabulary for Names {
 
 /// Checks every test method on POWER9 with the default flags. One called `cold` is not compiled.
 fn check<T>(source: &str, inspect: impl FnOnce(&[MethodResult]) -> T) -> T {
-    let program = front::parse(source).unwrap();
+    let program = guest_checker::check(source).unwrap();
     let flags = &Flags::default();
     let layout = Layout::new(&program, flags);
     let tests = parse(&program, &Names).unwrap();
@@ -161,7 +162,7 @@ fn a_malformed_rule_is_an_error_at_its_position() {
     let lines: Vec<_> = include_str!("malformed.txt").lines().collect();
     for [annotations, expected] in lines.as_chunks().0 {
         let (indent, message) = expected.split_once("^ ").unwrap();
-        let program = front::parse(&program(annotations)).unwrap();
+        let program = guest_checker::check(&program(annotations)).unwrap();
         let errors = parse(&program, &Names).expect_err(annotations);
         let expected = format!("2:{}: error: {message}", indent.len() + 1);
         assert!(
@@ -242,7 +243,7 @@ fn no_mixture_of_rules_panics() {
         *place = **choice.get(&Vec::from_iter(scraps.iter().filter(fits)));
         let rule = rule.concat().replace("@Test", "");
         let source = program(&format!("@Test {rule}"));
-        match front::parse(&source).map(|program| parse(&program, &Names).map(drop)) {
+        match guest_checker::check(&source).map(|program| parse(&program, &Names).map(drop)) {
             Ok(Ok(())) => accepted.set(accepted.get() + usize::from(report(&source).len() < 1 << 16)),
             Ok(Err(errors)) => prop_assert!(!errors[0].to_string().is_empty()),
             Err(_) => {}

@@ -2,9 +2,9 @@
 //!
 //! The optimiser fills it for the ideal phases, and a back end for the machine phases.
 
-use crate::graph::{CastKind, IfKind, RuntimeCall};
+use crate::graph::{CastKind, IfKind};
 use crate::graph::{Graph, Kind, NodeId, Op, Schedule, Slice};
-use crate::program::{MethodId, Program, Value};
+use guest_program::{MethodId, Program, RuntimeCall, Value};
 use std::borrow::Cow;
 use std::fmt::Write;
 

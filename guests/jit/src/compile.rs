@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use guest_flags::Flags;
 use guest_intrinsics::Variant;
 use guest_ir::dump::{Content, MethodDump, Phase};
-use guest_ir::program::{Exception, MethodId, Program};
-use guest_ir::runtime::{Layout, Runtime};
-use guest_ir::{Flags, Table, optimise};
+use guest_optimiser::optimise;
+use guest_program::{Exception, MethodId, Program, Table};
 use guest_references::{CollectorKind, RefWidth};
 use guest_reloc::{Callee, CodeBuffer, Label, Line, Options};
+use guest_runtime::{Layout, Runtime};
 use regalloc2::RegallocOptions;
 
 use crate::backend::{Backend, Links, with_backend};

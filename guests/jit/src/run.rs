@@ -5,10 +5,10 @@ use std::panic::{self, AssertUnwindSafe};
 
 use guest_asm::Target;
 use guest_intrinsics::Variant;
-use guest_ir::program::Exception;
-use guest_ir::runtime::Runtime;
+use guest_program::Exception;
 use guest_references::{Obj, Ref, Roots, address_of, compress, decompress};
 use guest_reloc::Isa;
+use guest_runtime::Runtime;
 use rustc_hash::FxHashMap;
 
 use crate::Error;

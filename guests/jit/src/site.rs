@@ -3,8 +3,7 @@
 //! Compiled code asks for a service by a bare call to one stub, which saves every register. The
 //! return address identifies the site, and the site says what is wanted and where the operands are.
 
-use guest_ir::graph::RuntimeCall;
-use guest_ir::program::{Exception, ShapeId};
+use guest_program::{Exception, RuntimeCall, ShapeId};
 use smallvec::SmallVec;
 
 #[derive(Clone, Copy, Debug)]

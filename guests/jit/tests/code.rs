@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use guest_flags::Flags;
 use guest_ir::dump::{Content, MethodDump, Phase};
-use guest_ir::program::{Exception, Program};
-use guest_ir::runtime::Runtime;
-use guest_ir::{Flags, front, interpreter};
 use guest_jit::{Error, Variant, compile, compile_with_dumps};
+use guest_program::{Exception, Program};
+use guest_runtime::Runtime;
 
 /// A program with these members, whose `main` has these statements.
 fn program(members: &str, main: &str) -> Program {
     let source =
         format!("class T {{ {members} public static void main(String[] args) {{ {main} }} }}");
-    front::parse(&source).unwrap()
+    guest_checker::check(&source).unwrap()
 }
 
 /// The phases of the method `f`.
@@ -39,7 +39,7 @@ fn run(program: &Program, flags: &Flags) -> (String, Result<(), Exception>) {
         let mut code = compile(program, flags, Variant::host().unwrap()).unwrap();
         code.run(runtime).unwrap()
     });
-    assert_eq!(compiled, outcome(&interpreter::run));
+    assert_eq!(compiled, outcome(&guest_interpreter::run));
     compiled
 }
 

@@ -3,9 +3,9 @@
 //! Each region is a whole run that evaluates one expression 2^18 times. `loop_only` is the rest of
 //! it: linking, set-up, the loop, and loading the character.
 
-use guest_ir::runtime::Runtime;
-use guest_ir::{Flags, front};
+use guest_flags::Flags;
 use guest_jit::{Variant, compile};
+use guest_runtime::Runtime;
 
 const PROGRAM: &str = include_str!("Loop.java");
 
@@ -15,7 +15,7 @@ fn main() {
     };
     let count = |name: &str, set_up: &str, expression: &str| {
         let source = PROGRAM.replace("// SET-UP", set_up).replace("EXPRESSION", expression);
-        let (program, mut flags) = (front::parse(&source).unwrap(), Flags::default());
+        let (program, mut flags) = (guest_checker::check(&source).unwrap(), Flags::default());
         flags.assign("Collector=concurrent").unwrap();
         let mut code = compile(&program, &flags, variant).unwrap();
         let mut output = std::io::sink();

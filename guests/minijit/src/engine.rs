@@ -1,10 +1,10 @@
 //! The ways to run a program.
 
+use guest_flags::Flags;
 use guest_ir::dump::Phase;
-use guest_ir::program::{Exception, Program};
-use guest_ir::runtime::Runtime;
-use guest_ir::{Flags, execute, interpreter};
 use guest_jit::Variant;
+use guest_program::{Exception, Program};
+use guest_runtime::Runtime;
 use std::fmt;
 use std::io::{self, Write};
 
@@ -42,8 +42,8 @@ impl Engine {
     ) -> io::Result<Option<Exception>> {
         let mut runtime = Runtime::new(program, flags, output)?;
         let result = match self {
-            Self::Interpreter => interpreter::run(&mut runtime),
-            Self::Graph(phase) => execute::run(&mut runtime, flags, phase),
+            Self::Interpreter => guest_interpreter::run(&mut runtime),
+            Self::Graph(phase) => guest_executor::run(&mut runtime, flags, phase),
             Self::Compiled(variant) => guest_jit::compile(program, flags, variant)
                 .and_then(|mut code| code.run(&mut runtime))
                 .map_err(io::Error::other)?,

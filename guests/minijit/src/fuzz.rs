@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use clap::Args;
-use guest_ir::{front, generator};
 use guest_jit::Variant;
 use minijit::{Engine, check_random_program};
 use std::collections::BTreeSet;
@@ -65,8 +64,8 @@ impl Coverage {
 
     fn add(&mut self, seed: u64) -> Result<()> {
         if !self.unused.is_empty() {
-            let program = front::parse(&generator::program(seed))?;
-            let code = guest_jit::compile(&program, &generator::flags(seed), self.variant)?;
+            let program = guest_checker::check(&guest_generator::program(seed))?;
+            let code = guest_jit::compile(&program, &guest_generator::flags(seed), self.variant)?;
             self.unused = &self.unused - &code.lowerings();
         }
         Ok(())
@@ -82,6 +81,6 @@ impl std::fmt::Display for Coverage {
 }
 
 pub fn generate(seed: u64) -> Result<ExitCode> {
-    write!(stdout(), "{}", generator::program(seed))?;
+    write!(stdout(), "{}", guest_generator::program(seed))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use clap::Args;
-use guest_ir::Flags;
-use guest_ir::program::Program;
+use guest_flags::Flags;
 use guest_jit::Variant;
+use guest_program::Program;
 use minijit::{Compilation, Export};
 use std::path::{Path, PathBuf};
 

@@ -8,9 +8,9 @@ mod target;
 
 use anyhow::Result;
 use clap::{Args, Parser};
-use guest_ir::Flags;
-use guest_ir::program::Program;
+use guest_flags::Flags;
 use guest_jit::Variant;
+use guest_program::Program;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -1,7 +1,7 @@
 //! Random programs, judged by the interpreter.
 
 use crate::{Engine, Outcome, TestFile};
-use guest_ir::{Flags, front, generator};
+use guest_flags::Flags;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Runs a seed's program on `engine`, with the seed's flags, and returns what it should show.
@@ -9,13 +9,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 /// # Errors
 /// If it shows anything else, or the compiler panics: a test file that reproduces that.
 pub fn check_random_program(seed: u64, engine: Engine) -> Result<Outcome, String> {
-    let (source, flags) = (generator::program(seed), generator::flags(seed));
+    let (source, flags) = (guest_generator::program(seed), guest_generator::flags(seed));
     let failure = |problem: &dyn std::fmt::Display, expected: &Outcome| {
         let file = TestFile::render(&source, &flags, expected);
         format!("// Seed {seed} fails on {engine}: {problem}\n{file}")
     };
     let nothing = Outcome::default();
-    let program = front::parse(&source).map_err(|error| failure(&error, &nothing))?;
+    let program = guest_checker::check(&source).map_err(|error| failure(&error, &nothing))?;
     let plain = Flags { max_heap_size: flags.max_heap_size, ..Flags::default() };
     let expected = (Engine::Interpreter.outcome(&program, &plain))
         .map_err(|error| failure(&error, &nothing))?;

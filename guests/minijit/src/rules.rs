@@ -2,11 +2,11 @@
 
 use crate::Export;
 use anyhow::{Context, Result, anyhow, ensure};
-use guest_ir::Flags;
+use guest_flags::Flags;
 use guest_ir::dump::MethodDump;
-use guest_ir::program::Program;
 use guest_ir_rules::{Cpu, Environment, FailureReport, MethodResult, TestMethod, Vocabulary};
 use guest_jit::Variant;
+use guest_program::Program;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;

@@ -1,15 +1,15 @@
 //! Reading a Java file.
 
 use anyhow::{Context, Result, anyhow, bail};
-use guest_ir::front::{self, MAX_SOURCE_BYTES};
-use guest_ir::program::Program;
+use guest_checker::MAX_SOURCE_BYTES;
+use guest_program::Program;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 /// Reads and checks a file. An error starts with the file's name, and its line and column if any.
 pub fn load(path: &Path) -> Result<Program> {
-    front::parse(&read_source(path)?).map_err(|error| anyhow!("{}:{error}", path.display()))
+    guest_checker::check(&read_source(path)?).map_err(|error| anyhow!("{}:{error}", path.display()))
 }
 
 pub fn read_source(path: &Path) -> Result<String> {

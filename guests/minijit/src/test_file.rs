@@ -10,7 +10,7 @@
 
 use crate::Outcome;
 use anyhow::Result;
-use guest_ir::Flags;
+use guest_flags::Flags;
 use std::fmt::Write;
 
 #[derive(Clone, Debug, Default)]

@@ -1,6 +1,6 @@
 //! A quick seeded part of `minijit fuzz`, and proof that the Java files leave no lowering unrun.
 
-use guest_ir::{Flags, front};
+use guest_flags::Flags;
 use guest_jit::{Variant, compile, lowerings};
 use guest_references::CollectorKind;
 use minijit::{Engine, TestFile, check_random_program};
@@ -39,7 +39,7 @@ fn a_frame_may_exceed_a_displacement() {
         each(|n| format!("long v{n} = a[{n}];")),
         each(|n| format!("sum = sum * 31 + v{n};")),
     );
-    let program = front::parse(&source).unwrap();
+    let program = guest_checker::check(&source).unwrap();
     let outcome = |engine: Engine| engine.outcome(&program, &Flags::default()).unwrap();
     assert_eq!(outcome(Engine::Compiled(Variant::host().unwrap())), outcome(Engine::Interpreter));
 }
@@ -54,7 +54,8 @@ fn the_java_files_use_every_lowering() {
     let mut runs = Vec::new();
     for entry in folder.read_dir().unwrap() {
         let source = minijit::read_source(&entry.unwrap().path()).unwrap();
-        let (program, file) = (front::parse(&source).unwrap(), TestFile::parse(&source).unwrap());
+        let (program, file) =
+            (guest_checker::check(&source).unwrap(), TestFile::parse(&source).unwrap());
         let usual = Flags { verify_graph: false, ..file.flags };
         if file.no_stress.is_none() {
             let other_heap = Flags {

@@ -3,7 +3,7 @@
 #[path = "judges/jvm.rs"]
 mod jvm;
 
-use guest_ir::Flags;
+use guest_flags::Flags;
 use guest_ir::dump::{Level, Phase};
 use guest_jit::Variant;
 use libtest_mimic::{Arguments, Completion, Failed, Trial};

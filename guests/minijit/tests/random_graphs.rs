@@ -1,9 +1,10 @@
 //! Random programs on the graph executor, and what those programs reach.
 
+use guest_flags::Flags;
 use guest_ir::dump::{Content, Level, MethodDump, Phase};
 use guest_ir::graph::NODE_NAMES;
-use guest_ir::runtime::Layout;
-use guest_ir::{Flags, front, generator, optimise};
+use guest_optimiser::optimise;
+use guest_runtime::Layout;
 use minijit::{Engine, TestFile, check_random_program};
 use std::collections::BTreeSet;
 
@@ -38,8 +39,10 @@ fn the_generator_reaches_every_kind_of_node() {
     let all: BTreeSet<_> = NODE_NAMES.split_whitespace().collect();
     let mut missing = all.clone();
     for seed in 0..60 {
-        let (program, flags) =
-            (front::parse(&generator::program(seed)).unwrap(), generator::flags(seed));
+        let (program, flags) = (
+            guest_checker::check(&guest_generator::program(seed)).unwrap(),
+            guest_generator::flags(seed),
+        );
         let layout = Layout::new(&program, &flags);
         for method in program.methods.keys() {
             let mut dump = MethodDump::new(&program, method);
@@ -70,7 +73,7 @@ fn the_generator_reaches_every_kind_of_node() {
 
 #[test]
 fn programs_have_at_least_fifty_statements() {
-    for source in (0..5).map(generator::program) {
+    for source in (0..5).map(guest_generator::program) {
         let statements =
             source.lines().filter(|line| line.ends_with(';') && !line.trim().starts_with("static"));
         assert!(statements.count() >= 50);
@@ -85,10 +88,10 @@ fn a_failure_prints_as_a_test_file() {
         .find(|variant| Some(variant.target()) != guest_asm::Target::NATIVE);
     let text = check_random_program(3, Engine::Compiled(foreign.unwrap())).unwrap_err();
     let file = TestFile::parse(&text).unwrap();
-    assert_eq!(file.flags, generator::flags(3));
+    assert_eq!(file.flags, guest_generator::flags(3));
     assert!(!file.expected.output.is_empty());
     assert_eq!(
-        Engine::Interpreter.outcome(&front::parse(&text).unwrap(), &file.flags).unwrap(),
+        Engine::Interpreter.outcome(&guest_checker::check(&text).unwrap(), &file.flags).unwrap(),
         file.expected
     );
 }

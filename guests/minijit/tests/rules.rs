@@ -4,7 +4,7 @@
 //! `//scenario: NAME=VALUE …` in its file. A machine with a back end checks its own code; any other
 //! checks the code for all.
 
-use guest_ir::Flags;
+use guest_flags::Flags;
 use guest_jit::Variant;
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use minijit::{Compilation, RuleFile};

@@ -4,16 +4,17 @@ mod reader;
 
 use std::collections::BTreeSet;
 
+use guest_flags::Flags;
 use guest_ir::dump::{Content, GraphDump, Level, MethodDump, NodeDump, Phase};
-use guest_ir::runtime::Layout;
-use guest_ir::{Flags, front, optimise};
+use guest_optimiser::optimise;
+use guest_runtime::Layout;
 use reader::{Graph, Group};
 use serde_json::{Value, json};
 
 const MARKUP: &str = r#"</script><!-- <b a='1'>"&amp;" ]]>"#;
 
 fn compile(short_name: &str, compressed_references: bool) -> MethodDump {
-    let program = front::parse(include_str!("Fields.java")).unwrap();
+    let program = guest_checker::check(include_str!("Fields.java")).unwrap();
     let flags = Flags { compressed_references, ..Flags::default() };
     let (id, _) = program.methods.iter().find(|(_, method)| method.name == short_name).unwrap();
     let mut dump = MethodDump::new(&program, id);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::slice::Iter;
 
 use guest_ir::dump::Phase;
-use guest_ir::program::{Annotation, AnnotationValue, AnnotationValueKind, Position};
+use guest_program::{Annotation, AnnotationValue, AnnotationValueKind, Position};
 use regex_lite::RegexBuilder;
 
 use super::{Parsed, choices, error, items, string};

@@ -1,7 +1,7 @@
 //! `applyIf` and its relatives.
 
-use guest_ir::flags::{FlagError, FlagValue, Flags};
-use guest_ir::program::{AnnotationArgument, AnnotationValue};
+use guest_flags::{FlagError, FlagValue, Flags};
+use guest_program::{AnnotationArgument, AnnotationValue};
 
 use super::{Parsed, choices, error, items, string};
 use crate::condition::Quantifier::{self, And, Not, Or, Single};

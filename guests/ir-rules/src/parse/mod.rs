@@ -3,7 +3,7 @@
 mod checks;
 mod conditions;
 
-use guest_ir::program::{
+use guest_program::{
     Annotation, AnnotationArgument, AnnotationValue, AnnotationValueKind, Position, Program,
 };
 

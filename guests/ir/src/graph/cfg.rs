@@ -5,7 +5,7 @@
 
 use super::dominators::Dominators;
 use super::{Graph, IfKind, NodeId, Op};
-use crate::entity::{Entity, Table, entity};
+use guest_program::{Entity, Table, entity};
 use smallvec::SmallVec;
 
 entity!(
@@ -211,10 +211,10 @@ impl Block {
 }
 
 /// What follows each control node: in the first slot, but an `IfFalse` in the second.
-pub(crate) type ControlSuccessors = Table<NodeId, [Option<NodeId>; 2]>;
+pub type ControlSuccessors = Table<NodeId, [Option<NodeId>; 2]>;
 
 impl Graph {
-    pub(crate) fn control_successors(&self) -> ControlSuccessors {
+    pub fn control_successors(&self) -> ControlSuccessors {
         let mut next = self.table([None; 2]);
         for &id in self.nodes() {
             let op = self[id].op;

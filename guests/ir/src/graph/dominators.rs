@@ -2,7 +2,7 @@
 //! lead forward. Back edges can be ignored, since a loop's head dominates its body.
 
 use super::BlockId;
-use crate::entity::{Entity, Table};
+use guest_program::{Entity, Table};
 
 #[derive(Clone, Copy, Debug)]
 struct Link {

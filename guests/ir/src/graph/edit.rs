@@ -4,7 +4,7 @@
 //! applies them all and removes whatever has become unreachable or unused.
 
 use super::{Graph, NodeId, Op};
-use crate::entity::{Entity, Table};
+use guest_program::{Entity, Table};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Fate {
@@ -16,7 +16,7 @@ enum Fate {
 }
 
 #[derive(Default)]
-pub(crate) struct Edits(Vec<Fate>);
+pub struct Edits(Vec<Fate>);
 
 impl Edits {
     pub fn replace(&mut self, old: NodeId, new: NodeId) {
@@ -157,7 +157,7 @@ impl Edits {
 }
 
 /// The node, if all are the same one.
-pub(crate) fn only_one(mut nodes: impl Iterator<Item = NodeId>) -> Option<NodeId> {
+pub fn only_one(mut nodes: impl Iterator<Item = NodeId>) -> Option<NodeId> {
     let first = nodes.next()?;
     nodes.all(|other| other == first).then_some(first)
 }

@@ -1,11 +1,11 @@
 //! What the pure nodes compute, for constant folding and the graph executor.
 
 use super::{Comparison, Number, Op};
-use crate::program::{Arithmetic, Condition, Primitive, Value};
+use guest_program::{Arithmetic, Condition, Primitive, Value};
 
 /// The result of an arithmetic node. `None` for other nodes, and for a division by zero.
 /// A unary node ignores `right`.
-pub(crate) fn evaluate(op: Op, left: Value, right: Value) -> Option<Value> {
+pub fn evaluate(op: Op, left: Value, right: Value) -> Option<Value> {
     Some(match (op, left, right) {
         (Op::Binary(op, number), ..) if number.is_integer() => {
             let result = integer(op, number.bits(), left.integer()?, right.integer()?)?;
@@ -46,7 +46,7 @@ pub(crate) fn evaluate(op: Op, left: Value, right: Value) -> Option<Value> {
 }
 
 /// The outcome of a test on two values, given as [`Value::bits`].
-pub(crate) fn holds(comparison: Comparison, condition: Condition, left: u64, right: u64) -> bool {
+pub fn holds(comparison: Comparison, condition: Condition, left: u64, right: u64) -> bool {
     match comparison {
         Comparison::Number(Number::Float) => {
             condition.holds(f32::from_bits(left as u32), f32::from_bits(right as u32))

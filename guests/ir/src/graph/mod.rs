@@ -24,13 +24,12 @@ pub use order::linear_order;
 pub use schedule::Schedule;
 pub use verify::{Malformed, verify};
 
-pub(crate) use edit::{Edits, only_one};
-pub(crate) use evaluate::{evaluate, holds};
-pub(crate) use schedule::earliest_blocks;
-pub(crate) use variables::Variables;
+pub use edit::{Edits, only_one};
+pub use evaluate::{evaluate, holds};
+pub use schedule::earliest_blocks;
+pub use variables::Variables;
 
-use crate::entity::{Table, entity};
-use crate::program::{Condition, MethodId, Value};
+use guest_program::{Condition, MethodId, Table, Value, entity};
 use smallvec::SmallVec;
 use std::ops::{Index, IndexMut};
 
@@ -167,14 +166,14 @@ impl Graph {
         self.test_at(self[user].operands[0])
     }
 
-    pub(crate) fn test_at(&self, bool: NodeId) -> Test {
+    pub fn test_at(&self, bool: NodeId) -> Test {
         let Op::Bool(condition) = self[bool].op else {
             unreachable!("a condition is a Bool");
         };
         self.test_of(condition, self[bool].operands[0])
     }
 
-    pub(crate) fn test_of(&self, condition: Condition, cmp: NodeId) -> Test {
+    pub fn test_of(&self, condition: Condition, cmp: NodeId) -> Test {
         let cmp = &self[cmp];
         let Op::Cmp(comparison) = cmp.op else {
             unreachable!("a Bool is over a Cmp");

@@ -1,7 +1,7 @@
 //! HotSpot's names for the nodes.
 
 use super::{Access, CastKind, Comparison, IfKind, LoopKind, Number, Op, Slice};
-use crate::program::{Exception, Primitive, Value};
+use guest_program::{Exception, Primitive, Value};
 
 /// Every name that [`Op::name`] can give.
 pub const NODE_NAMES: &str = "\

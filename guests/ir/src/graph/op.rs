@@ -1,9 +1,10 @@
 //! What a node does. Each variant lists its operands, which follow its control input.
 
-use crate::program::{
-    Arithmetic, CharacterClass, Condition, Exception, FieldId, Library, MethodId, Primitive,
-    ShapeId, Value, ValueKind,
+use guest_program::{
+    Arithmetic, CharacterClass, Condition, Exception, FieldId, MethodId, Primitive, RuntimeCall,
+    ShapeId, Type, Value, ValueKind,
 };
+use guest_references::RefWidth;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -191,17 +192,6 @@ pub enum CastKind {
     Index,
 }
 
-/// A service of the runtime. Each takes at most two arguments, none of them floating-point.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum RuntimeCall {
-    /// A receiver is not null.
-    Library(Library),
-    /// Whether an object, not null, is of this type.
-    IsInstance(ShapeId),
-    /// Whether an array can hold a value.
-    CanStore,
-}
-
 impl Op {
     pub fn kind(self) -> Kind {
         match self {
@@ -274,23 +264,6 @@ impl Op {
     }
 }
 
-impl RuntimeCall {
-    /// Whether the collector can run during the call. No other call can throw.
-    pub fn is_safepoint(self) -> bool {
-        matches!(
-            self,
-            Self::Library(
-                Library::Gc
-                    | Library::NewReference(_)
-                    | Library::NewQueue
-                    | Library::Remove
-                    | Library::Sleep
-                    | Library::ControlMarker(_)
-            )
-        )
-    }
-}
-
 impl Number {
     pub fn of(kind: ValueKind) -> Option<Self> {
         Kind::from(kind).number()
@@ -325,6 +298,15 @@ impl Kind {
 }
 
 impl Access {
+    /// How a field or element of this type is stored.
+    pub fn of(ty: Type, width: RefWidth) -> Self {
+        match (ty.primitive(), width) {
+            (Some(primitive), _) => Self::Primitive(primitive),
+            (None, RefWidth::Compressed) => Self::Narrow,
+            (None, RefWidth::Full) => Self::Reference,
+        }
+    }
+
     pub fn kind(self) -> Kind {
         match self {
             Self::Primitive(primitive) => primitive.kind().into(),

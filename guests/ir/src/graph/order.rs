@@ -1,7 +1,7 @@
 //! One order of all nodes in which each comes after its inputs.
 
 use super::{Cfg, Graph, NodeId, Op, Slice};
-use crate::entity::Table;
+use guest_program::Table;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 

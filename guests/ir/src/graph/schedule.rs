@@ -1,8 +1,8 @@
 //! Global code motion: a block, and a place in it, for every node.
 
 use super::{BlockId, Cfg, Graph, NodeId, Op, linear_order};
-use crate::Flags;
-use crate::entity::Table;
+use guest_flags::Flags;
+use guest_program::Table;
 
 /// A floating node goes as late as its uses allow, and from there out of as many loops as its
 /// inputs allow, if `LoopInvariantCodeMotion` is on.
@@ -76,11 +76,7 @@ fn floats(graph: &Graph, id: NodeId) -> bool {
 }
 
 /// For each node, the first block in which all its inputs are known.
-pub(crate) fn earliest_blocks(
-    graph: &Graph,
-    cfg: &Cfg,
-    order: &[NodeId],
-) -> Table<NodeId, BlockId> {
+pub fn earliest_blocks(graph: &Graph, cfg: &Cfg, order: &[NodeId]) -> Table<NodeId, BlockId> {
     let mut earliest = graph.table(Cfg::ENTRY);
     for &id in order {
         let node = &graph[id];

@@ -10,7 +10,7 @@ type Leaf = Rc<[Option<NodeId>; WIDTH]>;
 /// A shallow tree whose copies share what neither has changed, so that a branch in a method with
 /// many variables costs little more than in one with few.
 #[derive(Clone)]
-pub(crate) struct Variables(Vec<Rc<Vec<Leaf>>>);
+pub struct Variables(Vec<Rc<Vec<Leaf>>>);
 
 impl Variables {
     pub fn new(count: usize) -> Self {

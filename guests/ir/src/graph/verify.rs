@@ -7,9 +7,8 @@
 //! - no safepoint lies between the load of a referent and its barrier.
 
 use super::{CastKind, Graph, IfKind, Kind, NodeId, Op, Schedule, Slice};
-use crate::Flags;
-use crate::entity::Table;
-use crate::program::Program;
+use guest_flags::Flags;
+use guest_program::{Program, Table};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -83,7 +82,7 @@ fn has_right_operands(program: &Program, graph: &Graph, id: NodeId) -> bool {
     };
     let are = |expected: &[Kind]| kinds().eq(expected.iter().copied());
     let all = |expected| kinds().all(|kind| kind == expected);
-    let after_memory = |types: &mut dyn Iterator<Item = crate::program::Type>| {
+    let after_memory = |types: &mut dyn Iterator<Item = guest_program::Type>| {
         kinds().eq([Memory].into_iter().chain(types.map(|ty| ty.kind().into())))
     };
     match node.op {

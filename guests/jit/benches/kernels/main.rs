@@ -4,9 +4,9 @@
 
 mod rust;
 
-use guest_ir::runtime::Runtime;
-use guest_ir::{Flags, front};
+use guest_flags::Flags;
 use guest_jit::{Variant, compile};
+use guest_runtime::Runtime;
 use xarch_count::region;
 
 fn main() {
@@ -14,7 +14,7 @@ fn main() {
         return eprintln!("skipped: executes s390x or ppc64le code");
     };
     let compare = |name: &str, source: &str, in_rust: fn() -> i64| {
-        let (program, flags) = (front::parse(source).unwrap(), Flags::default());
+        let (program, flags) = (guest_checker::check(source).unwrap(), Flags::default());
         let mut code = compile(&program, &flags, variant).unwrap();
         let mut output = Vec::new();
         let mut runtime = Runtime::new(&program, &flags, &mut output).unwrap();

@@ -7,7 +7,7 @@ pub(crate) mod s390x;
 use guest_asm::OperandError;
 use guest_intrinsics::Variant;
 use guest_ir::graph::{Access, Comparison, Number};
-use guest_ir::program::Arithmetic;
+use guest_program::Arithmetic;
 use guest_reloc::{Callee, CodeBuffer, Isa, Label, Slot};
 use regalloc2::{MachineEnv, PReg, PRegSet, RegClass};
 

@@ -3,10 +3,9 @@
 
 mod layout;
 
-use guest_ir::Table;
 use guest_ir::dump::NodeDump;
 use guest_ir::graph::{Access, Comparison, Graph, Kind, Number};
-use guest_ir::program::{Arithmetic, Condition, Exception, MethodId, Primitive, Program};
+use guest_program::{Arithmetic, Condition, Exception, MethodId, Primitive, Program, Table};
 use guest_references::layout::{COMPRESSED_SHIFT, MutatorState};
 use guest_reloc::{Call, Callee, Label};
 use regalloc2::{Allocation, Block, Edit, InstOrEdit, Output, PReg, RegClass};

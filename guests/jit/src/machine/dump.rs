@@ -4,7 +4,7 @@ use guest_ir::dump::{
     BlockDump, Category, Content, GraphDump, MethodDump, NodeDump, Phase, type_name,
 };
 use guest_ir::graph::{Graph, Kind};
-use guest_ir::program::Program;
+use guest_program::Program;
 use regalloc2::{Edit, InstOrEdit, Output, RegClass};
 
 use super::{Function, Inst, Op, Plain};

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use guest_intrinsics::{Predicate, Variant};
-use guest_ir::graph::{self, Access, Comparison, Kind, Number, RuntimeCall, Slice};
-use guest_ir::program::{Arithmetic, Condition, Exception, MethodId, Primitive, ShapeId};
+use guest_ir::graph::{self, Access, Comparison, Kind, Number, Slice};
+use guest_program::{Arithmetic, Condition, Exception, MethodId, Primitive, RuntimeCall, ShapeId};
 
 use super::{Address, Allocation, HeapFlag, Op, Plain, Size, Test};
 use crate::backend::{Backend, with_backend};

@@ -6,7 +6,7 @@
 
 use guest_intrinsics::Predicate;
 use guest_ir::graph::{Access, Comparison, Kind, Number};
-use guest_ir::program::{Arithmetic, Condition, Exception, MethodId, Primitive, ShapeId};
+use guest_program::{Arithmetic, Condition, Exception, MethodId, Primitive, ShapeId};
 
 use crate::site::Request;
 

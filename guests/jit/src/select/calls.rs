@@ -1,7 +1,7 @@
 //! Entering and leaving a method, and everything that calls.
 
-use guest_ir::graph::{self, Graph, Kind, NodeId, RuntimeCall};
-use guest_ir::program::{MethodId, ShapeId};
+use guest_ir::graph::{self, Graph, Kind, NodeId};
+use guest_program::{MethodId, RuntimeCall, ShapeId};
 use regalloc2::{Operand, VReg};
 
 use super::Selector;
@@ -78,7 +78,9 @@ impl<B: Backend> Selector<'_, B> {
         let layout = self.unit.layout;
         let class = layout.class_of[shape];
         let size = match self.unit.program.shapes[shape].element() {
-            Some(element) => Size::Array(layout.access(element).bytes().ilog2() as u8),
+            Some(element) => {
+                Size::Array(graph::Access::of(element, layout.classes.width()).bytes().ilog2() as u8)
+            }
             None => Size::Instance(layout.classes.instance_size(class) as i64),
         };
         // The result is written before the slow path is chosen, which needs the length intact.

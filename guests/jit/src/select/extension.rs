@@ -1,7 +1,7 @@
 //! Which `int` values need no extending, because their instruction already fills the whole register.
 
 use guest_ir::graph::{Access, Graph, NodeId, Number, Op, Operands};
-use guest_ir::program::{Arithmetic, Primitive};
+use guest_program::{Arithmetic, Primitive};
 
 use crate::backend::bits_cleared;
 

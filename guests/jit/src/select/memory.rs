@@ -1,7 +1,7 @@
 //! Loads, stores and their addresses.
 
 use guest_ir::graph::{self, Access, BlockId, Graph, Kind, NodeId, Number, Schedule};
-use guest_ir::program::{Arithmetic, Primitive};
+use guest_program::{Arithmetic, Primitive};
 use guest_references::CollectorKind;
 use guest_references::layout::ELEMENTS_OFFSET;
 use regalloc2::{Operand, VReg};

@@ -9,10 +9,10 @@ mod memory;
 mod order;
 mod values;
 
+use guest_flags::Flags;
 use guest_ir::graph::{self, BlockId, Graph, IfKind, Kind, LoopId, NodeId, Schedule};
-use guest_ir::program::Program;
-use guest_ir::runtime::Layout;
-use guest_ir::{Flags, Table};
+use guest_program::{Program, Table};
+use guest_runtime::Layout;
 use regalloc2::{self as ra, Operand, VReg};
 use rustc_hash::FxHashMap;
 

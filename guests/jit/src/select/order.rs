@@ -1,7 +1,7 @@
 //! Which ideal blocks make up each machine block, and in what order.
 
-use guest_ir::Table;
 use guest_ir::graph::{BlockId, Cfg, Graph, IfKind, LoopId, Op};
+use guest_program::Table;
 
 /// A check leaves the method when it fails, so it need not end a block. Each chain is a run of
 /// ideal blocks joined by checks, and the blocks that only throw are in none.

@@ -2,7 +2,7 @@
 
 use guest_intrinsics::{Predicate, Sequence};
 use guest_ir::graph::{self, Kind, NodeId, Number};
-use guest_ir::program::{Arithmetic, CharacterClass};
+use guest_program::{Arithmetic, CharacterClass};
 use regalloc2::{Operand, VReg};
 
 use super::extension::{is_extended, is_unsigned_byte};

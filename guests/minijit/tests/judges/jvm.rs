@@ -1,8 +1,8 @@
 //! Holds the test files' expectations, and the interpreter, to what a real JVM does.
 
 use crate::{IS_GUEST_MACHINE, java_files};
-use guest_ir::program::CharacterClass;
-use guest_ir::{Flags, front, generator};
+use guest_flags::Flags;
+use guest_program::CharacterClass;
 use libtest_mimic::{Completion, Failed, Trial};
 use minijit::{Engine, Outcome, TestFile};
 use std::path::Path;
@@ -58,9 +58,10 @@ fn test_files() -> Result<(), Failed> {
 fn random_programs() -> Result<(), Failed> {
     let count = std::env::var("MINIJIT_JVM_PROGRAMS").map_or(Ok(20), |count| count.parse())?;
     let case = |seed| {
-        let source = generator::program(seed);
-        let expected = Engine::Interpreter.outcome(&front::parse(&source)?, &Flags::default())?;
-        Ok(Case { name: generator::class_name(seed), source, expected })
+        let source = guest_generator::program(seed);
+        let expected =
+            Engine::Interpreter.outcome(&guest_checker::check(&source)?, &Flags::default())?;
+        Ok(Case { name: guest_generator::class_name(seed), source, expected })
     };
     judge(&(0..count).map(case).collect::<Result<Vec<_>, Failed>>()?)
 }

@@ -5,8 +5,8 @@ use guest_asm::{Insn, Unsigned};
 use guest_intrinsics::{Sequence, Variant};
 use guest_ir::graph::Number::{self, *};
 use guest_ir::graph::{Access, Comparison, Kind};
-use guest_ir::program::Arithmetic::{self, *};
-use guest_ir::program::{self, Primitive};
+use guest_program::Arithmetic::{self, *};
+use guest_program::{self as program, Primitive};
 use guest_references::layout::{
     CLASS_OFFSET, ELEMENTS_OFFSET, LENGTH_OFFSET, MutatorState, OBJECT_ALIGNMENT,
 };

@@ -10,7 +10,7 @@ mod lower;
 use guest_asm::ppc64le::{self as asm, AddressD, Base, CR0, CrBit, Flag, Fpr, Gpr, R0, R30};
 use guest_intrinsics::Variant;
 use guest_ir::graph::{Access, Comparison, Number};
-use guest_ir::program::Arithmetic::{self, *};
+use guest_program::Arithmetic::{self, *};
 use guest_reloc::ppc64le::{Condition, ConstantUse, Ppc64le};
 use guest_reloc::{Callee, Label, Slot};
 use regalloc2::PReg;

@@ -9,7 +9,7 @@ mod lower;
 use guest_asm::s390x::{self as asm, Fpr, Gpr, Indexed20, Mask, R0, R13};
 use guest_intrinsics::Variant;
 use guest_ir::graph::{Access, Comparison, Number};
-use guest_ir::program::Arithmetic::{self, *};
+use guest_program::Arithmetic::{self, *};
 use guest_reloc::s390x::{Condition, ConstantUse, S390x};
 use guest_reloc::{Callee, Label, Slot};
 use regalloc2::PReg;

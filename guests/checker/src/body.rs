@@ -1,0 +1,193 @@
+//! The state of checking one method: its locals, scopes and labels.
+
+use super::code::Typed;
+use super::statement::Target;
+use super::types::Ty;
+use super::{Checker, already_defined, assigned};
+use guest_parser::syntax::{ExprKind, MethodDecl, Name, StmtKind};
+use guest_parser::{Result, error};
+use guest_program::{
+    Class, ClassId, Label, LocalId, MethodId, Place, Position, Statement, Table, Type, Value,
+};
+use rustc_hash::FxHashMap;
+
+/// As on the JVM.
+const MAX_LOCALS: usize = 65_535;
+
+pub struct Body<'c, 's> {
+    pub(super) checker: &'c mut Checker<'s>,
+    pub method: MethodId,
+    pub class: ClassId,
+    pub is_static: bool,
+    pub variables: FxHashMap<&'s str, Local>,
+    pub targets: Vec<Target<'s>>,
+    /// The name at each read of a local, for the message if it turns out to be unassigned.
+    pub reads: Vec<(Position, &'s str)>,
+    /// The local of each variable and temporary so far.
+    pub declared: Vec<LocalId>,
+    locals: Table<LocalId, Type>,
+    /// Locals that are out of scope. Reusing them keeps frames, and the compiler's state, small.
+    spare: FxHashMap<Type, Vec<LocalId>>,
+    /// The locals in scope, in order. A temporary has no name.
+    scope: Vec<(Option<&'s str>, LocalId)>,
+    labels: u32,
+}
+
+#[derive(Clone)]
+pub struct Local {
+    pub id: LocalId,
+    pub ty: Ty,
+    pub is_read_only: bool,
+    pub constant: Option<Value>,
+}
+
+impl<'c, 's> Body<'c, 's> {
+    pub(super) fn new(checker: &'c mut Checker<'s>, method: MethodId) -> Self {
+        let (class, is_static) = {
+            let method = &checker.program.methods[method];
+            (method.class, method.is_static)
+        };
+        let mut locals = Table::default();
+        if !is_static {
+            locals.push(Type::Class(Class::Declared(class), 0));
+        }
+        Self {
+            checker,
+            method,
+            class,
+            is_static,
+            variables: FxHashMap::default(),
+            targets: Vec::new(),
+            reads: Vec::new(),
+            declared: Vec::new(),
+            locals,
+            spare: FxHashMap::default(),
+            scope: Vec::new(),
+            labels: 0,
+        }
+    }
+
+    pub fn method(mut self, declaration: &'s MethodDecl<'s>) -> Result<()> {
+        let types = self.checker.signatures[self.method].parameters.clone();
+        for (parameter, ty) in declaration.parameters.iter().zip(types) {
+            self.declare(parameter.name, ty, parameter.modifiers.is_final)?;
+        }
+        let position = declaration.name.position;
+        let mut code = Vec::new();
+        let mut statements = &declaration.body[..];
+        if self.is_static {
+            code.extend(self.checker.initialise(self.class, position));
+        } else if declaration.name.text == "<init>" {
+            if let [first, rest @ ..] = statements
+                && let StmtKind::Evaluate(call) = &first.kind
+                && let ExprKind::Call("<init>") = call.kind
+            {
+                code.push(self.delegate_constructor(call)?.statement());
+                statements = rest;
+            } else {
+                code.extend(self.initialise_fields(position)?);
+            }
+        }
+        if self.statements(statements, &mut code)? && declaration.result.is_some() {
+            return error(declaration.closing_brace, "a return statement is missing");
+        }
+        self.finish(code)
+    }
+
+    /// Makes `code` the method's body.
+    pub fn finish(self, code: Vec<Statement>) -> Result<()> {
+        let method = &mut self.checker.program.methods[self.method];
+        method.locals = self.locals;
+        method.body = code;
+        if method.locals.len() > MAX_LOCALS {
+            let message = format!("a method has at most {MAX_LOCALS} variables at once");
+            return error(method.position, message);
+        }
+        let Some(position) = assigned::first_unassigned_read(method) else {
+            return Ok(());
+        };
+        let read = self.reads.iter().find(|read| read.0 == position);
+        let name = read.map_or("this variable", |read| read.1);
+        error(position, format!("`{name}` might not have been initialised"))
+    }
+
+    pub fn this(&self, position: Position) -> Result<Typed> {
+        if self.is_static {
+            return error(position, "there is no `this` in static code");
+        }
+        let this = LocalId(0);
+        Ok(Typed::read(Place::Local(this), self.locals[this], position))
+    }
+
+    pub fn declare(&mut self, name: Name<'s>, ty: Ty, is_read_only: bool) -> Result<LocalId> {
+        let id = self.new_local(Some(name.text), ty.erased());
+        let local = Local { id, ty, is_read_only, constant: None };
+        match self.variables.insert(name.text, local) {
+            Some(_) => already_defined("variable", name),
+            None => Ok(id),
+        }
+    }
+
+    /// Adds to `code` the store of a value in a temporary, and returns the read of it.
+    pub fn temporary(&mut self, value: Typed, code: &mut Vec<Statement>) -> (LocalId, Typed) {
+        let id = self.new_local(None, value.ty.erased());
+        let (ty, position) = (value.ty.clone(), value.position());
+        code.push(value.assigned_to(Place::Local(id), position).statement());
+        (id, Typed::read(Place::Local(id), ty, position))
+    }
+
+    pub fn new_local(&mut self, name: Option<&'s str>, ty: Type) -> LocalId {
+        let spare = self.spare.get_mut(&ty).and_then(Vec::pop);
+        let id = spare.unwrap_or_else(|| self.locals.push(ty));
+        self.scope.push((name, id));
+        self.declared.push(id);
+        id
+    }
+
+    /// Runs `check` in a scope of its own, and also returns the locals that it made.
+    pub fn scoped<T>(
+        &mut self,
+        check: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, Vec<LocalId>)> {
+        let outer = self.scope.len();
+        let checked = check(self)?;
+        let ended = self.scope.drain(outer..).map(|(name, id)| {
+            name.map(|name| self.variables.remove(name));
+            self.spare.entry(self.locals[id]).or_default().push(id);
+            id
+        });
+        Ok((checked, ended.collect()))
+    }
+
+    /// The locals of the variables that were declared after the first `count`.
+    pub fn declared_since(&self, count: usize) -> Vec<LocalId> {
+        let mut locals = self.declared[count..].to_vec();
+        locals.sort_unstable();
+        locals.dedup();
+        locals
+    }
+
+    /// An expression that needs statements and temporaries before it.
+    pub fn with_temporaries(
+        &mut self,
+        check: impl FnOnce(&mut Self, &mut Vec<Statement>) -> Result<Typed>,
+    ) -> Result<Typed> {
+        let mut code = Vec::new();
+        let (value, temporaries) = self.scoped(|body| check(body, &mut code))?;
+        Ok(value.after(code, temporaries))
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.labels += 1;
+        Label(self.labels)
+    }
+
+    pub fn check_access(&self, owner: ClassId, is_private: bool, name: Name) -> Result<()> {
+        let outermost = |class| self.checker.enclosing(class).last();
+        if is_private && outermost(owner) != outermost(self.class) {
+            let owner = &self.checker.program.classes[owner].name;
+            return error(name.position, format!("`{}` is private to {owner}", name.text));
+        }
+        Ok(())
+    }
+}

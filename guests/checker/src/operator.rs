@@ -1,0 +1,140 @@
+//! Unary, binary and conditional operators, with Java's numeric promotions.
+
+use super::body::Body;
+use super::code::Typed;
+use super::expression::fits;
+use super::types::{Argument, Ty};
+use guest_parser::syntax::{BinaryOp, Expr, UnaryOp};
+use guest_parser::{Result, error, unsupported};
+use guest_program::{
+    Arithmetic, Class, Condition, ExpressionKind, Position, Primitive, Type, Value, arithmetic,
+};
+use std::rc::Rc;
+
+impl<'s> Body<'_, 's> {
+    pub fn unary(
+        &mut self,
+        op: UnaryOp,
+        operand: &'s Expr<'s>,
+        position: Position,
+    ) -> Result<Typed> {
+        let operand = self.expression(operand)?;
+        let promoted = operand.ty.numeric().map(|ty| ty.max(Primitive::Int));
+        Ok(match (op, promoted) {
+            (UnaryOp::Plus, Some(ty)) => operand.converted(ty),
+            (UnaryOp::Minus, Some(ty)) => {
+                operand.unary(ty, ExpressionKind::Negate, arithmetic::negate)
+            }
+            (UnaryOp::Complement, Some(ty)) if ty.is_integral() => {
+                let ones = Typed::int(-1, position).converted(ty);
+                operand.converted(ty).arithmetic(Arithmetic::Xor, ones, position)
+            }
+            (UnaryOp::Not, _) if operand.ty == Ty::BOOLEAN => {
+                let not = |value| Value::Int((value == Value::Int(0)).into());
+                operand.unary(Ty::BOOLEAN, ExpressionKind::Not, not)
+            }
+            _ => {
+                let ty = self.checker.describe(&operand.ty);
+                return error(position, format!("this operator does not apply to {ty}"));
+            }
+        })
+    }
+
+    pub fn binary(
+        &mut self,
+        op: BinaryOp,
+        left: Typed,
+        right: Typed,
+        position: Position,
+    ) -> Result<Typed> {
+        let numbers = left.ty.numeric().zip(right.ty.numeric());
+        let promoted = numbers.map(|(a, b)| a.max(b).max(Primitive::Int));
+        let are_integers = promoted.is_some_and(Primitive::is_integral);
+        let are_booleans = left.ty == Ty::BOOLEAN && right.ty == Ty::BOOLEAN;
+        let is_bitwise = |op| matches!(op, Arithmetic::And | Arithmetic::Or | Arithmetic::Xor);
+        Ok(match (op, numbers.zip(promoted)) {
+            (BinaryOp::Arithmetic(op), Some(((ty, _), _))) if op.is_shift() && are_integers => {
+                let count = right.converted(Primitive::Int);
+                (left.converted(ty.max(Primitive::Int))).arithmetic(op, count, position)
+            }
+            (BinaryOp::Arithmetic(op), Some((_, ty)))
+                if are_integers || !(op.is_shift() || is_bitwise(op)) =>
+            {
+                left.converted(ty).arithmetic(op, right.converted(ty), position)
+            }
+            (BinaryOp::Arithmetic(op), _) if are_booleans && is_bitwise(op) => {
+                left.arithmetic(op, right, position)
+            }
+            (BinaryOp::Compare(condition), Some((_, ty))) => {
+                left.converted(ty).compare(condition, right.converted(ty), position)
+            }
+            (BinaryOp::Compare(condition @ (Condition::Eq | Condition::Ne)), _)
+                if are_booleans || left.ty.overlaps(&right.ty) =>
+            {
+                left.compare(condition, right, position)
+            }
+            (BinaryOp::And | BinaryOp::Or, _) if are_booleans => {
+                let (bitwise, make): (_, fn(_) -> _) = match op {
+                    BinaryOp::And => (Arithmetic::And, ExpressionKind::And),
+                    _ => (Arithmetic::Or, ExpressionKind::Or),
+                };
+                match left.constant().and(right.constant()) {
+                    Some(_) => left.arithmetic(bitwise, right, position),
+                    None => {
+                        Typed::new(make(Box::new([left.code, right.code])), Ty::BOOLEAN, position)
+                    }
+                }
+            }
+            _ => {
+                let [left, right] = [left.ty, right.ty].map(|ty| self.checker.describe(&ty));
+                let symbol = op.symbol();
+                return error(position, format!("`{symbol}` does not apply to {left} and {right}"));
+            }
+        })
+    }
+
+    pub fn conditional(&mut self, operands: &'s [Expr<'s>], position: Position) -> Result<Typed> {
+        let condition = self.expression_of(&operands[0], &Ty::BOOLEAN)?;
+        let (then, otherwise) = (self.expression(&operands[1])?, self.expression(&operands[2])?);
+        let Some(ty) = common_type(&then, &otherwise) else {
+            return unsupported(position, "a `?:` that needs boxing");
+        };
+        let then = self.cast(then, ty.clone(), position)?;
+        let otherwise = self.cast(otherwise, ty.clone(), position)?;
+        Ok(match then.constant().and(otherwise.constant()).and(condition.constant()) {
+            Some(Value::Int(0)) => otherwise,
+            Some(_) => then,
+            None => {
+                let operands = Box::new([condition.code, then.code, otherwise.code]);
+                Typed::new(ExpressionKind::Conditional(operands), ty, position)
+            }
+        })
+    }
+}
+
+fn common_type(a: &Typed, b: &Typed) -> Option<Ty> {
+    if let (Some(x), Some(y)) = (a.ty.numeric(), b.ty.numeric()) {
+        return Some(Ty::from(match (x.min(y), x.max(y)) {
+            _ if x == y => x,
+            (Primitive::Byte, Primitive::Short) => Primitive::Short,
+            (narrow, Primitive::Int) if fits(if x == narrow { b } else { a }, narrow) => narrow,
+            (_, wide) => wide.max(Primitive::Int),
+        }));
+    }
+    match (a.ty.erased(), b.ty.erased()) {
+        _ if a.ty == b.ty || (b.ty.widens_to(&a.ty) && a.ty != Ty::Null) => Some(a.ty.clone()),
+        _ if a.ty.widens_to(&b.ty) => Some(b.ty.clone()),
+        (Type::Class(Class::Reference(_), 0), Type::Class(Class::Reference(_), 0)) => {
+            let same = a.ty.argument() == b.ty.argument();
+            let argument = same.then(|| Rc::new(Argument::Exact(a.ty.argument())));
+            Some(Ty::Of(Type::Class(Class::AnyReference, 0), argument))
+        }
+        (x, y) if a.ty.is_reference() && b.ty.is_reference() => {
+            // `int[][]` is an `Object[]`, but `int[]` is only an `Object`.
+            let of_objects =
+                |ty: Type| ty.dimensions() - u8::from(matches!(ty, Type::Primitive(..)));
+            Some(Type::Class(Class::Object, of_objects(x).min(of_objects(y))).into())
+        }
+        _ => None,
+    }
+}

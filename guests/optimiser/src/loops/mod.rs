@@ -1,0 +1,68 @@
+//! Loop optimisations.
+
+mod counted;
+mod hoist;
+mod main_loop;
+mod plan;
+mod range_checks;
+
+pub use counted::mark_counted;
+pub use hoist::hoist_invariants;
+pub use main_loop::add_main_loops;
+pub use range_checks::eliminate_range_checks;
+
+use guest_ir::graph::{BlockId, Cfg, Graph, LoopId, NodeId, Op, earliest_blocks, linear_order};
+use guest_program::Table;
+
+/// The loops of a graph, and the nodes that vary in each.
+struct Loops {
+    cfg: Cfg,
+    earliest: Table<NodeId, BlockId>,
+    /// Each after its inputs, and without those of inner loops.
+    members: Table<LoopId, Vec<NodeId>>,
+}
+
+impl Loops {
+    /// `None` if there are no loops.
+    fn of(graph: &Graph) -> Option<Self> {
+        let cfg = has_loops(graph).then(|| Cfg::new(graph))?;
+        let order = linear_order(graph, &cfg);
+        let earliest = earliest_blocks(graph, &cfg, &order);
+        let mut members = Table::filled(cfg.loops.len(), Vec::new());
+        for id in order {
+            if let Some(innermost) = cfg.blocks[earliest[id]].innermost_loop {
+                members[innermost].push(id);
+            }
+        }
+        Some(Self { cfg, earliest, members })
+    }
+
+    fn head(&self, id: LoopId) -> NodeId {
+        self.members[id][0]
+    }
+
+    fn varies(&self, id: LoopId, node: NodeId) -> bool {
+        self.cfg.loop_contains(id, self.earliest[node])
+    }
+
+    /// For an `If` with one side that leaves the loop: the projection that stays, then the other.
+    fn exit(&self, id: LoopId, branch: NodeId) -> Option<[NodeId; 2]> {
+        let block = &self.cfg.blocks[self.cfg.block_of(branch)];
+        let [first, second] = [0, 1].map(|side| self.cfg.blocks[block.successors[side]].head());
+        match (self.varies(id, first), self.varies(id, second)) {
+            (true, false) => Some([first, second]),
+            (false, true) => Some([second, first]),
+            _ => None,
+        }
+    }
+
+    /// Whether each iteration that comes round again passes through a control node.
+    fn always_runs(&self, id: LoopId, control: NodeId) -> bool {
+        let latch = self.cfg.blocks[self.cfg.loops[id].header].predecessors[1];
+        self.cfg.dominates(self.cfg.block_of(control), latch)
+    }
+}
+
+fn has_loops(graph: &Graph) -> bool {
+    graph.nodes().iter().any(|&id| matches!(graph[id].op, Op::Loop(_)))
+}

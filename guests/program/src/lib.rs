@@ -1,0 +1,200 @@
+//! A checked Java program: what the front end makes, and the interpreter and compiler read.
+//!
+//! Names are resolved, every conversion is explicit, and generics are erased to casts.
+
+mod annotation;
+pub mod arithmetic;
+mod character;
+mod code;
+mod entity;
+mod stack;
+mod types;
+
+pub use annotation::{Annotation, AnnotationArgument, AnnotationValue, AnnotationValueKind};
+pub use code::*;
+pub use entity::{Entity, Table};
+pub use guest_references::ReferenceKind;
+pub use stack::with_room_for;
+pub use types::{Class, Primitive, Type, Value, ValueKind};
+
+use std::fmt;
+
+entity!(
+    /// A class declared in the program.
+    ClassId
+);
+entity!(FieldId);
+entity!(MethodId);
+entity!(
+    /// A parameter, a local variable or `this`.
+    LocalId
+);
+entity!(StringId);
+entity!(
+    /// A type that objects are made of or tested against at run time.
+    ShapeId
+);
+
+/// A place in the source. Both numbers count from 1, and columns count characters.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Position {
+    pub line: u32,
+    pub column: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub classes: Table<ClassId, ClassInfo>,
+    pub fields: Table<FieldId, Field>,
+    pub methods: Table<MethodId, Method>,
+    pub strings: Table<StringId, String>,
+    pub shapes: Table<ShapeId, Type>,
+    /// A synthetic `static void <entry>()` that initialises the main class and calls `main`.
+    pub entry: MethodId,
+    /// A synthetic static `int`: how many static initialisers are running.
+    pub initialisers_running: FieldId,
+    /// The first class's `public static void main(String[])`.
+    pub main: Option<MethodId>,
+    /// Whether an array can be seen through a wider array type, so that stores need a check.
+    pub has_covariant_arrays: bool,
+    /// Whether it makes weak, soft or phantom references, and so can tell when an object dies.
+    pub has_reference_objects: bool,
+    /// How deeply statements and expressions nest in the source.
+    pub nesting: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct ClassInfo {
+    pub name: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub name: String,
+    pub class: ClassId,
+    pub ty: Type,
+    pub is_static: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Method {
+    /// `<init>` for a constructor and `<clinit>` for a static initialiser.
+    pub name: String,
+    pub class: ClassId,
+    pub is_static: bool,
+    pub is_public: bool,
+    /// The first so many locals are the arguments, `this` included.
+    pub argument_count: usize,
+    pub locals: Table<LocalId, Type>,
+    pub result: Option<Type>,
+    pub body: Vec<Statement>,
+    pub annotations: Vec<Annotation>,
+    pub position: Position,
+}
+
+/// What ends a program early. The subset has no `catch`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Exception {
+    Arithmetic,
+    NullPointer,
+    ArrayIndexOutOfBounds,
+    NegativeArraySize,
+    ClassCast,
+    ArrayStore,
+    IllegalArgument,
+    IllegalState,
+    StackOverflow,
+    OutOfMemory,
+    /// Any but the two above, thrown under a static initialiser.
+    InInitializer,
+}
+
+impl Program {
+    /// `Class.method`.
+    pub fn method_name(&self, method: MethodId) -> String {
+        let method = &self.methods[method];
+        format!("{}.{}", self.classes[method.class].name, method.name)
+    }
+
+    /// As in `static int Main.add(int, long[])`.
+    pub fn signature(&self, id: MethodId) -> String {
+        let method = &self.methods[id];
+        let parameters: Vec<_> = (method.arguments())
+            .skip(usize::from(!method.is_static))
+            .map(|ty| self.type_name(ty))
+            .collect();
+        format!(
+            "{}{}{} {}({})",
+            if method.is_public { "public " } else { "" },
+            if method.is_static { "static " } else { "" },
+            (method.result).map_or("void".to_owned(), |ty| self.type_name(ty)),
+            self.method_name(id),
+            parameters.join(", "),
+        )
+    }
+
+    pub fn type_name(&self, ty: Type) -> String {
+        ty.name(|class| &self.classes[class].name)
+    }
+}
+
+impl Method {
+    /// The types of the arguments, starting with `this` if there is one.
+    pub fn arguments(&self) -> impl Iterator<Item = Type> {
+        self.locals.values().take(self.argument_count).copied()
+    }
+
+    pub fn has_annotation(&self, name: &str) -> bool {
+        self.annotations.iter().any(|each| each.name == name)
+    }
+}
+
+impl Exception {
+    pub const ALL: [Self; 11] = [
+        Self::Arithmetic,
+        Self::NullPointer,
+        Self::ArrayIndexOutOfBounds,
+        Self::NegativeArraySize,
+        Self::ClassCast,
+        Self::ArrayStore,
+        Self::IllegalArgument,
+        Self::IllegalState,
+        Self::StackOverflow,
+        Self::OutOfMemory,
+        Self::InInitializer,
+    ];
+
+    pub fn java_name(self) -> &'static str {
+        match self {
+            Self::Arithmetic => "java.lang.ArithmeticException",
+            Self::NullPointer => "java.lang.NullPointerException",
+            Self::ArrayIndexOutOfBounds => "java.lang.ArrayIndexOutOfBoundsException",
+            Self::NegativeArraySize => "java.lang.NegativeArraySizeException",
+            Self::ClassCast => "java.lang.ClassCastException",
+            Self::ArrayStore => "java.lang.ArrayStoreException",
+            Self::IllegalArgument => "java.lang.IllegalArgumentException",
+            Self::IllegalState => "java.lang.IllegalStateException",
+            Self::StackOverflow => "java.lang.StackOverflowError",
+            Self::OutOfMemory => "java.lang.OutOfMemoryError",
+            Self::InInitializer => "java.lang.ExceptionInInitializerError",
+        }
+    }
+}
+
+impl From<guest_references::OutOfMemory> for Exception {
+    fn from(_: guest_references::OutOfMemory) -> Self {
+        Self::OutOfMemory
+    }
+}
+
+impl fmt::Display for Exception {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.java_name())
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.line, self.column)
+    }
+}
