@@ -29,13 +29,16 @@ pub use guest_parser::{MAX_NESTING, MAX_SOURCE_BYTES, SourceError};
 
 /// Parses and checks the text of one Java file.
 pub fn check(source: &str) -> Result<Program> {
-    guest_program::with_room_for(2 * MAX_NESTING, || check_file(&guest_parser::parse(source)?))
+    guest_program::with_room_for(2 * MAX_NESTING, || {
+        check_file(source, &guest_parser::parse(source)?)
+    })
 }
 
-fn check_file(file: &File) -> Result<Program> {
+fn check_file(source: &str, file: &File) -> Result<Program> {
     let mut checker = Checker {
         file,
         program: Program {
+            source: source.to_owned(),
             classes: Table::default(),
             fields: Table::default(),
             methods: Table::default(),

@@ -23,6 +23,8 @@ pub struct MethodDump {
     /// The `Class.method` of each call that was inlined.
     pub inlined: Vec<String>,
     pub phases: Vec<PhaseDump>,
+    /// For each line of the assembly, the node of the final code that it comes from.
+    pub emitted_by: Vec<Option<u32>>,
 }
 
 #[derive(Clone, Debug)]
@@ -64,6 +66,8 @@ pub struct NodeDump {
     pub is_block_start: bool,
     pub is_block_proj: bool,
     pub line: Option<u32>,
+    /// The ideal node for which a machine node was made.
+    pub origin: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -160,6 +164,7 @@ impl MethodDump {
             is_static: method.is_static,
             inlined: Vec::new(),
             phases: Vec::new(),
+            emitted_by: Vec::new(),
         }
     }
 
@@ -254,6 +259,7 @@ impl NodeDump {
             is_block_start: op.is_merge() || matches!(op, Op::Root | Op::Start),
             is_block_proj: is_exit || matches!(op, Op::IfTrue | Op::IfFalse),
             line: (node.line != 0).then_some(node.line),
+            origin: None,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use guest_flags::Flags;
 use guest_intrinsics::Variant;
-use guest_ir::dump::{Content, MethodDump, Phase};
+use guest_ir::dump::MethodDump;
 use guest_optimiser::optimise;
 use guest_program::{Exception, MethodId, Program, Table};
 use guest_references::{CollectorKind, RefWidth};
@@ -14,7 +14,7 @@ use regalloc2::RegallocOptions;
 
 use crate::backend::{Backend, Links, with_backend};
 use crate::emit::Assembly;
-use crate::machine::{Dumper, Op};
+use crate::machine::{Dumper, Op, record_listing};
 use crate::select::{Unit, select};
 use crate::{Error, run};
 
@@ -118,6 +118,7 @@ fn compile_for<'a, B: Backend>(
     let layout = &Layout::new(program, flags);
     let unit = Unit { backend, program, layout, flags };
     let mut executable = with_stubs(unit)?;
+    executable.assembly.parts = dumps.is_some().then(Vec::new);
     let environment = B::ABI.environment();
     let options =
         RegallocOptions { validate_ssa: flags.verify_graph, ..RegallocOptions::default() };
@@ -176,7 +177,15 @@ fn with_stubs<B: Backend>(unit: Unit<B>) -> Result<Executable<B>, Error> {
     let dispatch = Callee::Native(run::dispatch as *const () as u64);
     backend.runtime_stub(&mut code, &links, dispatch, unwind)?;
     Ok(Executable {
-        assembly: Assembly { backend, code, links, runtime_stub, methods, sites: Vec::new() },
+        assembly: Assembly {
+            backend,
+            code,
+            links,
+            runtime_stub,
+            methods,
+            sites: Vec::new(),
+            parts: None,
+        },
         entry,
         options: Options { near_calls: flags.reoptimize_calls, ..Options::default() },
     })
@@ -188,14 +197,16 @@ fn record_assembly<B: Backend>(
     dumps: &mut [MethodDump],
     ends: &[Label],
 ) -> Result<(), Error> {
-    let Assembly { code, methods, .. } = &executable.assembly;
+    let Assembly { code, methods, parts, .. } = &executable.assembly;
     let (blob, lines) = (code.link(LISTING_ADDRESS, executable.options)?, executable.lines()?);
     let line_at = |label| {
         blob.label_offset(label).map(|offset| lines.partition_point(|it| it.offset < offset))
     };
+    let parts = parts.iter().flatten().map(|&(label, part)| Ok((blob.label_offset(label)?, part)));
+    let parts = parts.collect::<Result<Vec<_>, Error>>()?;
     for (dump, &end) in dumps.iter_mut().zip(ends) {
         let own = &lines[line_at(methods[dump.method])?..line_at(end)?];
-        dump.record(Phase::PrintOptoAssembly, Content::Text(text(own)));
+        record_listing(dump, own, &parts);
     }
     Ok(())
 }

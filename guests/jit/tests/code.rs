@@ -121,6 +121,32 @@ fn machine_dumps_are_whole_graphs() {
 }
 
 #[test]
+fn machine_nodes_lead_to_their_ideal_nodes_and_instructions() {
+    let members = "static int f(int[] a) { int s = 0; while (s < a[0]) s ^= new int[s].length + a[1]; return s; }";
+    for (variant, xor) in [(Variant::S390x, "xgrk"), (Variant::Power9, "xor")] {
+        let dump = dump(members, &Flags::default(), variant);
+        let [ideal, machine] = [Phase::BeforeMatching, Phase::FinalCode].map(|phase| {
+            let Some(Content::Graph(graph)) = dump.phase(phase) else { unreachable!() };
+            move |id| graph.nodes.iter().find(|node| node.id == id)
+        });
+        let text = dump.phase(Phase::PrintOptoAssembly).unwrap().text();
+        assert_eq!(text.lines().count(), dump.emitted_by.len());
+        let code_of = |name: &str| {
+            let lines = text.lines().zip(&dump.emitted_by).filter(|&(_, &id)| {
+                let origin = id.and_then(|id| ideal(machine(id)?.origin?));
+                origin.is_some_and(|origin| origin.name == name)
+            });
+            Vec::from_iter(lines.map(|(line, _)| line.split_whitespace().nth(1).unwrap()))
+        };
+        assert_eq!(code_of("XorI"), [xor]);
+        assert!(!code_of("Start").is_empty(), "the prologue is the entry's");
+        for phi in (0..).map_while(machine).filter(|node| node.name == "Phi") {
+            assert_eq!(ideal(phi.origin.unwrap()).unwrap().name, "Phi");
+        }
+    }
+}
+
+#[test]
 fn code_for_another_machine_is_refused() {
     let (program, flags) = (program("", ""), Flags::default());
     let foreign =

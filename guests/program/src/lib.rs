@@ -44,6 +44,8 @@ pub struct Position {
 
 #[derive(Clone, Debug)]
 pub struct Program {
+    /// The text that positions refer to.
+    pub source: String,
     pub classes: Table<ClassId, ClassInfo>,
     pub fields: Table<FieldId, Field>,
     pub methods: Table<MethodId, Method>,

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use crate::Error;
 use crate::backend::{self, Backend, Code, Emitted, Links};
-use crate::machine::{Address, Function, HeapFlag, Op, Plain, Test};
+use crate::machine::{Address, Function, HeapFlag, Op, Part, Plain, Test};
 use crate::site::{Location, Request, Site};
 use crate::stack_map::{Roots, stack_maps};
 use layout::BlockLayout;
@@ -31,6 +31,8 @@ pub(crate) struct Assembly<B: Backend> {
     pub runtime_stub: Label,
     pub methods: Table<MethodId, Label>,
     pub sites: Vec<(Call, Site)>,
+    /// Where each part of the code starts. Kept only for dumps.
+    pub parts: Option<Vec<(Label, Part)>>,
 }
 
 impl<B: Backend> Assembly<B> {
@@ -62,6 +64,7 @@ impl<B: Backend> Assembly<B> {
             spills,
             slow_paths: Vec::new(),
             throws: Vec::new(),
+            part: Part::Shared,
         };
         Ok(emitter.method()?)
     }
@@ -87,12 +90,14 @@ struct Emitter<'a, B: Backend> {
     /// The offset of the first spill slot.
     spills: u32,
     /// Each with where it starts and where it goes on.
-    slow_paths: Vec<(Label, SlowPath, Label)>,
+    slow_paths: Vec<(Label, SlowPath, Label, Part)>,
     throws: Vec<(Exception, Label)>,
+    part: Part,
 }
 
 impl<B: Backend> Emitter<'_, B> {
     fn method(mut self) -> Emitted {
+        self.begin(Part::Node { block: 0, position: 0 });
         let code = &mut self.assembly.code;
         code.bind(self.assembly.methods[self.graph.method]);
         code.comment(self.program.signature(self.graph.method));
@@ -105,7 +110,8 @@ impl<B: Backend> Emitter<'_, B> {
         for position in 0..self.layout.order.len() {
             self.block(self.layout.order[position], self.layout.order.get(position + 1).copied())?;
         }
-        for (start, path, resume) in std::mem::take(&mut self.slow_paths) {
+        for (start, path, resume, part) in std::mem::take(&mut self.slow_paths) {
+            self.begin(part);
             self.code().bind(start);
             match path {
                 SlowPath::Runtime(index, request) => {
@@ -116,6 +122,7 @@ impl<B: Backend> Emitter<'_, B> {
             }
             self.code().jump(resume);
         }
+        self.begin(Part::Shared);
         for (exception, start) in std::mem::take(&mut self.throws) {
             let Assembly { code, sites, runtime_stub, .. } = self.assembly;
             code.bind(start);
@@ -124,6 +131,13 @@ impl<B: Backend> Emitter<'_, B> {
             sites.push((code.call(Callee::Label(*runtime_stub)), site));
         }
         Ok(())
+    }
+
+    fn begin(&mut self, part: Part) {
+        self.part = part;
+        if let Some(parts) = &mut self.assembly.parts {
+            parts.push((self.assembly.code.here(), part));
+        }
     }
 
     fn code(&mut self) -> &mut Code<B> {
@@ -137,7 +151,9 @@ impl<B: Backend> Emitter<'_, B> {
     fn block(&mut self, index: usize, next: Option<usize>) -> Emitted {
         self.assembly.code.bind(self.labels[index]);
         self.code().comment(format!("B{index}"));
-        for step in self.allocation.block_insts_and_edits(self.function, Block::new(index)) {
+        let steps = self.allocation.block_insts_and_edits(self.function, Block::new(index));
+        for (position, step) in (1 + self.function.blocks[index].parameters.len()..).zip(steps) {
+            self.begin(Part::Node { block: index, position });
             match step {
                 InstOrEdit::Edit(&Edit::Move { from, to }) => match (from.as_reg(), to.as_reg()) {
                     (Some(from), Some(to)) => self.lower(Plain::Move, &[to, from])?,
@@ -307,7 +323,7 @@ impl<B: Backend> Emitter<'_, B> {
         let start = code.label();
         fast(code, start)?;
         let resume = code.here();
-        self.slow_paths.push((start, path, resume));
+        self.slow_paths.push((start, path, resume, self.part));
         Ok(())
     }
 

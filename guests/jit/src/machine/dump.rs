@@ -3,11 +3,40 @@
 use guest_ir::dump::{
     BlockDump, Category, Content, GraphDump, MethodDump, NodeDump, Phase, type_name,
 };
-use guest_ir::graph::{Graph, Kind};
+use guest_ir::graph::{Graph, Kind, NodeId};
 use guest_program::Program;
+use guest_reloc::Line;
 use regalloc2::{Edit, InstOrEdit, Output, RegClass};
 
 use super::{Function, Inst, Op, Plain};
+
+/// What a stretch of a method's code is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Part {
+    /// A block's node: its start, then its phis, then its instructions and copies.
+    Node { block: usize, position: usize },
+    /// Code that belongs to no one node.
+    Shared,
+}
+
+/// Adds the last phase. `parts` are in order, each with the offset at which it starts.
+pub(crate) fn record_listing(dump: &mut MethodDump, lines: &[Line], parts: &[(usize, Part)]) {
+    let Some(Content::Graph(graph)) = dump.phase(Phase::FinalCode) else {
+        unreachable!("the final code is recorded before its assembly");
+    };
+    let owner = |line: &Line| {
+        let started = &parts[..parts.partition_point(|&(start, _)| start <= line.offset)];
+        match started.last()?.1 {
+            Part::Node { block, position } if !line.text.starts_with('#') => {
+                Some(graph.blocks[block].nodes[position])
+            }
+            _ => None,
+        }
+    };
+    dump.emitted_by = lines.iter().map(owner).collect();
+    let text = lines.iter().map(|line| format!("{line}\n")).collect();
+    dump.record(Phase::PrintOptoAssembly, Content::Text(text));
+}
 
 /// Nodes are numbered so that they keep their ids through the phases: instructions, then a head
 /// for each block, then phis, then the register allocator's copies.
@@ -53,7 +82,7 @@ impl Dumper<'_> {
                 category: Category::Control,
                 ty: "control",
                 is_block_start: true,
-                ..NodeDump::default()
+                ..self.made_for(block.origins[0])
             });
             for (position, phi) in block.parameters.iter().enumerate() {
                 let inputs = predecessors().map(|it| defined_by[it.arguments[position].vreg()]);
@@ -62,7 +91,7 @@ impl Dumper<'_> {
                     name: "Phi".into(),
                     inputs: with_control(Some(control), inputs),
                     ty: type_name(kinds[phi.vreg()]),
-                    ..NodeDump::default()
+                    ..self.made_for(block.origins[1 + position])
                 });
             }
             for id in block.insts.clone() {
@@ -107,9 +136,13 @@ impl Dumper<'_> {
             category,
             ty: type_name(result.unwrap_or(otherwise)),
             detail,
-            line: ideal.line,
-            ..NodeDump::default()
+            ..self.made_for(inst.origin)
         }
+    }
+
+    fn made_for(&self, origin: NodeId) -> NodeDump {
+        let ideal = NodeDump::of(self.program, self.graph, origin);
+        NodeDump { line: ideal.line, origin: Some(ideal.id), ..NodeDump::default() }
     }
 
     fn with_registers(&self, mut dump: GraphDump, allocation: &Output) -> GraphDump {

@@ -7,7 +7,7 @@ mod dump;
 mod name;
 mod op;
 
-pub(crate) use dump::Dumper;
+pub(crate) use dump::{Dumper, Part, record_listing};
 pub use name::lowerings;
 pub(crate) use op::*;
 
@@ -40,6 +40,8 @@ pub(crate) struct Block {
     /// What a jump passes to its successor's parameters.
     pub arguments: Vec<VReg>,
     pub is_cold: bool,
+    /// The ideal nodes of its start, and then of each parameter.
+    pub origins: SmallVec<[NodeId; 4]>,
 }
 
 /// In SSA form. Each loop's blocks are consecutive, and only back edges lead to an earlier block.

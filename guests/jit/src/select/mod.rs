@@ -115,6 +115,8 @@ struct Selector<'a, B> {
 impl<B: Backend> Selector<'_, B> {
     fn chain(&mut self, chain: &[BlockId]) {
         self.local.clear();
+        let start = self.schedule.cfg.blocks[chain[0]].head();
+        self.blocks[self.order.chain_of[chain[0]]].origins.push(start);
         for &block in chain {
             self.block = block;
             for &node in &self.schedule.nodes[block] {
@@ -139,6 +141,7 @@ impl<B: Backend> Selector<'_, B> {
     }
 
     fn jump(&mut self, successor: BlockId) {
+        self.node = self.schedule.cfg.blocks[successor].head();
         let predecessors = &self.schedule.cfg.blocks[successor].predecessors;
         let edge =
             predecessors.iter().position(|&it| it == self.block).expect("edges go both ways");
@@ -158,7 +161,9 @@ impl<B: Backend> Selector<'_, B> {
             Start => self.arguments(),
             Phi(_) => {
                 let parameter = self.value(self.node);
-                self.blocks[self.order.chain_of[self.block]].parameters.push(parameter);
+                let block = &mut self.blocks[self.order.chain_of[self.block]];
+                block.parameters.push(parameter);
+                block.origins.push(self.node);
             }
             If(kind) => {
                 let (test, operands) = self.test();
