@@ -2,8 +2,6 @@
 //!
 //! Both are made from [`guest_ir::dump`] alone, and show the same properties.
 
-mod diff;
-mod layout;
 mod page;
 mod properties;
 mod xml;

@@ -11,7 +11,13 @@ pub enum Export {
 }
 
 impl Export {
-    pub fn write(self, path: &Path, title: &str, methods: &[MethodDump]) -> Result<()> {
+    pub fn write(
+        self,
+        path: &Path,
+        title: &str,
+        source: &str,
+        methods: &[MethodDump],
+    ) -> Result<()> {
         let name = path.display();
         // Two swapped arguments must not cost anyone a source file.
         ensure!(
@@ -22,7 +28,7 @@ impl Export {
         let mut bytes = Vec::new();
         match self {
             Self::Igv => guest_igv::write_xml(&mut bytes, methods),
-            Self::Html => guest_igv::write_html(&mut bytes, title, methods),
+            Self::Html => guest_igv::write_html(&mut bytes, title, source, methods),
         }
         .and_then(|()| std::fs::write(path, bytes))
         .with_context(|| format!("{name}: error: cannot write the graph"))

@@ -32,7 +32,12 @@ impl Graphs {
         let compilation = Compilation::new(source, program, flags, variant)?;
         for (export, path) in [(Export::Igv, &self.igv), (Export::Html, &self.graph_html)] {
             if let Some(path) = path {
-                export.write(path, &compilation.title, &compilation.methods)?;
+                export.write(
+                    path,
+                    &compilation.title,
+                    &compilation.source,
+                    &compilation.methods,
+                )?;
             }
         }
         Ok(())

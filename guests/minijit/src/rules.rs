@@ -39,6 +39,7 @@ impl RuleFile {
 /// Every phase of every method, for one machine and one set of flags.
 pub struct Compilation {
     pub title: String,
+    pub source: String,
     pub methods: Vec<MethodDump>,
     flags: Flags,
     variant: Variant,
@@ -52,6 +53,7 @@ impl Compilation {
         let file_name = source.file_name().unwrap_or_default().display();
         Ok(Self {
             title: format!("{file_name} for {variant}"),
+            source: program.source.clone(),
             methods,
             flags: flags.clone(),
             variant,
@@ -77,7 +79,7 @@ impl Compilation {
             let folder = tempfile::TempDir::with_prefix_in("minijit-", parent)?.keep();
             let files = [Export::Html, Export::Igv].map(|export| {
                 let path = folder.join(format!("{}.{}", self.variant, export.extension()));
-                export.write(&path, &self.title, &methods)?;
+                export.write(&path, &self.title, &self.source, &methods)?;
                 Ok(format!("Graph: {}\n", path.display()))
             });
             files.into_iter().collect::<Result<String>>()

@@ -31,11 +31,11 @@ fn through_xml(dump: MethodDump) -> Group {
 /// The page, and the data of its one method.
 fn through_html(dump: MethodDump) -> (String, Value) {
     let mut page = Vec::new();
-    guest_igv::write_html(&mut page, MARKUP, &[dump]).unwrap();
+    guest_igv::write_html(&mut page, MARKUP, MARKUP, &[dump]).unwrap();
     let page = String::from_utf8(page).unwrap();
-    let (_, rest) = page.split_once(r#"type="application/json">"#).unwrap();
+    let (_, rest) = page.rsplit_once(r#"type="application/json">"#).unwrap();
     let data: Value = serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap();
-    (page, data[0].clone())
+    (page, data)
 }
 
 /// Each `source` and `destination`, after the name of the node that has it.
@@ -150,9 +150,9 @@ fn names_stay_text() {
     assert_eq!(texts, [MARKUP; 4]);
 
     let (page, method) = through_html(dump);
-    assert_eq!([&method["signature"], &method["phases"][1]["text"]], [MARKUP; 2]);
+    assert_eq!(method["phases"][1]["text"], MARKUP);
     assert!(!page.contains("<!--") && !page.contains("<b "));
-    assert_eq!(page.matches("</script>").count(), 2);
+    assert_eq!(page.matches("</script>").count(), 3);
     assert!(!page.contains("src=") && !page.contains("<link") && !page.contains("innerHTML"));
 }
 
@@ -168,34 +168,5 @@ fn the_page_marks_what_each_phase_changed() {
     };
     let changes = json!([null, {"new": [4], "changed": [3], "deleted": [2]}, {"new": [], "changed": [], "deleted": []}]);
     assert_eq!(of_phases("changes"), changes);
-    assert_eq!(of_phases("drawing"), json!([0, 1, 1]));
-}
-
-#[test]
-fn a_drawing_has_every_node_and_edge_and_no_overlap() {
-    let mut dump = compile("<init>", true);
-    dump.phases.truncate(1);
-    let Content::Graph(graph) = dump.phases[0].content.clone() else { unreachable!() };
-    let (_, method) = through_html(dump);
-    let [boxes, edges] =
-        ["boxes", "edges"].map(|key| method["drawings"][0][key].as_array().unwrap());
-    assert!(boxes.iter().any(|drawn| drawn["is_copy"] == true), "the graph fits one sheet");
-    for node in graph.nodes.iter().filter(|node| node.name != "Parm") {
-        assert!(boxes.iter().any(|drawn| drawn["id"] == node.id));
-        for &input in node.inputs.iter().flatten() {
-            let edge =
-                edges.iter().find(|edge| edge["from"] == input && edge["to"] == node.id).unwrap();
-            assert!(edge["points"].as_array().unwrap().len() >= 2);
-        }
-    }
-    let bounds: Vec<[i32; 4]> = boxes
-        .iter()
-        .map(|drawn| serde_json::from_value(drawn["bounds"].clone()).unwrap())
-        .collect();
-    for (index, a) in bounds.iter().enumerate() {
-        let apart = |b: &[i32; 4]| {
-            (0..2).any(|axis| 2 * (a[axis] - b[axis]).abs() >= a[axis + 2] + b[axis + 2])
-        };
-        assert!(bounds[..index].iter().all(apart));
-    }
+    assert_eq!(of_phases("nodes"), json!([[0, 1, 2], [0, 3, 4], [0, 3, 4]]));
 }

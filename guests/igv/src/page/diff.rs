@@ -1,11 +1,13 @@
 //! What one phase did to the graph of the one before. Nodes are paired by id.
 
-use guest_ir::dump::NodeDump;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use guest_ir::dump::{GraphDump, NodeDump};
 use serde::Serialize;
 
 use crate::properties::Indexed;
 
-#[derive(Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Default, Serialize)]
 pub struct Changes {
     pub new: Vec<u32>,
     pub changed: Vec<u32>,
@@ -26,6 +28,13 @@ impl Changes {
         changes.deleted.extend(old_ids.filter(|&id| after.node(id).is_none()));
         changes
     }
+}
+
+/// Tells whether a link was made for this graph. Moving the method in its file does not change it.
+pub fn fingerprint(graph: &GraphDump) -> String {
+    let mut hasher = DefaultHasher::new();
+    graph.nodes.iter().for_each(|node| (node.id, essence(node)).hash(&mut hasher));
+    format!("{:08x}", hasher.finish() as u32)
 }
 
 fn essence(node: &NodeDump) -> (&str, &str, &[Option<u32>]) {
