@@ -1,13 +1,15 @@
 //! The state of checking one method: its locals, scopes and labels.
 
+use super::assigned::{BlankFinals, Fault, Mentions, Variable};
 use super::code::Typed;
 use super::statement::Target;
 use super::types::Ty;
-use super::{Checker, already_defined, assigned};
-use guest_parser::syntax::{ExprKind, MethodDecl, Name, StmtKind};
-use guest_parser::{Result, error};
+use super::{Checker, already_defined};
+use guest_parser::syntax::{MethodDecl, Name};
+use guest_parser::{Result, beyond_limit, error};
 use guest_program::{
-    Class, ClassId, Label, LocalId, MethodId, Place, Position, Statement, Table, Type, Value,
+    Class, ClassId, FieldId, Label, LocalId, MethodId, Place, Position, Statement, Table, Type,
+    Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -21,8 +23,8 @@ pub struct Body<'c, 's> {
     pub is_static: bool,
     pub variables: FxHashMap<&'s str, Local>,
     pub targets: Vec<Target<'s>>,
-    /// The name at each read of a local, for the message if it turns out to be unassigned.
-    pub reads: Vec<(Position, &'s str)>,
+    pub mentions: Mentions<'s>,
+    pub context: Context,
     /// The local of each variable and temporary so far.
     pub declared: Vec<LocalId>,
     locals: Table<LocalId, Type>,
@@ -31,6 +33,17 @@ pub struct Body<'c, 's> {
     /// The locals in scope, in order. A temporary has no name.
     scope: Vec<(Option<&'s str>, LocalId)>,
     labels: u32,
+}
+
+/// Where the code that is being checked stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Context {
+    Method,
+    Constructor,
+    /// The arguments of `this(…)`, which run before there is an object to speak of.
+    Delegation,
+    /// An initialiser block, or the initialiser of this field.
+    Initialiser(Option<FieldId>),
 }
 
 #[derive(Clone)]
@@ -58,7 +71,8 @@ impl<'c, 's> Body<'c, 's> {
             is_static,
             variables: FxHashMap::default(),
             targets: Vec::new(),
-            reads: Vec::new(),
+            mentions: Mentions::default(),
+            context: Context::Method,
             declared: Vec::new(),
             locals,
             spare: FxHashMap::default(),
@@ -75,45 +89,58 @@ impl<'c, 's> Body<'c, 's> {
         let position = declaration.name.position;
         let mut code = Vec::new();
         let mut statements = &declaration.body[..];
+        let mut fields = BlankFinals::default();
         if self.is_static {
             code.extend(self.checker.initialise(self.class, position));
         } else if declaration.name.text == "<init>" {
-            if let [first, rest @ ..] = statements
-                && let StmtKind::Evaluate(call) = &first.kind
-                && let ExprKind::Call("<init>") = call.kind
-            {
+            fields = self.checker.classes[self.class].blank_finals.clone();
+            if let Some(call) = self.checker.signatures[self.method].delegation() {
                 code.push(self.delegate_constructor(call)?.statement());
-                statements = rest;
+                statements = &statements[1..];
+                fields = fields.completed();
             } else {
                 code.extend(self.initialise_fields(position)?);
             }
+            self.context = Context::Constructor;
         }
         if self.statements(statements, &mut code)? && declaration.result.is_some() {
             return error(declaration.closing_brace, "a return statement is missing");
         }
-        self.finish(code)
+        let fields = self.finish(code, fields)?;
+        self.checker.require_assigned(&fields, Some(position))
     }
 
-    /// Makes `code` the method's body.
-    pub fn finish(self, code: Vec<Statement>) -> Result<()> {
+    /// Makes `code` the method's body, and returns the fields as it leaves them.
+    pub fn finish(&mut self, code: Vec<Statement>, mut fields: BlankFinals) -> Result<BlankFinals> {
         let method = &mut self.checker.program.methods[self.method];
-        method.locals = self.locals;
+        method.locals = std::mem::take(&mut self.locals);
         method.body = code;
         if method.locals.len() > MAX_LOCALS {
             let message = format!("a method has at most {MAX_LOCALS} variables at once");
-            return error(method.position, message);
+            return beyond_limit(method.position, message);
         }
-        let Some(position) = assigned::first_unassigned_read(method) else {
-            return Ok(());
-        };
-        let read = self.reads.iter().find(|read| read.0 == position);
-        let name = read.map_or("this variable", |read| read.1);
-        error(position, format!("`{name}` might not have been initialised"))
+        match fields.follow(method, &self.mentions) {
+            None => Ok(fields),
+            Some((Fault::Unassigned, position)) => {
+                let name = self.mentions.uses[&position];
+                error(position, format!("`{name}` might not have been initialised"))
+            }
+            Some((Fault::AssignedTwice(variable), position)) => {
+                let name = match variable {
+                    Variable::Local(local) => self.mentions.blank_locals[&local],
+                    Variable::Field(field) => &self.checker.program.fields[field].name,
+                };
+                error(position, format!("`{name}` is final, and might already have been assigned"))
+            }
+        }
     }
 
     pub fn this(&self, position: Position) -> Result<Typed> {
         if self.is_static {
             return error(position, "there is no `this` in static code");
+        }
+        if self.context == Context::Delegation {
+            return error(position, "there is no `this` in the arguments of `this(…)`");
         }
         let this = LocalId(0);
         Ok(Typed::read(Place::Local(this), self.locals[this], position))
@@ -126,6 +153,14 @@ impl<'c, 's> Body<'c, 's> {
             Some(_) => already_defined("variable", name),
             None => Ok(id),
         }
+    }
+
+    /// Declares a `final` variable without an initialiser, in a local that no other has.
+    pub fn declare_blank_final(&mut self, name: Name<'s>, ty: Ty) -> Result<LocalId> {
+        let fresh = self.locals.push(ty.erased());
+        self.spare.entry(ty.erased()).or_default().push(fresh);
+        self.mentions.blank_locals.insert(fresh, name.text);
+        self.declare(name, ty, false)
     }
 
     /// Adds to `code` the store of a value in a temporary, and returns the read of it.
@@ -153,7 +188,9 @@ impl<'c, 's> Body<'c, 's> {
         let checked = check(self)?;
         let ended = self.scope.drain(outer..).map(|(name, id)| {
             name.map(|name| self.variables.remove(name));
-            self.spare.entry(self.locals[id]).or_default().push(id);
+            if !self.mentions.blank_locals.contains_key(&id) {
+                self.spare.entry(self.locals[id]).or_default().push(id);
+            }
             id
         });
         Ok((checked, ended.collect()))
@@ -180,14 +217,5 @@ impl<'c, 's> Body<'c, 's> {
     pub fn label(&mut self) -> Label {
         self.labels += 1;
         Label(self.labels)
-    }
-
-    pub fn check_access(&self, owner: ClassId, is_private: bool, name: Name) -> Result<()> {
-        let outermost = |class| self.checker.enclosing(class).last();
-        if is_private && outermost(owner) != outermost(self.class) {
-            let owner = &self.checker.program.classes[owner].name;
-            return error(name.position, format!("`{}` is private to {owner}", name.text));
-        }
-        Ok(())
     }
 }

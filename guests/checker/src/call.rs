@@ -1,11 +1,14 @@
 //! Calls of the program's own methods, and the choice among overloads.
 
-use super::body::Body;
+use super::body::{Body, Context};
 use super::code::Typed;
+use super::inherited;
+use super::names::{self, Named, Role};
+use super::poly::Poly;
 use super::types::Ty;
 use super::variable::Meaning;
 use guest_parser::syntax::{Expr, Name};
-use guest_parser::{Result, error};
+use guest_parser::{Result, error, unsupported};
 use guest_program::{Class, ClassId, Expression, ExpressionKind, MethodId, Position, Type};
 
 impl<'s> Body<'_, 's> {
@@ -18,8 +21,9 @@ impl<'s> Body<'_, 's> {
         if text == "<init>" {
             return error(position, "`this(…)` must be the first statement of a constructor");
         }
+        let is_inherited = !inherited::overloads(text).is_empty();
         let class = (self.checker.enclosing(self.class))
-            .find(|&class| self.checker.classes[class].methods.contains_key(text))
+            .find(|&class| is_inherited || self.checker.classes[class].methods.contains_key(text))
             .unwrap_or(self.class);
         let this = self.this(position).ok().filter(|_| class == self.class);
         self.invoke(class, this, Name { text, position }, arguments)
@@ -30,26 +34,36 @@ impl<'s> Body<'_, 's> {
         text: &str,
         operands: &'s [Expr<'s>],
         position: Position,
-    ) -> Result<Typed> {
+    ) -> Result<Poly> {
         let (name, arguments) = (Name { text, position }, &operands[1..]);
-        match self.qualifier(&operands[0])? {
-            Meaning::Class(class) => self.invoke(class, None, name, arguments),
-            Meaning::Library(class) => self.library_function(class, name, arguments),
+        let fixed = match self.qualifier(&operands[0])? {
+            Meaning::Named(Named::Declared(class)) => self.invoke(class, None, name, arguments),
+            Meaning::Named(Named::Library(class)) if class.role == Role::Asserts => {
+                self.assertion(name, arguments)
+            }
+            Meaning::Named(Named::Library(class)) => self.library_function(class, name, arguments),
+            Meaning::Named(Named::Package(parts, position)) => names::unknown(&parts, position),
             Meaning::Value(receiver) => match receiver.ty.erased() {
                 Type::Class(Class::Declared(class), 0) => {
                     self.invoke(class, Some(receiver), name, arguments)
                 }
-                _ => self.library_method(receiver, name, arguments),
+                _ => return self.library_method(receiver, name, arguments),
             },
             Meaning::Variable(_) => unreachable!("a qualifier has been read"),
-        }
+        };
+        fixed.map(Poly::from)
     }
 
     /// `this(…)`.
     pub fn delegate_constructor(&mut self, call: &'s Expr<'s>) -> Result<Typed> {
         let (text, position) = ("<init>", call.position);
         let this = self.this(position)?;
-        self.invoke(self.class, Some(this), Name { text, position }, &call.operands)
+        self.context = Context::Delegation;
+        let call = self.invoke(self.class, Some(this), Name { text, position }, &call.operands)?;
+        if let ExpressionKind::Call(delegate, _) = call.code.kind {
+            self.checker.signatures[self.method].delegate = Some(delegate);
+        }
+        Ok(call)
     }
 
     pub fn invoke(
@@ -62,9 +76,13 @@ impl<'s> Body<'_, 's> {
         let arguments = self.arguments(arguments)?;
         let method = self.choose_overload(class, name, &arguments)?;
         let signature = &self.checker.signatures[method];
-        self.check_access(class, signature.is_private, name)?;
-        let (parameters, result) = (signature.parameters.clone(), signature.result.clone());
-        let mut arguments = self.pass(arguments, &parameters)?;
+        self.check_thrown(&signature.throws, name.position)?;
+        let (parameters, mut result) = (signature.parameters.clone(), signature.result.clone());
+        // An unchecked argument erases the result.
+        if arguments.iter().zip(&parameters).any(|(argument, ty)| argument.is_unchecked_as(ty)) {
+            result = result.raw();
+        }
+        let mut arguments = self.pass(arguments, &parameters);
         let mut before = Vec::new();
         match receiver {
             _ if self.checker.program.methods[method].is_static => {
@@ -79,37 +97,62 @@ impl<'s> Body<'_, 's> {
         Ok(call.after(before, Vec::new()))
     }
 
-    pub fn arguments(&mut self, arguments: &'s [Expr<'s>]) -> Result<Vec<Typed>> {
-        arguments.iter().map(|argument| self.expression(argument)).collect()
+    pub fn arguments(&mut self, arguments: &'s [Expr<'s>]) -> Result<Vec<Poly>> {
+        arguments.iter().map(|argument| self.operand(argument)).collect()
     }
 
     /// Converts arguments that are known to suit the parameters.
-    pub fn pass(&mut self, arguments: Vec<Typed>, parameters: &[Ty]) -> Result<Vec<Expression>> {
+    pub fn pass(
+        &mut self,
+        arguments: impl IntoIterator<Item = Poly>,
+        parameters: &[Ty],
+    ) -> Vec<Expression> {
         (arguments.into_iter().zip(parameters))
-            .map(|(argument, ty)| {
-                let position = argument.position();
-                Ok(self.cast(argument, ty.clone(), position)?.code)
-            })
+            .map(|(argument, ty)| self.convert(argument, ty).code)
             .collect()
     }
 
-    fn choose_overload(&self, class: ClassId, name: Name, arguments: &[Typed]) -> Result<MethodId> {
-        let parameters = |method| &self.checker.signatures[method].parameters;
-        let overloads = self.checker.classes[class].methods.get(name.text);
-        let applicable = || {
-            (overloads.into_iter().flatten().copied())
-                .filter(|&method| accepts(parameters(method), arguments.iter().map(|a| &a.ty)))
+    fn choose_overload(&self, class: ClassId, name: Name, arguments: &[Poly]) -> Result<MethodId> {
+        self.checker.check_class_access(Some(self.class), class, name.position)?;
+        let signature = |method| &self.checker.signatures[method];
+        let check_access = |method| {
+            self.checker.check_access(Some(self.class), class, signature(method).access, name)
         };
-        let is_as_specific = |a, b| accepts(parameters(b), parameters(a).iter());
-        let best = applicable().reduce(
-            |best, other| {
-                if is_as_specific(other, best) { other } else { best }
-            },
-        );
+        let declared =
+            self.checker.classes[class].methods.get(name.text).map_or(&[][..], Vec::as_slice);
+        let mut inherited = inherited::overloads(name.text);
+        inherited.retain(|parameters| {
+            declared.iter().all(|&method| signature(method).parameters != *parameters)
+        });
+        // A method that the caller may not use takes no part, and one of `Object` has no id.
+        let candidates: Vec<_> = (declared.iter().filter(|&&method| check_access(method).is_ok()))
+            .map(|&method| (Some(method), &signature(method).parameters[..]))
+            .chain(inherited.iter().map(|parameters| (None, &parameters[..])))
+            .collect();
+        let applicable: Vec<_> =
+            candidates.iter().filter(|each| accepts(each.1, arguments)).collect();
+        let is_as_specific = |a: &[Ty], b: &[Ty]| a.iter().zip(b).all(|(a, b)| a.is_subtype_of(b));
+        let best = applicable
+            .iter()
+            .reduce(|best, other| if is_as_specific(other.1, best.1) { other } else { best });
         let problem = match best {
-            Some(best) if applicable().all(|other| is_as_specific(best, other)) => return Ok(best),
+            Some(best) if applicable.iter().all(|other| is_as_specific(best.1, other.1)) => {
+                return best.0.map_or_else(
+                    || unsupported(name.position, format!("`Object.{}`", name.text)),
+                    Ok,
+                );
+            }
             Some(_) => "more than one",
-            None => "no",
+            None if candidates.iter().any(|each| accepts_boxed(each.1, arguments)) => {
+                return unsupported(name.position, "boxing");
+            }
+            None => {
+                let mut suitable = declared
+                    .iter()
+                    .filter(|&&method| accepts(&signature(method).parameters, arguments));
+                suitable.try_for_each(|&method| check_access(method))?;
+                "no"
+            }
         };
         let class = &self.checker.program.classes[class].name;
         let what = match name.text {
@@ -120,12 +163,17 @@ impl<'s> Body<'_, 's> {
         error(name.position, format!("{class} has {problem} {what} for ({types})"))
     }
 
-    pub fn describe_arguments(&self, arguments: &[Typed]) -> String {
+    pub fn describe_arguments(&self, arguments: &[Poly]) -> String {
         let types: Vec<_> = arguments.iter().map(|a| self.checker.describe(&a.ty)).collect();
         types.join(", ")
     }
 }
 
-pub fn accepts<'t>(parameters: &[Ty], arguments: impl ExactSizeIterator<Item = &'t Ty>) -> bool {
-    arguments.len() == parameters.len() && arguments.zip(parameters).all(|(a, p)| a.widens_to(p))
+pub fn accepts(parameters: &[Ty], arguments: &[Poly]) -> bool {
+    arguments.len() == parameters.len() && arguments.iter().zip(parameters).all(|(a, p)| a.suits(p))
+}
+
+fn accepts_boxed(parameters: &[Ty], arguments: &[Poly]) -> bool {
+    arguments.len() == parameters.len()
+        && arguments.iter().zip(parameters).all(|(a, p)| *p == Ty::OBJECT || a.suits(p))
 }

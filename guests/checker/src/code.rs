@@ -107,6 +107,18 @@ impl Typed {
         Self::new(kind, Ty::BOOLEAN, position)
     }
 
+    /// `self ? then : otherwise`, whose sides have one type.
+    pub fn choose(self, [then, otherwise]: [Self; 2], position: Position) -> Self {
+        match then.constant().and(otherwise.constant()).and(self.constant()) {
+            Some(Value::Int(0)) => otherwise,
+            Some(_) => then,
+            None => {
+                let operands = Box::new([self.code, then.code, otherwise.code]);
+                Self::new(ExpressionKind::Conditional(operands), then.ty, position)
+            }
+        }
+    }
+
     /// Breaks out of `label` unless this condition holds.
     pub fn or_break(self, label: Label) -> Statement {
         Statement::If(self.code, Vec::new(), vec![Statement::Break(label)])

@@ -2,32 +2,40 @@
 
 use super::body::Body;
 use super::code::Typed;
-use super::types::Ty;
-use guest_parser::syntax::{Expr, Name};
+use super::poly::Poly;
+use super::types::{Argument, Ty};
+use guest_parser::syntax::{Expr, Name, TypeName};
 use guest_parser::{Result, error};
 use guest_program::{Class, Condition, ExpressionKind, Place, Position, Statement, Type};
 
 impl<'s> Body<'_, 's> {
-    pub fn new_object(&mut self, ty: Ty, expression: &'s Expr<'s>) -> Result<Typed> {
-        let position = expression.position;
+    pub fn new_object(&mut self, name: &TypeName<'s>, expression: &'s Expr<'s>) -> Result<Poly> {
+        let (ty, position) = (self.checker.resolve_created(self.class, name)?, expression.position);
+        if ty.argument().is_some_and(Argument::is_wildcard) {
+            return error(name.position, "`new` needs a type argument that is no wildcard");
+        }
         let shape = self.checker.shape(ty.erased());
         let object = Typed::new(ExpressionKind::New(shape), ty.clone(), position);
         match ty.erased() {
-            Type::OBJECT if expression.operands.is_empty() => Ok(object),
-            Type::Class(Class::Declared(class), _) => self.with_temporaries(|body, code| {
-                code.extend(body.initialise_other(class, position));
-                let (_, object) = body.temporary(object, code);
-                let name = Name { text: "<init>", position };
-                let call = body.invoke(class, Some(object.clone()), name, &expression.operands)?;
-                code.push(call.statement());
-                Ok(object)
-            }),
-            _ => self.library_constructor(ty, &expression.operands, position),
+            Type::OBJECT if expression.operands.is_empty() => Ok(object.into()),
+            Type::Class(Class::Declared(class), _) => self
+                .with_temporaries(|body, code| {
+                    code.extend(body.initialise_other(class, position));
+                    let (_, object) = body.temporary(object, code);
+                    let name = Name { text: "<init>", position };
+                    let call =
+                        body.invoke(class, Some(object.clone()), name, &expression.operands)?;
+                    code.push(call.statement());
+                    Ok(object)
+                })
+                .map(Poly::from),
+            _ => self.library_constructor(ty, name, &expression.operands, position),
         }
     }
 
     pub fn new_array(&mut self, ty: Ty, expression: &'s Expr<'s>) -> Result<Typed> {
         let position = expression.position;
+        self.check_array_creation(&ty, position)?;
         if let [length] = &expression.operands[..] {
             let length = self.expression_of(length, &Ty::INT)?;
             return Ok(self.allocate_array(ty, length, position));
@@ -71,6 +79,7 @@ impl<'s> Body<'_, 's> {
             let ty = self.checker.describe(&ty);
             return error(position, format!("`{{…}}` makes an array, not {ty}"));
         };
+        self.check_array_creation(&ty, position)?;
         let length = Typed::int(expression.operands.len() as i32, position);
         let array = self.allocate_array(ty, length, position);
         self.with_temporaries(|body, code| {
@@ -81,6 +90,18 @@ impl<'s> Body<'_, 's> {
             }
             Ok(array)
         })
+    }
+
+    /// An array's stores are checked against its class, which has no type argument.
+    fn check_array_creation(&self, ty: &Ty, position: Position) -> Result<()> {
+        if ty.is_reifiable() {
+            return Ok(());
+        }
+        let ty = self.checker.describe(ty);
+        error(
+            position,
+            format!("a generic array such as {ty} cannot be made; use `<?>` or no type argument"),
+        )
     }
 
     pub fn allocate_array(&mut self, ty: Ty, length: Typed, position: Position) -> Typed {

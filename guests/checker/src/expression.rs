@@ -2,16 +2,23 @@
 
 use super::body::Body;
 use super::code::Typed;
-use super::types::Ty;
-use guest_parser::syntax::{Expr, ExprKind};
+use super::poly::Poly;
+use super::types::{Argument, Ty};
+use guest_parser::syntax::{Expr, ExprKind, TypeName};
 use guest_parser::{MAX_NESTING, Result, error, too_deep, unsupported};
 use guest_program::{ExpressionKind, Position, Primitive, Value, arithmetic};
 
 impl<'s> Body<'_, 's> {
-    /// An expression that has a value.
+    /// An expression that has a value, and no target.
     pub fn expression(&mut self, expression: &'s Expr<'s>) -> Result<Typed> {
+        let value = self.operand(expression)?;
+        Ok(self.standalone(value))
+    }
+
+    /// An expression that has a value.
+    pub fn operand(&mut self, expression: &'s Expr<'s>) -> Result<Poly> {
         match self.any_expression(expression)? {
-            Typed { ty: Ty::Void, .. } => error(expression.position, "this call has no value"),
+            Poly { ty: Ty::Void, .. } => error(expression.position, "this call has no value"),
             value => Ok(value),
         }
     }
@@ -19,13 +26,13 @@ impl<'s> Body<'_, 's> {
     /// An expression whose value is assigned to a variable of type `ty`.
     pub fn expression_of(&mut self, expression: &'s Expr<'s>, ty: &Ty) -> Result<Typed> {
         let value = match expression.kind {
-            ExprKind::ArrayLiteral(None) => self.array_literal(ty.clone(), expression)?,
-            _ => self.expression(expression)?,
+            ExprKind::ArrayLiteral(None) => self.array_literal(ty.clone(), expression)?.into(),
+            _ => self.operand(expression)?,
         };
         self.assignable(value, ty, expression.position)
     }
 
-    pub fn any_expression(&mut self, expression: &'s Expr<'s>) -> Result<Typed> {
+    pub fn any_expression(&mut self, expression: &'s Expr<'s>) -> Result<Poly> {
         if self.checker.depth > 2 * MAX_NESTING {
             return too_deep(expression.position);
         }
@@ -35,11 +42,11 @@ impl<'s> Body<'_, 's> {
         checked
     }
 
-    fn dispatch(&mut self, expression: &'s Expr<'s>) -> Result<Typed> {
+    fn dispatch(&mut self, expression: &'s Expr<'s>) -> Result<Poly> {
         let Expr { operands, position, .. } = expression;
         let position = *position;
         let resolve = |ty| self.checker.resolve_type(self.class, ty);
-        match &expression.kind {
+        let fixed = match &expression.kind {
             ExprKind::Literal(ty, value) => Ok(Typed::literal(*value, *ty, position)),
             ExprKind::Null => Ok(Typed::literal(Value::Null, Ty::Null, position)),
             ExprKind::String(_) => {
@@ -48,65 +55,88 @@ impl<'s> Body<'_, 's> {
             ExprKind::This => self.this(position),
             ExprKind::Name(_) | ExprKind::Select(_) | ExprKind::Index => self.read(expression),
             ExprKind::Call(name) => self.call(name, operands, position),
-            ExprKind::QualifiedCall(name) => self.qualified_call(name, operands, position),
-            ExprKind::New(ty) => self.new_object(resolve(ty)?, expression),
+            ExprKind::QualifiedCall(name) => return self.qualified_call(name, operands, position),
+            ExprKind::New(ty) => return self.new_object(ty, expression),
             ExprKind::NewArray(ty) => self.new_array(resolve(ty)?, expression),
             ExprKind::ArrayLiteral(Some(ty)) => self.array_literal(resolve(ty)?, expression),
             ExprKind::ArrayLiteral(None) => error(position, "this `{…}` needs an array type"),
             ExprKind::Unary(op) => self.unary(*op, &operands[0], position),
-            ExprKind::Binary(op) => {
-                let (left, right) =
-                    (self.expression(&operands[0])?, self.expression(&operands[1])?);
-                self.binary(*op, left, right, position)
-            }
+            ExprKind::Binary(op) => self.binary_of(*op, operands, position),
             ExprKind::Assign(None) => self.assign(&operands[0], &operands[1], position),
             ExprKind::Assign(Some(op)) => self.update(*op, operands, false, position),
             ExprKind::Step { op, is_postfix } => self.update(*op, operands, *is_postfix, position),
-            ExprKind::Conditional => self.conditional(operands, position),
-            ExprKind::Cast(ty) => {
-                let (ty, value) = (resolve(ty)?, self.expression(&operands[0])?);
-                self.cast(value, ty, position)
-            }
-            ExprKind::InstanceOf(ty) => {
-                let (ty, value) = (resolve(ty)?, self.expression(&operands[0])?);
-                if !value.ty.overlaps(&ty) {
-                    return self.inconvertible(&value.ty, &ty, position);
-                }
-                let shape = self.checker.shape(ty.erased());
-                let kind = ExpressionKind::InstanceOf(shape, Box::new(value.code));
-                Ok(Typed::new(kind, Ty::BOOLEAN, position))
-            }
-        }
+            ExprKind::Conditional => return self.conditional(operands, position),
+            ExprKind::Cast(ty) => self.cast(ty, &operands[0], position),
+            ExprKind::InstanceOf(ty) => self.instance_of(ty, &operands[0], position),
+        };
+        fixed.map(Poly::from)
     }
 
     /// Converts as an assignment does: by widening, or by narrowing a constant that fits.
-    pub fn assignable(&mut self, value: Typed, ty: &Ty, position: Position) -> Result<Typed> {
-        match value.ty.widens_to(ty) || ty.numeric().is_some_and(|to| fits(&value, to)) {
-            true => self.cast(value, ty.clone(), position),
+    pub fn assignable(&mut self, value: Poly, ty: &Ty, position: Position) -> Result<Typed> {
+        let narrows = value.fixed().zip(ty.numeric()).is_some_and(|(value, to)| fits(value, to));
+        match value.suits(ty) || narrows {
+            true => Ok(self.convert(value, ty)),
             false => self.inconvertible(&value.ty, ty, position),
         }
     }
 
-    pub fn cast(&mut self, value: Typed, ty: Ty, position: Position) -> Result<Typed> {
-        if value.ty == ty {
-            return Ok(value);
+    fn cast(
+        &mut self,
+        ty: &TypeName<'s>,
+        operand: &'s Expr<'s>,
+        position: Position,
+    ) -> Result<Typed> {
+        let (ty, value) = (self.checker.resolve_type(self.class, ty)?, self.operand(operand)?);
+        let are_numbers = value.ty.numeric().and(ty.numeric()).is_some();
+        if !(value.ty == ty || are_numbers || value.ty.overlaps(&ty)) {
+            return self.inconvertible(&value.ty, &ty, position);
         }
-        if let (Some(_), Some(to)) = (value.ty.numeric(), ty.numeric()) {
-            return Ok(value.converted(to));
-        }
+        let value = self.uncast(value);
+        Ok(self.coerce(value, ty))
+    }
+
+    fn instance_of(
+        &mut self,
+        ty: &TypeName<'s>,
+        operand: &'s Expr<'s>,
+        position: Position,
+    ) -> Result<Typed> {
+        let (ty, value) = (self.checker.resolve_type(self.class, ty)?, self.operand(operand)?);
         if !value.ty.overlaps(&ty) {
             return self.inconvertible(&value.ty, &ty, position);
         }
+        // The object's class must decide it, so the operand's type must imply the type argument.
+        let implied = match &value.ty {
+            Ty::Of(_, argument) => Ty::Of(ty.erased(), argument.clone()),
+            other => other.clone(),
+        };
+        if !(ty.argument().is_none_or(|argument| *argument == Argument::Any)
+            || implied.is_subtype_of(&ty))
+        {
+            let ty = self.checker.describe(&ty);
+            return error(position, format!("no test at run time can tell whether this is a {ty}"));
+        }
+        let shape = self.checker.shape(ty.erased());
+        let kind = ExpressionKind::InstanceOf(shape, Box::new(self.uncast(value).code));
+        Ok(Typed::new(kind, Ty::BOOLEAN, position))
+    }
+
+    /// Makes a conversion that is known to be legal, with a check if it can fail.
+    pub fn coerce(&mut self, value: Typed, ty: Ty) -> Typed {
+        if let (Some(_), Some(to)) = (value.ty.numeric(), ty.numeric()) {
+            return value.converted(to);
+        }
         let (from, to) = (value.ty.erased(), ty.erased());
         if value.ty == Ty::Null || from == to {
-            return Ok(Typed { ty, ..value });
+            return Typed { ty, ..value };
         }
         self.checker.program.has_covariant_arrays |= to.dimensions() > 0 && !to.is_exact();
         if from.is_subtype_of(to) {
-            return Ok(Typed { ty, ..value });
+            return Typed { ty, ..value };
         }
-        let kind = ExpressionKind::Cast(self.checker.shape(to), Box::new(value.code));
-        Ok(Typed::new(kind, ty, position))
+        let position = value.position();
+        Typed::new(ExpressionKind::Cast(self.checker.shape(to), Box::new(value.code)), ty, position)
     }
 
     pub fn inconvertible<T>(&self, from: &Ty, to: &Ty, position: Position) -> Result<T> {

@@ -4,29 +4,31 @@
 //! flag before each `new`, each access to a static field from outside, and in each static method.
 //! The main class needs none, nor does one whose static fields only get constants.
 
-use super::body::Body;
+use super::Checker;
+use super::assigned::BlankFinals;
+use super::body::{Body, Context};
 use super::code::Typed;
 use super::types::Ty;
-use super::{Checker, MAIN_CLASS};
-use guest_parser::syntax::{Expr, ExprKind, Member, Modifiers};
+use guest_parser::syntax::{Access, ClassKind, Expr, ExprKind, Member, Modifiers};
 use guest_parser::{Result, error};
 use guest_program::{
     Arithmetic, Class, ClassId, Entity, ExpressionKind, FieldId, MethodId, Place, Position,
     Statement, Type, Value,
 };
 
-const STATIC: Modifiers =
-    Modifiers { is_static: true, is_final: false, is_public: false, is_private: false };
+pub const STATIC: Modifiers =
+    Modifiers { is_static: true, is_final: false, access: Access::Package };
 
 impl<'s> Checker<'s> {
     pub(super) fn declare_initialisers(&mut self) -> Result<()> {
-        let position = self.file.classes[0].name.position;
-        self.program.entry = self.add_method(MAIN_CLASS, "<entry>", STATIC, position);
+        let position = self.file.classes[self.main_class.index()].name.position;
+        self.program.entry = self.add_method(self.main_class, "<entry>", STATIC, position);
         self.program.initialisers_running =
-            self.add_field(MAIN_CLASS, "<initialisers>", Ty::INT, STATIC);
+            self.add_field(self.main_class, "<initialisers>", Ty::INT, STATIC);
         for class in self.classes.keys() {
             let position = self.file.classes[class.index()].name.position;
-            if !self.classes[class].methods.contains_key("<init>") {
+            let is_class = matches!(self.file.classes[class.index()].kind, ClassKind::Class);
+            if is_class && !self.classes[class].methods.contains_key("<init>") {
                 let default = self.add_method(class, "<init>", Modifiers::default(), position);
                 self.classes[class].methods.insert("<init>", vec![default]);
             }
@@ -39,7 +41,7 @@ impl<'s> Checker<'s> {
                 self.classes[class].static_initialiser = Some(method);
             }
         }
-        for class in self.classes.keys().skip(1) {
+        for class in self.other_classes() {
             let mut is_observable = false;
             for member in self.initialisers(class, true) {
                 is_observable |= match member {
@@ -53,6 +55,7 @@ impl<'s> Checker<'s> {
             if is_observable {
                 let flag = self.add_field(class, "<initialised>", Ty::BOOLEAN, STATIC);
                 self.classes[class].initialised = Some(flag);
+                self.program.classes[class].initialisation = self.initialise(class, position);
             }
         }
         Ok(())
@@ -61,22 +64,12 @@ impl<'s> Checker<'s> {
     pub(super) fn define_initialisers(&mut self) -> Result<()> {
         let mut entry = Vec::new();
         let position = self.program.methods[self.program.entry].position;
-        for class in self.classes.keys().rev() {
+        for class in self.other_classes().chain([self.main_class]) {
             let members = &self.classes[class];
-            let constructor = members.methods["<init>"][0];
             if members.initialised.is_none() {
                 entry.extend(members.static_initialiser.map(|method| call(method, [], position)));
             }
-            let initialisers = [members.instance_initialiser, members.static_initialiser];
-            for method in initialisers.into_iter().flatten() {
-                Body::new(self, method).initialiser()?;
-            }
-            if self.signatures[constructor].declaration.is_none() {
-                let position = self.program.methods[constructor].position;
-                let body = Body::new(self, constructor);
-                let code = Vec::from_iter(body.initialise_fields(position)?);
-                body.finish(code)?;
-            }
+            self.define_initialisers_of(class)?;
         }
         let (main, method) = (self.program.main, self.program.entry);
         let mut body = Body::new(self, method);
@@ -85,7 +78,68 @@ impl<'s> Checker<'s> {
             let arguments = body.allocate_array(strings, Typed::int(0, position), position);
             entry.push(call(main, [arguments], position));
         }
-        body.finish(entry)
+        body.finish(entry, BlankFinals::default()).map(drop)
+    }
+
+    fn other_classes(&self) -> impl Iterator<Item = ClassId> + use<'s> {
+        let main_class = self.main_class;
+        self.classes.keys().filter(move |&class| class != main_class)
+    }
+
+    fn define_initialisers_of(&mut self, class: ClassId) -> Result<()> {
+        let members = &self.classes[class];
+        let is_blank = |&field: &FieldId| {
+            self.fields[field].modifiers.is_final && self.fields[field].initialiser.is_none()
+        };
+        let mut blanks: Vec<_> = members.fields.values().copied().filter(is_blank).collect();
+        blanks.sort_unstable();
+        let (statics, others) =
+            blanks.iter().partition(|&&field| self.fields[field].modifiers.is_static);
+        let initialisers =
+            [(members.static_initialiser, statics), (members.instance_initialiser, others)];
+        let constructor = members.methods.get("<init>").map(|constructors| constructors[0]);
+        let [statics, others] = initialisers.map(|(method, fields)| match method {
+            Some(method) => Body::new(self, method).initialiser(BlankFinals::new(fields)),
+            None => Ok(BlankFinals::new(fields)),
+        });
+        self.require_assigned(&statics?, None)?;
+        self.classes[class].blank_finals = others?;
+
+        if let Some(default) =
+            constructor.filter(|&method| self.signatures[method].declaration.is_none())
+        {
+            self.require_assigned(&self.classes[class].blank_finals, None)?;
+            let position = self.program.methods[default].position;
+            let mut body = Body::new(self, default);
+            let code = Vec::from_iter(body.initialise_fields(position)?);
+            body.finish(code, BlankFinals::default())?;
+        }
+        Ok(())
+    }
+
+    /// An error is at the constructor, if one is at fault, and else at the field.
+    pub(super) fn require_assigned(
+        &self,
+        fields: &BlankFinals,
+        constructor: Option<Position>,
+    ) -> Result<()> {
+        let Some(field) = fields.first_unassigned() else { return Ok(()) };
+        let name = &self.program.fields[field].name;
+        let position = constructor.unwrap_or(self.fields[field].position);
+        error(position, format!("the final field `{name}` might not have been initialised"))
+    }
+
+    pub(super) fn refuse_constructor_cycles(&self) -> Result<()> {
+        for (method, signature) in self.signatures.iter() {
+            let Some(call) = signature.delegation() else { continue };
+            let count = self.classes[self.program.methods[method].class].methods["<init>"].len();
+            let chain =
+                std::iter::successors(signature.delegate, |&next| self.signatures[next].delegate);
+            if chain.take(count).any(|next| next == method) {
+                return error(call.position, "this constructor ends up calling itself");
+            }
+        }
+        Ok(())
     }
 
     /// The members that run when a class, or else an instance, is initialised.
@@ -161,13 +215,14 @@ impl Body<'_, '_> {
     }
 
     /// Defines `<clinit>` or `<fields>`.
-    fn initialiser(mut self) -> Result<()> {
+    fn initialiser(mut self, fields: BlankFinals) -> Result<BlankFinals> {
         let mut code = Vec::new();
         for member in self.checker.initialisers(self.class, self.is_static) {
             match member {
                 Member::Field(variable) => {
                     let position = variable.name.position;
                     let field = self.checker.classes[self.class].fields[variable.name.text];
+                    self.context = Context::Initialiser(Some(field));
                     let place = match self.is_static {
                         true => Place::Static(field),
                         false => Place::Field(field, Box::new(self.this(position)?.code)),
@@ -179,6 +234,7 @@ impl Body<'_, '_> {
                     code.push(value.assigned_to(place, position).statement());
                 }
                 Member::Initialiser(_, block) => {
+                    self.context = Context::Initialiser(None);
                     if !self.statement(block, &mut code)? {
                         return error(block.position, "an initialiser must be able to complete");
                     }
@@ -197,7 +253,7 @@ impl Body<'_, '_> {
             code.insert(0, count(Arithmetic::Add));
             code.push(count(Arithmetic::Sub));
         }
-        self.finish(code)
+        self.finish(code, fields)
     }
 }
 

@@ -1,40 +1,54 @@
 //! Resolves names and types, enforces Java's rules, and lowers what is only shorthand.
 //!
-//! This file declares the classes and their members, and then checks each body in turn.
+//! The classes and their members are declared first, and then each body is checked in turn.
 
+mod annotation;
+mod asserts;
 mod assigned;
 mod body;
 mod call;
 mod code;
 mod creation;
 mod expression;
+mod inherited;
 mod initialisation;
 mod library;
+mod members;
+mod names;
 mod operator;
+mod poly;
 mod statement;
+mod throws;
+mod type_names;
 mod types;
 mod variable;
 
+use assigned::BlankFinals;
 use body::Body;
-use guest_parser::syntax::{Expr, File, Member, MethodDecl, Modifiers, Name, Variable};
-use guest_parser::{Result, error};
-use guest_program::{
-    Class, ClassId, ClassInfo, Entity, Field, FieldId, Method, MethodId, Position, Program,
-    ShapeId, Table, Type, Value,
-};
+use guest_parser::syntax::{Access, Expr, ExprKind, File, MethodDecl, Modifiers, Name, StmtKind};
+use guest_parser::{Result, Source, error};
+use guest_program::{ClassId, FieldId, MethodId, Position, Program, ShapeId, Table, Type, Value};
+use names::LibraryClass;
 use rustc_hash::FxHashMap;
+use throws::Throwable;
 use types::Ty;
 
-pub use guest_parser::{MAX_NESTING, MAX_SOURCE_BYTES, SourceError};
+pub use guest_parser::{MAX_NESTING, MAX_SOURCE_BYTES, Refusal, SourceError};
 
 /// Parses and checks the text of one Java file.
 pub fn check(source: &str) -> Result<Program> {
+    check_named(source, "")
+}
+
+/// As [`check`], for a file whose name, without `.java`, can choose among classes with a `main`.
+pub fn check_named(source: &str, file_stem: &str) -> Result<Program> {
+    let translated = Source::new(source)?;
     guest_program::with_room_for(2 * MAX_NESTING, || {
-        check_file(source, &guest_parser::parse(source)?)
+        check_file(source, &guest_parser::parse(&translated)?, file_stem)
     })
 }
 
-fn check_file(source: &str, file: &File) -> Result<Program> {
+fn check_file(source: &str, file: &File, file_stem: &str) -> Result<Program> {
     let mut checker = Checker {
         file,
         program: Program {
@@ -46,11 +60,14 @@ fn check_file(source: &str, file: &File) -> Result<Program> {
             shapes: Table::default(),
             entry: MethodId(0),
             initialisers_running: FieldId(0),
+            warming_up: None,
             main: None,
             has_covariant_arrays: false,
             has_reference_objects: false,
             nesting: file.nesting,
         },
+        main_class: ClassId(0),
+        imported: FxHashMap::default(),
         class_names: FxHashMap::default(),
         classes: Table::default(),
         fields: Table::default(),
@@ -59,27 +76,31 @@ fn check_file(source: &str, file: &File) -> Result<Program> {
         depth: 0,
     };
     checker.declare_classes()?;
+    checker.declare_imports()?;
     for class in checker.classes.keys() {
         checker.declare_members(class)?;
     }
+    checker.check_annotations()?;
+    checker.choose_main(file_stem);
     checker.declare_initialisers()?;
+    // Before the constructors, which go on from what the initialisers assigned.
+    checker.define_initialisers()?;
     for method in checker.signatures.keys() {
         if let Some(declaration) = checker.signatures[method].declaration {
             Body::new(&mut checker, method).method(declaration)?;
         }
     }
-    checker.define_initialisers()?;
+    checker.refuse_constructor_cycles()?;
     Ok(checker.program)
 }
-
-/// The class whose `main` runs.
-const MAIN_CLASS: ClassId = ClassId(0);
-/// Overloads are compared in pairs, so their number is bounded.
-const MAX_OVERLOADS: usize = 1000;
 
 struct Checker<'s> {
     file: &'s File<'s>,
     program: Program,
+    /// The class whose `main` runs, and so is initialised from the start.
+    main_class: ClassId,
+    /// The classes of the library that have a simple name here.
+    imported: FxHashMap<&'s str, LibraryClass>,
     /// By the class around it, and its name.
     class_names: FxHashMap<(Option<ClassId>, &'s str), ClassId>,
     classes: Table<ClassId, Members<'s>>,
@@ -100,11 +121,15 @@ struct Members<'s> {
     static_initialiser: Option<MethodId>,
     /// For a class that is initialised at its first use: whether that has begun.
     initialised: Option<FieldId>,
+    /// The instance fields that are `final` and have no initialiser, as the initialisers leave them.
+    blank_finals: BlankFinals,
+    main: Option<MethodId>,
 }
 
 struct FieldEntry<'s> {
     ty: Ty,
     modifiers: Modifiers,
+    position: Position,
     initialiser: Option<&'s Expr<'s>>,
     /// Once it has been looked for, the value of a `final` field with a constant initialiser.
     constant: Option<Option<Value>>,
@@ -114,130 +139,26 @@ struct Signature<'s> {
     /// Without `this`.
     parameters: Vec<Ty>,
     result: Ty,
-    is_private: bool,
+    throws: Vec<Throwable>,
+    access: Access,
     declaration: Option<&'s MethodDecl<'s>>,
+    /// The constructor that its `this(…)` calls, once that is checked.
+    delegate: Option<MethodId>,
+}
+
+impl<'s> Signature<'s> {
+    /// The `this(…)` that a constructor starts with.
+    fn delegation(&self) -> Option<&'s Expr<'s>> {
+        let declaration =
+            self.declaration.filter(|declaration| declaration.name.text == "<init>")?;
+        match &declaration.body.first()?.kind {
+            StmtKind::Evaluate(call @ Expr { kind: ExprKind::Call("<init>"), .. }) => Some(call),
+            _ => None,
+        }
+    }
 }
 
 impl<'s> Checker<'s> {
-    fn declare_classes(&mut self) -> Result<()> {
-        for declaration in &self.file.classes {
-            let outer = declaration.outer.map(ClassId::new);
-            let name = declaration.name;
-            let id = self.classes.push(Members { outer, ..Members::default() });
-            self.program.classes.push(ClassInfo { name: name.text.to_owned() });
-            if self.class_names.insert((outer, name.text), id).is_some() {
-                return already_defined("class", name);
-            }
-        }
-        Ok(())
-    }
-
-    fn declare_members(&mut self, class: ClassId) -> Result<()> {
-        for member in &self.file.classes[class.index()].members {
-            match member {
-                Member::Field(variable) => self.declare_field(class, variable)?,
-                Member::Method(declaration) => self.declare_method(class, declaration)?,
-                Member::Initialiser(..) => {}
-            }
-        }
-        Ok(())
-    }
-
-    fn declare_field(&mut self, class: ClassId, variable: &'s Variable<'s>) -> Result<()> {
-        let ty = self.resolve_type(class, &variable.ty)?;
-        let id = self.add_field(class, variable.name.text, ty, variable.modifiers);
-        self.fields[id].initialiser = variable.initialiser.as_ref();
-        match self.classes[class].fields.insert(variable.name.text, id) {
-            Some(_) => already_defined("field", variable.name),
-            None => Ok(()),
-        }
-    }
-
-    fn add_field(&mut self, class: ClassId, name: &str, ty: Ty, modifiers: Modifiers) -> FieldId {
-        self.program.fields.push(Field {
-            name: name.to_owned(),
-            class,
-            ty: ty.erased(),
-            is_static: modifiers.is_static,
-        });
-        self.fields.push(FieldEntry { ty, modifiers, initialiser: None, constant: None })
-    }
-
-    fn declare_method(&mut self, class: ClassId, declaration: &'s MethodDecl<'s>) -> Result<()> {
-        let MethodDecl { name, modifiers, .. } = *declaration;
-        let mut parameters = Vec::new();
-        let mut is_main = false;
-        for parameter in &declaration.parameters {
-            is_main = name.text == "main" && self.is_string_array(class, &parameter.ty);
-            parameters.push(match is_main {
-                true => Type::Class(Class::String, 1).into(),
-                false => self.resolve_type(class, &parameter.ty)?,
-            });
-        }
-        let result = match &declaration.result {
-            Some(ty) => self.resolve_type(class, ty)?,
-            None => Ty::Void,
-        };
-        is_main &= parameters.len() == 1 && result == Ty::Void;
-
-        let overloads = self.classes[class].methods.entry(name.text).or_default();
-        let erased = || parameters.iter().map(Ty::erased);
-        let clashes = |&other: &MethodId| {
-            erased().eq(self.signatures[other].parameters.iter().map(Ty::erased))
-        };
-        if overloads.iter().any(clashes) {
-            return already_defined("method", name);
-        }
-        if overloads.len() == MAX_OVERLOADS {
-            return error(name.position, format!("a method has at most {MAX_OVERLOADS} overloads"));
-        }
-        overloads.push(MethodId::new(self.signatures.len()));
-
-        let id = self.add_method(class, name.text, modifiers, name.position);
-        let method = &mut self.program.methods[id];
-        method.annotations.clone_from(&declaration.annotations);
-        method.argument_count += parameters.len();
-        method.result = (result != Ty::Void).then(|| result.erased());
-        self.signatures[id] = Signature {
-            parameters,
-            result,
-            is_private: modifiers.is_private,
-            declaration: Some(declaration),
-        };
-        if is_main && class == MAIN_CLASS && modifiers.is_static && modifiers.is_public {
-            self.program.main = Some(id);
-        }
-        Ok(())
-    }
-
-    /// Adds a `void` method without parameters or body.
-    fn add_method(
-        &mut self,
-        class: ClassId,
-        name: &str,
-        modifiers: Modifiers,
-        position: Position,
-    ) -> MethodId {
-        self.program.methods.push(Method {
-            name: name.to_owned(),
-            class,
-            is_static: modifiers.is_static,
-            is_public: modifiers.is_public,
-            argument_count: usize::from(!modifiers.is_static),
-            locals: Table::default(),
-            result: None,
-            body: Vec::new(),
-            annotations: Vec::new(),
-            position,
-        });
-        self.signatures.push(Signature {
-            parameters: Vec::new(),
-            result: Ty::Void,
-            is_private: false,
-            declaration: None,
-        })
-    }
-
     fn shape(&mut self, ty: Type) -> ShapeId {
         *(self.shapes.entry(ty)).or_insert_with(|| self.program.shapes.push(ty))
     }

@@ -3,76 +3,32 @@
 use super::body::Body;
 use super::call::accepts;
 use super::code::Typed;
+use super::initialisation::STATIC;
+use super::names::{LibraryClass, Named, Role};
+use super::poly::{Diamond, Poly, QUEUE};
+use super::throws::Throwable;
 use super::types::{Argument, Ty};
 use super::variable::Meaning;
-use guest_parser::syntax::{Expr, ExprKind, Name};
-use guest_parser::{Result, error, unsupported};
+use guest_parser::syntax::{Expr, ExprKind, Name, TypeName};
+use guest_parser::{MAX_NESTING, Result, error, too_deep, unsupported};
 use guest_program::{
-    CharacterClass, Class, ExpressionKind, Library, Position, Primitive, ReferenceKind, Type, Value,
+    CharacterClass, Class, ExpressionKind, Library, Place, Position, Primitive, ReferenceKind,
+    Type, Value,
 };
 use guest_references::Command;
-use std::rc::Rc;
 
-/// Something that only has static members.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum LibraryClass {
-    System,
-    SystemOut,
-    Thread,
-    Reference,
-    WhiteBox,
-    Boxed(Primitive),
-}
-
-const CLASSES: [(&str, LibraryClass); 12] = [
-    ("System", LibraryClass::System),
-    ("System.out", LibraryClass::SystemOut),
-    ("Thread", LibraryClass::Thread),
-    ("Reference", LibraryClass::Reference),
-    ("WhiteBox", LibraryClass::WhiteBox),
-    ("Byte", LibraryClass::Boxed(Primitive::Byte)),
-    ("Short", LibraryClass::Boxed(Primitive::Short)),
-    ("Character", LibraryClass::Boxed(Primitive::Char)),
-    ("Integer", LibraryClass::Boxed(Primitive::Int)),
-    ("Long", LibraryClass::Boxed(Primitive::Long)),
-    ("Float", LibraryClass::Boxed(Primitive::Float)),
-    ("Double", LibraryClass::Boxed(Primitive::Double)),
-];
-
-impl LibraryClass {
-    pub fn named(name: &str) -> Option<Self> {
-        Some(CLASSES.iter().find(|entry| entry.0 == name)?.1)
-    }
-
-    fn name(self) -> &'static str {
-        let entry = CLASSES.iter().find(|entry| entry.1 == self);
-        entry.expect("it came from the table").0
-    }
-}
-
-pub fn member(class: LibraryClass, name: Name) -> Result<Meaning> {
+pub fn member(class: LibraryClass, name: Name) -> Result<Meaning<'static>> {
     use Primitive::*;
     let constant =
         |value, ty: Primitive| Ok(Meaning::Value(Typed::literal(value, ty, name.position)));
-    match (class, name.text) {
-        (LibraryClass::System, "out") => Ok(Meaning::Library(LibraryClass::SystemOut)),
-        (LibraryClass::Boxed(ty), "MIN_VALUE" | "MAX_VALUE") => {
-            let ints = |min: i32, max: i32| (Value::Int(min), Value::Int(max));
-            let (min, max) = match ty {
-                Boolean | Byte => ints(i8::MIN.into(), i8::MAX.into()),
-                Short => ints(i16::MIN.into(), i16::MAX.into()),
-                Char => ints(0, u16::MAX.into()),
-                Int => ints(i32::MIN, i32::MAX),
-                Long => (Value::Long(i64::MIN), Value::Long(i64::MAX)),
-                Float => (Value::Float(f32::from_bits(1)), Value::Float(f32::MAX)),
-                Double => (Value::Double(f64::from_bits(1)), Value::Double(f64::MAX)),
-            };
-            constant(if name.text == "MIN_VALUE" { min } else { max }, ty)
-        }
-        (
-            LibraryClass::Boxed(ty @ (Float | Double)),
-            "NaN" | "POSITIVE_INFINITY" | "NEGATIVE_INFINITY",
-        ) => {
+    match (class.role, name.text) {
+        (Role::System, "out") => Ok(Meaning::Named(Named::Library(LibraryClass {
+            name: "System.out",
+            role: Role::SystemOut,
+        }))),
+        (Role::Boxed(ty), "MIN_VALUE") => constant(ty.limits()[0], ty),
+        (Role::Boxed(ty), "MAX_VALUE") => constant(ty.limits()[1], ty),
+        (Role::Boxed(ty @ (Float | Double)), "NaN" | "POSITIVE_INFINITY" | "NEGATIVE_INFINITY") => {
             let value = match name.text {
                 "NaN" => f64::NAN,
                 "POSITIVE_INFINITY" => f64::INFINITY,
@@ -83,7 +39,18 @@ pub fn member(class: LibraryClass, name: Name) -> Result<Meaning> {
                 ty,
             )
         }
-        _ => unsupported(name.position, format!("`{}.{}`", class.name(), name.text)),
+        _ => unsupported(name.position, format!("`{}.{}`", class.name, name.text)),
+    }
+}
+
+/// The `println` for a value of this type.
+pub fn print_function(ty: &Ty) -> Option<Library> {
+    match ty.primitive()? {
+        Primitive::Boolean => Some(Library::PrintBoolean),
+        Primitive::Char => Some(Library::PrintChar),
+        Primitive::Byte | Primitive::Short | Primitive::Int => Some(Library::PrintInt),
+        Primitive::Long => Some(Library::PrintLong),
+        Primitive::Float | Primitive::Double => None,
     }
 }
 
@@ -97,13 +64,13 @@ impl<'s> Body<'_, 's> {
         name: Name,
         arguments: &'s [Expr<'s>],
     ) -> Result<Typed> {
-        use LibraryClass::*;
+        use Role::{Boxed, System, SystemOut, Thread, WhiteBox};
         let text = match arguments {
             [] => Some(""),
             [Expr { kind: ExprKind::String(text), .. }] => Some(text.as_str()),
             _ => None,
         };
-        let constant_call = match (class, name.text, text) {
+        let constant_call = match (class.role, name.text, text) {
             (SystemOut, "println", Some(text)) => {
                 Some(Library::PrintString(self.checker.program.strings.push(text.to_owned())))
             }
@@ -125,16 +92,16 @@ impl<'s> Body<'_, 's> {
         let action = |function, parameters: &[Ty]| Some((function, parameters.to_vec(), Ty::Void));
         let control = |command| action(Library::ControlMarker(command), &[]);
         let predicate = |class| Some((Library::Is(class), vec![Ty::INT], Ty::BOOLEAN));
-        let signature = match (class, name.text) {
-            (SystemOut, "println") => match arguments[0].ty.primitive() {
-                Some(Primitive::Boolean) => action(Library::PrintBoolean, &[Ty::BOOLEAN]),
-                Some(Primitive::Char) => action(Library::PrintChar, &[Primitive::Char.into()]),
-                Some(Primitive::Long) => action(Library::PrintLong, &[Ty::LONG]),
-                _ => action(Library::PrintInt, &[Ty::INT]),
-            },
+        let signature = match (class.role, name.text) {
+            (SystemOut, "println") => {
+                let ty = &arguments[0].ty;
+                print_function(ty).and_then(|function| action(function, std::slice::from_ref(ty)))
+            }
             (System, "gc") => action(Library::Gc, &[]),
             (Thread, "sleep") => action(Library::Sleep, &[Ty::LONG]),
-            (Reference, "reachabilityFence") => action(Library::ReachabilityFence, &[Ty::OBJECT]),
+            (Role::Type(Class::AnyReference | Class::Reference(_)), "reachabilityFence") => {
+                action(Library::ReachabilityFence, &[Ty::OBJECT])
+            }
             (WhiteBox, "concurrentGCAcquireControl") => control(Command::Acquire),
             (WhiteBox, "concurrentGCRunToIdle") => control(Command::RunToIdle),
             (WhiteBox, "concurrentGCReleaseControl") => control(Command::Release),
@@ -150,7 +117,7 @@ impl<'s> Body<'_, 's> {
             (Boxed(Primitive::Char), "isWhitespace") => predicate(CharacterClass::Whitespace),
             _ => None,
         };
-        let callee = format!("{}.{}", class.name(), name.text);
+        let callee = format!("{}.{}", class.name, name.text);
         self.library_call(signature, arguments, &callee, name.position)
     }
 
@@ -159,34 +126,43 @@ impl<'s> Body<'_, 's> {
         receiver: Typed,
         name: Name,
         arguments: &'s [Expr<'s>],
-    ) -> Result<Typed> {
+    ) -> Result<Poly> {
         let position = name.position;
         let mut arguments = self.arguments(arguments)?;
-        let referent = receiver.ty.argument();
+        let raw = Argument::Exact(Ty::OBJECT);
+        let argument = receiver.ty.argument().unwrap_or(&raw);
         let signature = match receiver.ty.erased() {
             Type::Class(class @ (Class::AnyReference | Class::Reference(_)), 0) => {
                 let kind = if let Class::Reference(kind) = class { Some(kind) } else { None };
                 match name.text {
                     "get" => Some((Library::Get(kind), vec![], Ty::OBJECT)),
-                    "refersTo" => {
-                        Some((Library::RefersTo(kind), vec![referent.clone()], Ty::BOOLEAN))
-                    }
+                    "refersTo" => accepts(&[argument.lower_bound()], &arguments).then(|| {
+                        (Library::RefersTo(kind), vec![argument.upper_bound()], Ty::BOOLEAN)
+                    }),
                     "clear" => Some((Library::Clear, vec![], Ty::Void)),
                     "enqueue" => Some((Library::Enqueue, vec![], Ty::BOOLEAN)),
                     _ => None,
                 }
             }
-            Type::Class(Class::ReferenceQueue, 0) => {
-                let argument = Some(Rc::new(Argument::Extends(referent.clone())));
-                let reference = Ty::Of(Type::Class(Class::AnyReference, 0), argument);
+            QUEUE => {
+                let erased = Type::Class(Class::AnyReference, 0);
+                let reference = match receiver.ty.argument() {
+                    Some(argument) => {
+                        Ty::generic(erased, Argument::Extends(argument.upper_bound()))
+                    }
+                    None => erased.into(),
+                };
                 if name.text == "remove" && arguments.is_empty() {
-                    arguments.push(Typed::int(0, position));
+                    arguments.push(Typed::int(0, position).into());
                 }
                 match name.text {
                     "poll" => Some((Library::Poll, vec![], reference)),
                     "remove" => Some((Library::Remove, vec![Ty::LONG], reference)),
                     _ => None,
                 }
+            }
+            Type::Class(Class::TestInfo, 0) if name.text == "isWarmUp" && arguments.is_empty() => {
+                return Ok(self.is_warm_up(receiver, position).into());
             }
             _ => None,
         };
@@ -195,59 +171,84 @@ impl<'s> Body<'_, 's> {
         if let ExpressionKind::Library(_, arguments) = &mut call.code.kind {
             arguments.insert(0, receiver.code);
         }
-        match name.text {
-            "get" => self.cast(call, referent, position),
-            _ => Ok(call),
-        }
+        Ok(if name.text == "get" { Poly::referent(call, argument) } else { call.into() })
+    }
+
+    fn is_warm_up(&mut self, info: Typed, position: Position) -> Typed {
+        let checker = &mut *self.checker;
+        let field = (checker.program.warming_up)
+            .unwrap_or_else(|| checker.add_field(self.class, "<warming up>", Ty::BOOLEAN, STATIC));
+        checker.program.warming_up = Some(field);
+        Typed::read(Place::Static(field), Ty::BOOLEAN, position)
+            .after(vec![info.statement()], Vec::new())
     }
 
     pub fn library_constructor(
         &mut self,
-        mut ty: Ty,
+        ty: Ty,
+        name: &TypeName,
         arguments: &'s [Expr<'s>],
         position: Position,
-    ) -> Result<Typed> {
+    ) -> Result<Poly> {
         let mut arguments = self.arguments(arguments)?;
-        if let (Ty::Of(_, Some(argument)), Some(referent)) = (&mut ty, arguments.first())
-            && matches!(**argument, Argument::Inferred(_))
-            && referent.ty.is_reference()
-        {
-            *argument = Rc::new(Argument::Inferred(referent.ty.clone()));
-        }
         let signature = match ty.erased() {
-            Type::Class(Class::ReferenceQueue, _) => Some((Library::NewQueue, vec![], ty.clone())),
+            QUEUE => Some((Library::NewQueue, vec![], ty.clone())),
             Type::Class(Class::Reference(kind), _) => {
                 self.checker.program.has_reference_objects = true;
                 if arguments.len() == 1 && kind != ReferenceKind::Phantom {
-                    arguments.push(Typed::literal(Value::Null, Ty::Null, position));
+                    arguments.push(Typed::literal(Value::Null, Ty::Null, position).into());
                 }
-                let queue = Type::Class(Class::ReferenceQueue, 0).into();
-                Some((Library::NewReference(kind), vec![ty.argument(), queue], ty.clone()))
+                let parameters = match ty.argument().map(Argument::upper_bound) {
+                    Some(referent) => {
+                        vec![referent.clone(), Ty::generic(QUEUE, Argument::Super(referent))]
+                    }
+                    None => vec![Ty::OBJECT, QUEUE.into()],
+                };
+                Some((Library::NewReference(kind), parameters, ty.clone()))
             }
             _ => None,
         };
-        let callee = format!("new {}", self.checker.describe(&ty));
-        self.library_call(signature, arguments, &callee, position)
+        let diamond = if name.is_diamond() { "<>" } else { "" };
+        let callee = format!("new {}{diamond}", self.checker.describe(&ty));
+        match signature {
+            Some((function, parameters, _))
+                if name.is_diamond() && accepts(&parameters, &arguments) =>
+            {
+                let diamond = Diamond {
+                    class: ty.erased(),
+                    function,
+                    arguments: arguments.try_into().ok(),
+                    position,
+                };
+                match Poly::diamond(diamond) {
+                    Some(value) if value.ty.depth() > MAX_NESTING as usize => too_deep(position),
+                    Some(value) => Ok(value),
+                    None => error(position, "this queue does not take references to this object"),
+                }
+            }
+            _ => self.library_call(signature, arguments, &callee, position).map(Poly::from),
+        }
     }
 
     fn library_call(
         &mut self,
         signature: Option<Signature>,
-        arguments: Vec<Typed>,
+        arguments: Vec<Poly>,
         callee: &str,
         position: Position,
     ) -> Result<Typed> {
-        match signature {
-            Some((function, parameters, result))
-                if accepts(&parameters, arguments.iter().map(|a| &a.ty)) =>
-            {
-                let arguments = self.pass(arguments, &parameters)?;
-                Ok(Typed::new(ExpressionKind::Library(function, arguments), result, position))
-            }
-            _ => unsupported(
+        let Some((function, parameters, result)) =
+            signature.filter(|signature| accepts(&signature.1, &arguments))
+        else {
+            return unsupported(
                 position,
                 format!("`{callee}({})`", self.describe_arguments(&arguments)),
-            ),
+            );
+        };
+        if matches!(function, Library::Sleep | Library::Remove) {
+            self.check_thrown(&[Throwable::Interrupted], position)?;
         }
+        let arguments = self.pass(arguments, &parameters);
+        Ok(Typed::new(ExpressionKind::Library(function, arguments), result, position))
     }
 }

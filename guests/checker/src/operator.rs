@@ -3,13 +3,13 @@
 use super::body::Body;
 use super::code::Typed;
 use super::expression::fits;
-use super::types::{Argument, Ty};
+use super::poly::Poly;
+use super::types::Ty;
 use guest_parser::syntax::{BinaryOp, Expr, UnaryOp};
 use guest_parser::{Result, error, unsupported};
 use guest_program::{
     Arithmetic, Class, Condition, ExpressionKind, Position, Primitive, Type, Value, arithmetic,
 };
-use std::rc::Rc;
 
 impl<'s> Body<'_, 's> {
     pub fn unary(
@@ -38,6 +38,19 @@ impl<'s> Body<'_, 's> {
                 return error(position, format!("this operator does not apply to {ty}"));
             }
         })
+    }
+
+    pub fn binary_of(
+        &mut self,
+        op: BinaryOp,
+        operands: &'s [Expr<'s>],
+        position: Position,
+    ) -> Result<Typed> {
+        let operands = [self.operand(&operands[0])?, self.operand(&operands[1])?];
+        // No operator needs a reference to be of its type, so none is cast.
+        let [left, right] =
+            operands.map(|value| Typed { ty: value.ty.clone(), ..self.uncast(value) });
+        self.binary(op, left, right, position)
     }
 
     pub fn binary(
@@ -85,6 +98,12 @@ impl<'s> Body<'_, 's> {
                     }
                 }
             }
+            _ if [&left, &right]
+                .iter()
+                .any(|side| side.ty.erased() == Type::Class(Class::String, 0)) =>
+            {
+                return unsupported(position, "an operator on a string");
+            }
             _ => {
                 let [left, right] = [left.ty, right.ty].map(|ty| self.checker.describe(&ty));
                 let symbol = op.symbol();
@@ -93,48 +112,27 @@ impl<'s> Body<'_, 's> {
         })
     }
 
-    pub fn conditional(&mut self, operands: &'s [Expr<'s>], position: Position) -> Result<Typed> {
+    pub fn conditional(&mut self, operands: &'s [Expr<'s>], position: Position) -> Result<Poly> {
         let condition = self.expression_of(&operands[0], &Ty::BOOLEAN)?;
-        let (then, otherwise) = (self.expression(&operands[1])?, self.expression(&operands[2])?);
-        let Some(ty) = common_type(&then, &otherwise) else {
+        let sides = [self.operand(&operands[1])?, self.operand(&operands[2])?];
+        if sides.iter().all(|side| side.ty.is_reference()) {
+            return Ok(Poly::choice(condition, sides, position));
+        }
+        let sides = sides.map(|side| self.standalone(side));
+        let Some(ty) = common_type(&sides[0], &sides[1]) else {
             return unsupported(position, "a `?:` that needs boxing");
         };
-        let then = self.cast(then, ty.clone(), position)?;
-        let otherwise = self.cast(otherwise, ty.clone(), position)?;
-        Ok(match then.constant().and(otherwise.constant()).and(condition.constant()) {
-            Some(Value::Int(0)) => otherwise,
-            Some(_) => then,
-            None => {
-                let operands = Box::new([condition.code, then.code, otherwise.code]);
-                Typed::new(ExpressionKind::Conditional(operands), ty, position)
-            }
-        })
+        Ok(condition.choose(sides.map(|side| self.coerce(side, ty.into())), position).into())
     }
 }
 
-fn common_type(a: &Typed, b: &Typed) -> Option<Ty> {
-    if let (Some(x), Some(y)) = (a.ty.numeric(), b.ty.numeric()) {
-        return Some(Ty::from(match (x.min(y), x.max(y)) {
-            _ if x == y => x,
-            (Primitive::Byte, Primitive::Short) => Primitive::Short,
-            (narrow, Primitive::Int) if fits(if x == narrow { b } else { a }, narrow) => narrow,
-            (_, wide) => wide.max(Primitive::Int),
-        }));
-    }
-    match (a.ty.erased(), b.ty.erased()) {
-        _ if a.ty == b.ty || (b.ty.widens_to(&a.ty) && a.ty != Ty::Null) => Some(a.ty.clone()),
-        _ if a.ty.widens_to(&b.ty) => Some(b.ty.clone()),
-        (Type::Class(Class::Reference(_), 0), Type::Class(Class::Reference(_), 0)) => {
-            let same = a.ty.argument() == b.ty.argument();
-            let argument = same.then(|| Rc::new(Argument::Exact(a.ty.argument())));
-            Some(Ty::Of(Type::Class(Class::AnyReference, 0), argument))
-        }
-        (x, y) if a.ty.is_reference() && b.ty.is_reference() => {
-            // `int[][]` is an `Object[]`, but `int[]` is only an `Object`.
-            let of_objects =
-                |ty: Type| ty.dimensions() - u8::from(matches!(ty, Type::Primitive(..)));
-            Some(Type::Class(Class::Object, of_objects(x).min(of_objects(y))).into())
-        }
-        _ => None,
-    }
+fn common_type(a: &Typed, b: &Typed) -> Option<Primitive> {
+    let (x, y) = (a.ty.primitive()?, b.ty.primitive()?);
+    Some(match (x.min(y), x.max(y)) {
+        _ if x == y => x,
+        (Primitive::Boolean, _) => return None,
+        (Primitive::Byte, Primitive::Short) => Primitive::Short,
+        (narrow, Primitive::Int) if fits(if x == narrow { b } else { a }, narrow) => narrow,
+        (_, wide) => wide.max(Primitive::Int),
+    })
 }

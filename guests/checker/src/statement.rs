@@ -3,7 +3,7 @@
 use super::body::Body;
 use super::code::Typed;
 use super::types::Ty;
-use guest_parser::syntax::{BaseName, Expr, LoopDecl, LoopHead, Name, Stmt, StmtKind, Variable};
+use guest_parser::syntax::{Expr, ExprKind, LoopDecl, LoopHead, Name, Stmt, StmtKind, Variable};
 use guest_parser::{Result, error};
 use guest_program::{
     Arithmetic, Condition, ExpressionKind, Label, Place, Position, Statement, Value,
@@ -51,7 +51,8 @@ impl<'s> Body<'_, 's> {
                 }
             }
             StmtKind::Evaluate(expression) => {
-                code.push(self.any_expression(expression)?.statement())
+                let value = self.any_expression(expression)?;
+                code.push(self.uncast(value).statement());
             }
             StmtKind::If(condition, then, otherwise) => {
                 let condition = self.expression_of(condition, &Ty::BOOLEAN)?;
@@ -106,11 +107,22 @@ impl<'s> Body<'_, 's> {
         let is_read_only = modifiers.is_final && variable.initialiser.is_some();
         let (id, value) = match (self.declared_type(variable)?, &variable.initialiser) {
             (Some(ty), None) => {
-                return self.declare(name, ty, false).map(drop);
+                let id = match modifiers.is_final {
+                    true => self.declare_blank_final(name, ty)?,
+                    false => self.declare(name, ty, false)?,
+                };
+                code.push(Statement::Forget(vec![id]));
+                return Ok(());
             }
             (Some(ty), Some(initialiser)) => {
                 let id = self.declare(name, ty.clone(), is_read_only)?;
+                if mentions(initialiser, name.text) {
+                    code.push(Statement::Forget(vec![id]));
+                }
                 (id, self.expression_of(initialiser, &ty)?)
+            }
+            (None, Some(initialiser)) if mentions(initialiser, name.text) => {
+                return error(name.position, "`var` cannot take its type from the variable itself");
             }
             (None, Some(initialiser)) => {
                 let value = self.expression(initialiser)?;
@@ -129,11 +141,8 @@ impl<'s> Body<'_, 's> {
     }
 
     /// `None` for `var`.
-    fn declared_type(&self, variable: &Variable) -> Result<Option<Ty>> {
-        match &variable.ty.base {
-            BaseName::Class(parts) if parts.0 == ["var"] && variable.ty.dimensions == 0 => Ok(None),
-            _ => self.checker.resolve_type(self.class, &variable.ty).map(Some),
-        }
+    fn declared_type(&self, Variable { ty, .. }: &Variable<'s>) -> Result<Option<Ty>> {
+        (!ty.is_var()).then(|| self.checker.resolve_type(self.class, ty)).transpose()
     }
 
     /// A loop, or any statement with labels.
@@ -238,7 +247,7 @@ impl<'s> Body<'_, 's> {
         let (index, test, step) = self.counter(length, exit, setup);
         let place = Place::Element(element.erased(), Box::new([array.code, index.code]));
         let ty = self.declared_type(variable)?.unwrap_or(element.clone());
-        let value = self.assignable(Typed::read(place, element, position), &ty, position)?;
+        let value = self.assignable(Typed::read(place, element, position).into(), &ty, position)?;
         let id = self.declare(variable.name, ty, variable.modifiers.is_final)?;
         before.extend([test, value.assigned_to(Place::Local(id), position).statement()]);
         after.push(step);
@@ -272,6 +281,8 @@ impl<'s> Body<'_, 's> {
             None => target.next_iteration.is_some(),
         });
         let jump = target.and_then(|target| match is_continue {
+            // Only the label right before a loop is the loop's own.
+            true if name.is_some_and(|name| target.names.last() != Some(&name.text)) => None,
             true => target.next_iteration.as_mut(),
             false => Some(&mut target.exit),
         });
@@ -287,6 +298,11 @@ impl<'s> Body<'_, 's> {
         code.push(Statement::Break(jump.label));
         Ok(false)
     }
+}
+
+fn mentions(expression: &Expr, name: &str) -> bool {
+    matches!(expression.kind, ExprKind::Name(text) if text == name)
+        || expression.operands.iter().any(|operand| mentions(operand, name))
 }
 
 fn unreachable<T>(statement: &Stmt) -> Result<T> {

@@ -1,24 +1,22 @@
-//! Types as the source has them, with type arguments, and what converts to what.
+//! Types as the source has them, with type arguments, and how they relate.
 
-use super::Checker;
-use guest_parser::syntax::{ArgumentName, BaseName, TypeName};
-use guest_parser::{Result, error, unsupported};
-use guest_program::{Class, ClassId, Primitive, Type, ValueKind};
+use guest_program::{Class, Primitive, Type, ValueKind};
 use std::rc::Rc;
 
 #[derive(Clone, PartialEq)]
 pub enum Ty {
     Void,
     Null,
+    /// A generic class without an argument is raw.
     Of(Type, Option<Rc<Argument>>),
 }
 
-#[derive(PartialEq)]
 pub enum Argument {
     Exact(Ty),
+    /// `?`.
+    Any,
     Extends(Ty),
-    /// From `<>`: this type, or any wider one that the context wants.
-    Inferred(Ty),
+    Super(Ty),
 }
 
 impl Ty {
@@ -31,10 +29,21 @@ impl Ty {
         Self::Of(Type::Primitive(primitive, 0), None)
     }
 
+    pub fn generic(erased: Type, argument: Argument) -> Self {
+        Self::Of(erased, Some(Rc::new(argument)))
+    }
+
     pub fn erased(&self) -> Type {
         match self {
             Self::Of(ty, _) => *ty,
             Self::Void | Self::Null => Type::OBJECT,
+        }
+    }
+
+    pub fn raw(&self) -> Self {
+        match self {
+            Self::Of(ty, _) => Self::Of(*ty, None),
+            other => other.clone(),
         }
     }
 
@@ -61,20 +70,40 @@ impl Ty {
         }
     }
 
-    /// The widest type that the type argument can be.
-    pub fn argument(&self) -> Self {
+    pub fn argument(&self) -> Option<&Argument> {
         match self {
-            Self::Of(_, Some(argument)) => match &**argument {
-                Argument::Inferred(Self::Null) => Self::OBJECT,
-                Argument::Exact(ty) | Argument::Extends(ty) | Argument::Inferred(ty) => ty.clone(),
-            },
-            _ => Self::OBJECT,
+            Self::Of(_, argument) => argument.as_deref(),
+            Self::Void | Self::Null => None,
         }
     }
 
-    /// Whether a value of this type can be passed for a parameter of that one.
-    pub fn widens_to(&self, target: &Self) -> bool {
-        use Argument::*;
+    /// The type of an expression that is declared with this one: `? super Object` is `Object`.
+    pub fn captured(&self) -> Self {
+        match self.argument() {
+            Some(Argument::Super(bound))
+                if *bound == Self::OBJECT && self.erased().dimensions() == 0 =>
+            {
+                Self::generic(self.erased(), Argument::Exact(Self::OBJECT))
+            }
+            _ => self.clone(),
+        }
+    }
+
+    /// How many type arguments are inside each other.
+    pub fn depth(&self) -> usize {
+        std::iter::successors(self.argument(), |argument| match argument {
+            Argument::Exact(ty) | Argument::Extends(ty) | Argument::Super(ty) => ty.argument(),
+            Argument::Any => None,
+        })
+        .count()
+    }
+
+    /// Whether an object's class tells all there is to know of this type.
+    pub fn is_reifiable(&self) -> bool {
+        matches!(self.argument(), None | Some(Argument::Any))
+    }
+
+    pub fn is_subtype_of(&self, target: &Self) -> bool {
         let (Self::Of(from, have), Self::Of(to, want)) = (self, target) else {
             return *self == Self::Null && target.is_reference();
         };
@@ -83,21 +112,121 @@ impl Ty {
                 || (from != Primitive::Boolean && from < to && to != Primitive::Char);
         }
         from.is_subtype_of(*to)
-            && match (have.as_deref(), want.as_deref()) {
-                (None, _) | (_, None) => true,
-                (Some(Inferred(have)), Some(Exact(want) | Inferred(want)))
-                | (Some(Exact(have) | Extends(have) | Inferred(have)), Some(Extends(want))) => {
-                    have.widens_to(want)
-                }
-                (Some(Exact(have)), Some(Exact(want) | Inferred(want))) => have == want,
-                (Some(Extends(_)), Some(_)) => false,
-            }
+            && (want.as_ref())
+                .is_none_or(|want| have.as_ref().is_some_and(|have| want.contains(have)))
+    }
+
+    /// Whether a value of this type can be passed for a parameter of that one. A raw type passes
+    /// for any type argument, unchecked.
+    pub fn widens_to(&self, target: &Self) -> bool {
+        match self.argument() {
+            None => self.is_subtype_of(&target.raw()),
+            Some(_) => self.is_subtype_of(target),
+        }
     }
 
     /// Whether one object could be of both types.
     pub fn overlaps(&self, other: &Self) -> bool {
         let (a, b) = (self.erased(), other.erased());
-        self.is_reference() && other.is_reference() && (a.is_subtype_of(b) || b.is_subtype_of(a))
+        self.is_reference()
+            && other.is_reference()
+            && (a.is_subtype_of(b) || b.is_subtype_of(a))
+            && self.argument().zip(other.argument()).is_none_or(|(a, b)| a.overlaps(b))
+    }
+
+    /// The least upper bound of two reference types.
+    pub fn join(&self, other: &Self) -> Self {
+        if other.is_subtype_of(self) {
+            return self.clone();
+        } else if self.is_subtype_of(other) {
+            return other.clone();
+        }
+        let erased = match (self.erased(), other.erased()) {
+            (a, b) if a.is_subtype_of(b) => b,
+            (a, b) if b.is_subtype_of(a) => a,
+            (Type::Class(Class::Reference(_), a), Type::Class(Class::Reference(_), b))
+                if a == b =>
+            {
+                Type::Class(Class::AnyReference, a)
+            }
+            (a, b) => {
+                // `int[][]` is an `Object[]`, but `int[]` is only an `Object`.
+                let of_objects =
+                    |ty: Type| ty.dimensions() - u8::from(matches!(ty, Type::Primitive(..)));
+                Type::Class(Class::Object, of_objects(a).min(of_objects(b)))
+            }
+        };
+        match (self, other) {
+            (Self::Of(_, Some(a)), Self::Of(_, Some(b)))
+                if erased.with_dimensions(0) != Type::OBJECT =>
+            {
+                Self::Of(
+                    erased,
+                    Some(match (a.contains(b), b.contains(a)) {
+                        (true, _) => a.clone(),
+                        (_, true) => b.clone(),
+                        _ => Rc::new(Argument::Extends(a.upper_bound().join(&b.upper_bound()))),
+                    }),
+                )
+            }
+            _ => erased.into(),
+        }
+    }
+}
+
+impl Argument {
+    /// The widest type that it can stand for.
+    pub fn upper_bound(&self) -> Ty {
+        match self {
+            Self::Exact(ty) | Self::Extends(ty) => ty.clone(),
+            Self::Any | Self::Super(_) => Ty::OBJECT,
+        }
+    }
+
+    /// The narrowest type that it can stand for.
+    pub fn lower_bound(&self) -> Ty {
+        match self {
+            Self::Exact(ty) | Self::Super(ty) => ty.clone(),
+            Self::Any | Self::Extends(_) => Ty::Null,
+        }
+    }
+
+    pub fn is_wildcard(&self) -> bool {
+        !matches!(self, Self::Exact(_))
+    }
+
+    fn contains(&self, inner: &Self) -> bool {
+        match self {
+            Self::Exact(_) => self == inner,
+            Self::Any => true,
+            Self::Extends(bound) => inner.upper_bound().is_subtype_of(bound),
+            Self::Super(bound) => bound.is_subtype_of(&inner.lower_bound()),
+        }
+    }
+
+    /// Whether both can stand for one type.
+    fn overlaps(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Exact(_), Self::Exact(_)) => self == other,
+            (Self::Extends(a), Self::Extends(b)) => a.overlaps(b),
+            _ => {
+                self.lower_bound().is_subtype_of(&other.upper_bound())
+                    && other.lower_bound().is_subtype_of(&self.upper_bound())
+            }
+        }
+    }
+}
+
+/// `?` and `? extends Object` are one type, though only the first is reifiable.
+impl PartialEq for Argument {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Exact(a), Self::Exact(b)) | (Self::Super(a), Self::Super(b)) => a == b,
+            (Self::Any | Self::Extends(_), Self::Any | Self::Extends(_)) => {
+                self.upper_bound() == other.upper_bound()
+            }
+            _ => false,
+        }
     }
 }
 
@@ -110,77 +239,5 @@ impl From<Type> for Ty {
 impl From<Primitive> for Ty {
     fn from(primitive: Primitive) -> Self {
         Self::primitive_type(primitive)
-    }
-}
-
-impl Checker<'_> {
-    /// Resolves a type that is written inside `class`.
-    pub(super) fn resolve_type(&self, class: ClassId, name: &TypeName) -> Result<Ty> {
-        let (path, argument) = match &name.base {
-            BaseName::Primitive(p) => return Ok(Type::Primitive(*p, name.dimensions).into()),
-            BaseName::Class(parts) => &**parts,
-        };
-        let base = match self.resolve_class(class, path) {
-            Some(Class::String) => {
-                return unsupported(name.position, "`String`, except as the parameter of `main`,");
-            }
-            Some(base) => base,
-            None => {
-                let message = format!(
-                    "there is no class `{}` in this file or the Java subset",
-                    path.join(".")
-                );
-                return error(name.position, message);
-            }
-        };
-        let reference = |name: &TypeName| match self.resolve_type(class, name)? {
-            ty if ty.is_reference() => Ok(ty),
-            _ => error(name.position, "a type argument cannot be primitive"),
-        };
-        let argument = match argument {
-            ArgumentName::None => None,
-            _ if matches!(base, Class::Object | Class::Declared(_)) => {
-                return error(name.position, "this class takes no type argument");
-            }
-            ArgumentName::Diamond => Some(Argument::Inferred(Ty::Null)),
-            ArgumentName::Exact(name) => Some(Argument::Exact(reference(name)?)),
-            ArgumentName::Wildcard(Some(name)) => Some(Argument::Extends(reference(name)?)),
-            ArgumentName::Wildcard(None) => Some(Argument::Extends(Ty::OBJECT)),
-        };
-        Ok(Ty::Of(Type::Class(base, name.dimensions), argument.map(Rc::new)))
-    }
-
-    pub(super) fn resolve_class(&self, inside: ClassId, path: &[&str]) -> Option<Class> {
-        let scopes = self.enclosing(inside).map(Some).chain([None]);
-        let mut declared = scopes.filter_map(|outer| self.class_names.get(&(outer, path[0])));
-        if let Some(&first) = declared.next() {
-            let inner = |outer, &name| self.class_names.get(&(Some(outer), name)).copied();
-            return path[1..].iter().try_fold(first, inner).map(Class::Declared);
-        }
-        let ([name] | ["java", "lang", name] | ["java", "lang", "ref", name]) = path else {
-            return None;
-        };
-        Some(Class::BUILT_IN.iter().find(|entry| entry.0 == *name)?.1)
-    }
-
-    pub(super) fn is_string_array(&self, class: ClassId, name: &TypeName) -> bool {
-        name.dimensions == 1
-            && matches!(&name.base, BaseName::Class(parts)
-                if self.resolve_class(class, &parts.0) == Some(Class::String))
-    }
-
-    pub(super) fn describe(&self, ty: &Ty) -> String {
-        match ty {
-            Ty::Void => "void".to_owned(),
-            Ty::Null => "null".to_owned(),
-            Ty::Of(erased, None) => self.program.type_name(*erased),
-            Ty::Of(erased, Some(argument)) => format!(
-                "{}<{}{}>{}",
-                self.program.type_name(erased.with_dimensions(0)),
-                if matches!(**argument, Argument::Extends(_)) { "? extends " } else { "" },
-                self.describe(&ty.argument()),
-                "[]".repeat(erased.dimensions().into()),
-            ),
-        }
     }
 }

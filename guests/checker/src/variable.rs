@@ -1,23 +1,55 @@
 //! What a name means, and reading and writing locals, fields and elements.
 
-use super::body::Body;
+use super::body::{Body, Context};
 use super::code::Typed;
-use super::library::{self, LibraryClass};
+use super::library;
+use super::names::{self, LibraryClass, Named, Role};
 use super::types::Ty;
 use guest_parser::syntax::{BinaryOp, Expr, ExprKind, Name};
 use guest_parser::{Result, error, unsupported};
 use guest_program::{
-    Arithmetic, Class, ClassId, Expression, ExpressionKind, FieldId, Place, Position, Statement,
-    Type, Value,
+    Arithmetic, Class, Expression, ExpressionKind, FieldId, Place, Position, Statement, Type, Value,
 };
 
 /// What can stand before a dot.
 #[expect(clippy::large_enum_variant, reason = "it is only passed along, never stored")]
-pub enum Meaning {
+pub enum Meaning<'s> {
     Variable(Variable),
     Value(Typed),
-    Class(ClassId),
-    Library(LibraryClass),
+    Named(Named<'s>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Usage {
+    /// Also the target of `+=` or `++`.
+    Read,
+    /// The target of `=`.
+    Overwrite,
+}
+
+/// How a field is named.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Naming {
+    Simple,
+    ThroughThis,
+    Qualified,
+}
+
+impl Meaning<'_> {
+    fn is_system_out(&self) -> bool {
+        matches!(self, Self::Named(Named::Library(LibraryClass { role: Role::SystemOut, .. })))
+    }
+}
+
+fn no_value<T>(meaning: Meaning, position: Position) -> Result<T> {
+    match meaning {
+        Meaning::Named(Named::Package(parts, position)) => match parts[..] {
+            [name] => error(position, format!("there is no variable `{name}` here")),
+            _ => names::unknown(&parts, position),
+        },
+        _ if meaning.is_system_out() => unsupported(position, "`System.out` as a value"),
+        _ => error(position, "this is a class, not a value"),
+    }
 }
 
 pub struct Variable {
@@ -25,7 +57,7 @@ pub struct Variable {
     ty: Ty,
     is_read_only: bool,
     constant: Option<Value>,
-    /// The evaluation of `object` in `object.staticField`.
+    /// The evaluation of `object` in `object.field`, where the value does not come from it.
     qualifier: Option<Statement>,
     /// The initialisation of a static field's class.
     initialisation: Option<Statement>,
@@ -60,27 +92,32 @@ impl<'s> Body<'_, 's> {
     pub fn read(&mut self, expression: &'s Expr<'s>) -> Result<Typed> {
         match self.qualifier(expression)? {
             Meaning::Value(value) => Ok(value),
-            _ => error(expression.position, "this is a class, not a value"),
+            other => no_value(other, expression.position),
         }
     }
 
     /// Gives the value of a variable, never the variable.
-    pub fn qualifier(&mut self, expression: &'s Expr<'s>) -> Result<Meaning> {
-        Ok(match self.meaning(expression)? {
+    pub fn qualifier(&mut self, expression: &'s Expr<'s>) -> Result<Meaning<'s>> {
+        Ok(match self.meaning(expression, Usage::Read)? {
             Meaning::Variable(variable) => Meaning::Value(variable.read(expression.position)),
+            other @ Meaning::Named(_) if expression.is_parenthesised && !other.is_system_out() => {
+                return no_value(other, expression.position);
+            }
             other => other,
         })
     }
 
-    fn meaning(&mut self, expression: &'s Expr<'s>) -> Result<Meaning> {
+    fn meaning(&mut self, expression: &'s Expr<'s>, usage: Usage) -> Result<Meaning<'s>> {
         let position = expression.position;
         match expression.kind {
-            ExprKind::Name(text) => self.simple_name(Name { text, position }),
+            ExprKind::Name(text) => self.simple_name(Name { text, position }, usage),
             ExprKind::Select(text) => {
                 self.checker.depth += 1;
                 let qualifier = self.qualifier(&expression.operands[0]);
                 self.checker.depth -= 1;
-                self.select(qualifier?, Name { text, position })
+                let is_this = matches!(expression.operands[0].kind, ExprKind::This);
+                let naming = if is_this { Naming::ThroughThis } else { Naming::Qualified };
+                self.select(qualifier?, Name { text, position }, naming)
             }
             ExprKind::Index => {
                 let array = self.expression(&expression.operands[0])?;
@@ -93,9 +130,9 @@ impl<'s> Body<'_, 's> {
         }
     }
 
-    fn simple_name(&mut self, name: Name<'s>) -> Result<Meaning> {
+    fn simple_name(&mut self, name: Name<'s>, usage: Usage) -> Result<Meaning<'s>> {
         if let Some(local) = self.variables.get(name.text) {
-            self.reads.push((name.position, name.text));
+            self.mentions.uses.insert(name.position, name.text);
             return Ok(Meaning::Variable(Variable {
                 is_read_only: local.is_read_only,
                 constant: local.constant,
@@ -107,30 +144,50 @@ impl<'s> Body<'_, 's> {
         if let Some(field) = field {
             let has_this = self.checker.program.fields[field].class == self.class;
             let this = self.this(name.position).ok().filter(|_| has_this);
-            let mut variable = self.field(field, this, name)?;
-            variable.qualifier = None;
-            variable.constant = self.checker.constant_of(field)?;
-            return Ok(Meaning::Variable(variable));
+            if usage == Usage::Read && self.is_forward_reference(field, name.position) {
+                return error(
+                    name.position,
+                    format!("`{}` is read before its declaration", name.text),
+                );
+            }
+            return self.field(field, this, name, Naming::Simple).map(Meaning::Variable);
         }
-        if let Some(Class::Declared(class)) = self.checker.resolve_class(self.class, &[name.text]) {
-            return Ok(Meaning::Class(class));
-        }
-        match LibraryClass::named(name.text) {
-            Some(class) => Ok(Meaning::Library(class)),
-            None => error(
-                name.position,
-                format!("there is no `{}` in this file or the Java subset", name.text),
-            ),
-        }
+        Ok(Meaning::Named(self.checker.simple_class(Some(self.class), name)))
     }
 
-    fn select(&mut self, qualifier: Meaning, name: Name<'s>) -> Result<Meaning> {
+    /// Whether an initialiser at `position` runs before the field's own has finished.
+    fn is_forward_reference(&self, field: FieldId, position: Position) -> bool {
+        let entry = &self.checker.fields[field];
+        matches!(self.context, Context::Initialiser(current) if current == Some(field) || entry.position > position)
+            && self.checker.program.fields[field].class == self.class
+            && entry.modifiers.is_static == self.is_static
+    }
+
+    fn select(
+        &mut self,
+        qualifier: Meaning<'s>,
+        name: Name<'s>,
+        naming: Naming,
+    ) -> Result<Meaning<'s>> {
         let (class, object) = match qualifier {
-            Meaning::Library(class) => return library::member(class, name),
-            Meaning::Class(class) => (class, None),
+            Meaning::Named(Named::Library(class)) => return library::member(class, name),
+            Meaning::Named(Named::Declared(class))
+                if self.checker.classes[class].fields.contains_key(name.text) =>
+            {
+                (class, None)
+            }
+            Meaning::Named(outer) => {
+                return self
+                    .checker
+                    .member_class(Some(self.class), outer, name)
+                    .map(Meaning::Named);
+            }
             Meaning::Value(object) => match object.ty.erased() {
                 Type::Class(Class::Declared(class), 0) => (class, Some(object)),
                 ty if ty.dimensions() > 0 && name.text == "length" => {
+                    if let Type::Class(Class::Declared(class), _) = ty {
+                        self.checker.check_class_access(Some(self.class), class, name.position)?;
+                    }
                     let length = ExpressionKind::Length(Box::new(object.code));
                     return Ok(Meaning::Value(Typed::new(length, Ty::INT, name.position)));
                 }
@@ -144,47 +201,74 @@ impl<'s> Body<'_, 's> {
             },
             Meaning::Variable(_) => unreachable!("a qualifier has been read"),
         };
-        if let Some(&field) = self.checker.classes[class].fields.get(name.text) {
-            return self.field(field, object, name).map(Meaning::Variable);
-        }
-        match self.checker.class_names.get(&(Some(class), name.text)) {
-            Some(&inner) if object.is_none() => Ok(Meaning::Class(inner)),
-            _ => {
+        self.checker.check_class_access(Some(self.class), class, name.position)?;
+        match self.checker.classes[class].fields.get(name.text) {
+            Some(&field) => self.field(field, object, name, naming).map(Meaning::Variable),
+            None => {
                 let class = &self.checker.program.classes[class].name;
                 error(name.position, format!("{class} has no field `{}`", name.text))
             }
         }
     }
 
-    fn field(&mut self, id: FieldId, object: Option<Typed>, name: Name) -> Result<Variable> {
+    fn field(
+        &mut self,
+        id: FieldId,
+        object: Option<Typed>,
+        name: Name<'s>,
+        naming: Naming,
+    ) -> Result<Variable> {
         let owner = self.checker.program.fields[id].class;
         let entry = &self.checker.fields[id];
         let (modifiers, ty) = (entry.modifiers, entry.ty.clone());
-        self.check_access(owner, modifiers.is_private, name)?;
-        let is_initialising = owner == self.class
+        self.checker.check_access(Some(self.class), owner, modifiers.access, name)?;
+        let is_being_initialised = modifiers.is_final
+            && entry.initialiser.is_none()
+            && owner == self.class
             && modifiers.is_static == self.is_static
-            && self.checker.program.methods[self.method].name.starts_with('<');
-        let is_read_only = modifiers.is_final && (entry.initialiser.is_some() || !is_initialising);
+            && naming != Naming::Qualified
+            && self.context != Context::Method;
+        if is_being_initialised {
+            self.mentions.uses.insert(name.position, name.text);
+        }
+        let constant = self.checker.constant_of(id)?;
         let variable = match object {
             _ if modifiers.is_static => Variable {
-                constant: self.checker.constant_of(id)?,
-                qualifier: object.map(Typed::statement),
+                qualifier: object.filter(|_| naming != Naming::Simple).map(Typed::statement),
                 initialisation: self.initialise_other(owner, name.position),
                 ..Variable::new(Place::Static(id), ty)
             },
-            Some(object) => Variable::new(Place::Field(id, Box::new(object.code)), ty),
+            Some(object) => {
+                let place = Place::Field(id, Box::new(object.code));
+                // A constant is never read from the object, whose copy may not be set yet. The
+                // load only stands for the null check.
+                let is_checked = constant.is_some() && naming != Naming::Simple;
+                let check = || Typed::read(place.clone(), ty.clone(), name.position).statement();
+                Variable { qualifier: is_checked.then(check), ..Variable::new(place, ty) }
+            }
+            None if self.context == Context::Delegation && owner == self.class => {
+                return error(
+                    name.position,
+                    format!("the arguments of `this(…)` cannot use the field `{}`", name.text),
+                );
+            }
             None => {
                 return error(name.position, format!("the field `{}` needs an object", name.text));
             }
         };
-        Ok(Variable { is_read_only, ..variable })
+        Ok(Variable {
+            is_read_only: modifiers.is_final && !is_being_initialised,
+            constant,
+            ..variable
+        })
     }
 
-    fn assignment_target(&mut self, target: &'s Expr<'s>) -> Result<Variable> {
-        match self.meaning(target)? {
+    fn assignment_target(&mut self, target: &'s Expr<'s>, usage: Usage) -> Result<Variable> {
+        match self.meaning(target, usage)? {
             Meaning::Variable(variable) if !variable.is_read_only => Ok(variable),
             Meaning::Variable(_) => error(target.position, "a final variable cannot be assigned"),
-            _ => error(target.position, "this is not a variable"),
+            Meaning::Value(_) => error(target.position, "this is not a variable"),
+            other => no_value(other, target.position),
         }
     }
 
@@ -195,7 +279,7 @@ impl<'s> Body<'_, 's> {
         position: Position,
     ) -> Result<Typed> {
         self.with_temporaries(|body, code| {
-            let variable = body.assignment_target(target)?;
+            let variable = body.assignment_target(target, Usage::Overwrite)?;
             code.extend(variable.qualifier);
             let mut value = body.expression_of(value, &variable.ty)?;
             // The class is initialised by the store, which follows the value's side effects.
@@ -220,7 +304,7 @@ impl<'s> Body<'_, 's> {
             let is_simple = matches!(operands[0].kind, ExprKind::Name(_));
             let types = [Type::OBJECT, Type::INT].into_iter().filter(|_| !is_simple);
             let temporaries: Vec<_> = types.map(|ty| body.new_local(None, ty)).collect();
-            let variable = body.assignment_target(&operands[0])?;
+            let variable = body.assignment_target(&operands[0], Usage::Read)?;
             code.extend(variable.qualifier.into_iter().chain(variable.initialisation));
             let mut place = variable.place;
             for (operand, &temporary) in place.operands_mut().iter_mut().zip(&temporaries) {
@@ -241,7 +325,7 @@ impl<'s> Body<'_, 's> {
                 None => Typed::int(1, position),
             };
             let new = body.binary(BinaryOp::Arithmetic(op), old.clone(), right, position)?;
-            let store = body.cast(new, variable.ty, position)?.assigned_to(place, position);
+            let store = body.coerce(new, variable.ty).assigned_to(place, position);
             if !gives_old_value {
                 return Ok(store);
             }

@@ -35,7 +35,7 @@ impl Run {
         let (program, flags) = self.input.load()?;
         let file = self.input.file.display();
         if program.main.is_none() {
-            bail!("{file}: error: the first class has no `public static void main(String[])`");
+            bail!("{file}: error: no top-level class has a `public static void main(String[])`");
         }
         self.input.allow(self.target.variant(), &flags)?;
         self.graphs.write(&self.input.file, &program, &flags, self.target.variant())?;

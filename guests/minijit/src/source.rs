@@ -9,7 +9,9 @@ use std::path::Path;
 
 /// Reads and checks a file. An error starts with the file's name, and its line and column if any.
 pub fn load(path: &Path) -> Result<Program> {
-    guest_checker::check(&read_source(path)?).map_err(|error| anyhow!("{}:{error}", path.display()))
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    guest_checker::check_named(&read_source(path)?, &stem)
+        .map_err(|error| anyhow!("{}:{error}", path.display()))
 }
 
 pub fn read_source(path: &Path) -> Result<String> {

@@ -1,7 +1,10 @@
 //! Cuts source text into tokens.
 
 use super::{Result, error, unsupported};
+use crate::source::{START, Source};
 use guest_program::Position;
+use unicode_general_category::GeneralCategory::*;
+use unicode_general_category::get_general_category;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TokenKind {
@@ -19,6 +22,8 @@ pub struct Token<'s> {
     pub kind: TokenKind,
     /// As written, with any quotes.
     pub text: &'s str,
+    /// Where it starts in the translated text.
+    pub offset: usize,
     pub position: Position,
     pub follows_gap: bool,
 }
@@ -30,17 +35,14 @@ const LONG_SYMBOLS: [&str; 25] = [
 ];
 
 /// All the tokens, the last being `End`.
-pub fn tokens(source: &str) -> Result<Vec<Token<'_>>> {
-    let mut lexer = Lexer {
-        rest: source.strip_prefix('\u{FEFF}').unwrap_or(source),
-        position: Position { line: 1, column: 1 },
-    };
+pub fn tokens(source: &Source) -> Result<Vec<Token<'_>>> {
+    let mut lexer = Lexer { source, rest: &source.text, position: START };
     let mut tokens = Vec::new();
     loop {
         let follows_gap = lexer.skip_gap()?;
-        let position = lexer.position;
+        let (offset, position) = (lexer.offset(), lexer.position);
         let (kind, length) = lexer.measure_token()?;
-        tokens.push(Token { kind, text: lexer.take(length), position, follows_gap });
+        tokens.push(Token { kind, text: lexer.take(length), offset, position, follows_gap });
         if kind == TokenKind::End {
             return Ok(tokens);
         }
@@ -48,24 +50,19 @@ pub fn tokens(source: &str) -> Result<Vec<Token<'_>>> {
 }
 
 struct Lexer<'s> {
+    source: &'s Source,
     rest: &'s str,
     position: Position,
 }
 
 impl<'s> Lexer<'s> {
+    fn offset(&self) -> usize {
+        self.source.text.len() - self.rest.len()
+    }
+
     fn take(&mut self, length: usize) -> &'s str {
-        let bytes = self.rest.as_bytes();
-        for index in 0..length {
-            match bytes[index] {
-                b'\r' if bytes.get(index + 1) == Some(&b'\n') => {}
-                b'\r' | b'\n' => {
-                    self.position.line += 1;
-                    self.position.column = 1;
-                }
-                0x80..0xC0 => {}
-                _ => self.position.column += 1,
-            }
-        }
+        let start = self.offset();
+        self.position = self.source.position_after(self.position, start..start + length);
         let (taken, rest) = self.rest.split_at(length);
         self.rest = rest;
         taken
@@ -76,7 +73,7 @@ impl<'s> Lexer<'s> {
         let before = self.rest.len();
         loop {
             let length = match self.rest.as_bytes() {
-                [b' ' | b'\t' | b'\x0C' | b'\r' | b'\n', ..] | [b'\x1A'] => 1,
+                [b' ' | b'\t' | b'\x0C' | b'\r' | b'\n', ..] => 1,
                 [b'/', b'/', ..] => self.rest.find(['\r', '\n']).unwrap_or(self.rest.len()),
                 [b'/', b'*', ..] => match self.rest[2..].find("*/") {
                     Some(end) => end + 4,
@@ -89,7 +86,8 @@ impl<'s> Lexer<'s> {
     }
 
     fn measure_token(&self) -> Result<(TokenKind, usize)> {
-        let Some(first) = self.rest.chars().next() else {
+        // Control-Z ends a file.
+        let Some(first) = self.rest.chars().next().filter(|&c| c != '\x1A') else {
             return Ok((TokenKind::End, 0));
         };
         let second = self.rest.as_bytes().get(1).copied().unwrap_or(0);
@@ -109,21 +107,21 @@ impl<'s> Lexer<'s> {
                     .then(|| LONG_SYMBOLS.iter().find(|&&s| self.rest.starts_with(s)));
                 (TokenKind::Symbol, long.flatten().map_or(1, |s| s.len()))
             }
-            _ if is_word_part(first) => {
-                let length = (self.rest.find(|c| !is_word_part(c))).unwrap_or(self.rest.len());
-                match is_keyword(&self.rest[..length]) {
-                    true => (TokenKind::Keyword, length),
-                    false => (TokenKind::Identifier, length),
-                }
-            }
-            '\\' if second == b'u' => {
-                return unsupported(self.position, "a Unicode escape that is not in a literal");
-            }
+            _ if is_word_start(first) => self.measure_word()?,
             _ => {
                 let message = format!("illegal character {first:?} (U+{:04X})", first as u32);
                 return error(self.position, message);
             }
         })
+    }
+
+    fn measure_word(&self) -> Result<(TokenKind, usize)> {
+        let length = self.rest.find(|c| !is_word_part(c)).unwrap_or(self.rest.len());
+        let (word, after) = self.rest.split_at(length);
+        if after.starts_with(is_invisible) {
+            return unsupported(self.position, "an invisible character in a name");
+        }
+        Ok((if is_keyword(word) { TokenKind::Keyword } else { TokenKind::Identifier }, length))
     }
 
     fn measure_number(&self) -> usize {
@@ -158,8 +156,35 @@ impl<'s> Lexer<'s> {
     }
 }
 
+fn is_word_start(c: char) -> bool {
+    c.is_ascii_alphabetic()
+        || matches!(
+            get_general_category(c),
+            UppercaseLetter
+                | LowercaseLetter
+                | TitlecaseLetter
+                | ModifierLetter
+                | OtherLetter
+                | LetterNumber
+                | CurrencySymbol
+                | ConnectorPunctuation
+        )
+}
+
 fn is_word_part(c: char) -> bool {
-    c.is_alphanumeric() || c == '_' || c == '$'
+    match c.is_ascii() {
+        true => c.is_ascii_alphanumeric() || matches!(c, '_' | '$'),
+        false => {
+            is_word_start(c)
+                || matches!(get_general_category(c), DecimalNumber | SpacingMark | NonspacingMark)
+        }
+    }
+}
+
+/// Java drops these from a name, so two names that differ in them are one.
+fn is_invisible(c: char) -> bool {
+    matches!(c, '\0'..='\x08' | '\x0E'..='\x1B' | '\x7F'..='\u{9F}')
+        || (!c.is_ascii() && get_general_category(c) == Format)
 }
 
 #[rustfmt::skip]
@@ -168,7 +193,7 @@ fn is_keyword(word: &str) -> bool {
         "boolean" | "break" | "byte" | "char" | "class" | "continue" | "do" | "double" | "else"
         | "false" | "final" | "float" | "for" | "if" | "import" | "instanceof" | "int" | "long"
         | "new" | "null" | "package" | "private" | "protected" | "public" | "return" | "short"
-        | "static" | "strictfp" | "this" | "throws" | "true" | "void" | "while")
+        | "static" | "strictfp" | "this" | "throws" | "true" | "void" | "while" | "_")
 }
 
 #[rustfmt::skip]

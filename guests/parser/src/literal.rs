@@ -1,8 +1,9 @@
 //! The values of number, character and string tokens.
 
 use super::lexer::Token;
-use super::{Result, error};
+use super::{Result, Source, error};
 use guest_program::{Primitive, Value};
+use std::num::IntErrorKind;
 
 /// The value of a number. `2147483648` and its `long` peer are legal only after a minus sign.
 pub fn number(token: Token, follows_minus: bool) -> Result<(Primitive, Value)> {
@@ -15,23 +16,24 @@ pub fn number(token: Token, follows_minus: bool) -> Result<(Primitive, Value)> {
         Some(("0b", digits)) => (2, digits),
         _ => (10, &*text),
     };
-    if token.text.ends_with('_') {
+    if !has_underscores_between_digits(token.text, radix) {
         return malformed();
     }
     if text.contains(if radix == 16 { &['.', 'p'][..] } else { &['.', 'e', 'f', 'd'] }) {
         let single = text.ends_with('f');
         let body = text.strip_suffix(['f', 'd']).unwrap_or(&text);
         let value = match (radix, single) {
-            (16, true) => hexf_parse::parse_hexf32(body, false).ok().map(f64::from),
-            (16, false) => hexf_parse::parse_hexf64(body, false).ok(),
+            (16, true) => hexadecimal(&body[2..], f32::MANTISSA_DIGITS, f32::MIN_EXP)
+                .map(|value| f64::from(value as f32)),
+            (16, false) => hexadecimal(&body[2..], f64::MANTISSA_DIGITS, f64::MIN_EXP),
             (_, true) => body.parse::<f32>().ok().map(f64::from),
             (_, false) => body.parse::<f64>().ok(),
         };
         let Some(value) = value else {
             return malformed();
         };
-        let mantissa = body.split(['e', 'p']).next().unwrap_or(body);
-        let vanished = value == 0.0 && mantissa.contains(|c| matches!(c, '1'..='9'));
+        let mantissa = body.split(if radix == 16 { 'p' } else { 'e' }).next().unwrap_or(body);
+        let vanished = value == 0.0 && mantissa.contains(|c| matches!(c, '1'..='9' | 'a'..='f'));
         return match single {
             true if value.is_infinite() || vanished => out_of_range("a float"),
             false if value.is_infinite() || vanished => out_of_range("a double"),
@@ -58,37 +60,77 @@ pub fn number(token: Token, follows_minus: bool) -> Result<(Primitive, Value)> {
     }
 }
 
-pub fn character(token: Token) -> Result<Value> {
-    match code_units(token)?[..] {
+fn has_underscores_between_digits(text: &str, radix: u32) -> bool {
+    let holds = |part: &str, radix| {
+        let is_digit = |c: char| c == '_' || c.is_digit(radix);
+        (part.match_indices('_'))
+            .all(|(at, _)| part[..at].ends_with(is_digit) && part[at + 1..].starts_with(is_digit))
+    };
+    let (mantissa, exponent) = text.split_once(['p', 'P']).unwrap_or((text, ""));
+    holds(mantissa, radix) && holds(exponent, 10)
+}
+
+/// `1.8p-3`, rounded once, half to even, to a format with so many bits and this least exponent.
+/// The crates for this refuse a number that needs rounding.
+fn hexadecimal(text: &str, precision: u32, min_exponent: i32) -> Option<f64> {
+    let (mantissa, exponent) = text.split_once('p')?;
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let mut exponent = i64::from(match exponent.parse::<i32>().map_err(|error| *error.kind()) {
+        Err(IntErrorKind::PosOverflow) => i32::MAX,
+        Err(IntErrorKind::NegOverflow) => i32::MIN,
+        parsed => parsed.ok()?,
+    }) - 4 * fraction.len() as i64;
+    let mut bits = (whole.len() + fraction.len() > 0).then_some(0_u128)?;
+    for digit in whole.chars().chain(fraction.chars()) {
+        let digit = u128::from(digit.to_digit(16)?);
+        if bits >> 64 == 0 {
+            bits = bits << 4 | digit;
+        } else {
+            // So far below the last bit that is kept, a digit can only break a tie.
+            bits |= u128::from(digit != 0);
+            exponent += 4;
+        }
+    }
+    let (length, precision) = (i64::from(u128::BITS - bits.leading_zeros()), i64::from(precision));
+    let dropped =
+        (length - precision).max(i64::from(min_exponent) - precision - exponent).clamp(0, 100);
+    let (kept, lost) = (bits >> dropped, bits & ((1 << dropped) - 1));
+    let rounded = kept + u128::from(2 * lost + (kept & 1) > 1 << dropped);
+    // Two factors, since one could overflow where the product does not.
+    let scale = (exponent + dropped).clamp(-2000, 2000) as i32;
+    Some(rounded as u64 as f64 * 2_f64.powi(scale / 2) * 2_f64.powi(scale - scale / 2))
+}
+
+pub fn character(source: &Source, token: Token) -> Result<Value> {
+    match code_units(source, token)?[..] {
         [unit] => Ok(Value::Int(unit.into())),
         _ => error(token.position, "a char literal holds exactly one UTF-16 unit"),
     }
 }
 
 /// The text as Java prints it, with `?` for half a surrogate pair.
-pub fn string(token: Token) -> Result<String> {
-    let characters = char::decode_utf16(code_units(token)?);
+pub fn string(source: &Source, token: Token) -> Result<String> {
+    let characters = char::decode_utf16(code_units(source, token)?);
     Ok(characters.map(|c| c.unwrap_or('?')).collect())
 }
 
-fn code_units(token: Token) -> Result<Vec<u16>> {
-    let mut units = Vec::new();
-    let mut rest = &token.text[1..token.text.len() - 1];
-    while let Some((plain, escaped)) = rest.split_once('\\') {
-        units.extend(plain.encode_utf16());
-        let Some((unit, after)) = escape(escaped) else {
+fn code_units(source: &Source, token: Token) -> Result<Vec<u16>> {
+    let written = source.code_units(token.offset + 1..token.offset + token.text.len() - 1);
+    let (mut units, mut rest) = (Vec::new(), &written[..]);
+    while let [first, after @ ..] = rest {
+        let next = if *first == u16::from(b'\\') { escape(after) } else { Some((*first, after)) };
+        let Some((unit, after)) = next else {
             return error(token.position, "this literal has an illegal escape");
         };
         units.push(unit);
         rest = after;
     }
-    units.extend(rest.encode_utf16());
     Ok(units)
 }
 
 /// Reads what follows a backslash.
-fn escape(text: &str) -> Option<(u16, &str)> {
-    let simple = match *text.as_bytes().first()? {
+fn escape(text: &[u16]) -> Option<(u16, &[u16])> {
+    let simple = match u8::try_from(*text.first()?).ok()? {
         b'b' => 8,
         b't' => b'\t',
         b'n' => b'\n',
@@ -96,16 +138,14 @@ fn escape(text: &str) -> Option<(u16, &str)> {
         b'r' => b'\r',
         b's' => b' ',
         same @ (b'"' | b'\'' | b'\\') => same,
-        b'u' => {
-            let (digits, rest) = text.trim_start_matches('u').split_at_checked(4)?;
-            let unit = u16::from_str_radix(digits, 16).ok()?;
-            return (!digits.starts_with('+')).then_some((unit, rest));
-        }
         first @ b'0'..=b'7' => {
             let longest = if first <= b'3' { 3 } else { 2 };
-            let octal = text.bytes().take(longest).take_while(|b| matches!(b, b'0'..=b'7'));
-            let (digits, rest) = text.split_at(octal.count());
-            return Some((u16::from_str_radix(digits, 8).ok()?, rest));
+            let digit = |unit: &u16| unit.checked_sub(b'0'.into()).filter(|&digit| digit < 8);
+            let digits = text.iter().take(longest).map_while(digit);
+            return Some((
+                digits.clone().fold(0, |unit, digit| unit * 8 + digit),
+                &text[digits.count()..],
+            ));
         }
         _ => return None,
     };

@@ -1,11 +1,57 @@
 //! The source as parsed, before names and types are resolved.
 
-use guest_program::{Annotation, Arithmetic, Condition, Position, Primitive, Value};
+use guest_program::{
+    Annotation, AnnotationValue, Arithmetic, Condition, Position, Primitive, Value,
+};
 
+#[derive(Default)]
 pub struct File<'s> {
+    pub package: Vec<&'s str>,
+    pub imports: Vec<Import<'s>>,
     /// Nested classes too, each after the class around it.
     pub classes: Vec<ClassDecl<'s>>,
+    /// Every declaration that has annotations.
+    pub annotated: Vec<Annotated<'s>>,
+    /// The greatest depth, counting the height of expressions.
     pub nesting: u32,
+}
+
+pub struct Import<'s> {
+    pub path: Path<'s>,
+    /// Whether `.*` follows.
+    pub is_on_demand: bool,
+}
+
+/// A dotted name.
+pub struct Path<'s> {
+    pub parts: Vec<&'s str>,
+    pub position: Position,
+}
+
+pub struct Annotated<'s> {
+    pub site: Site,
+    /// The class around the declaration, as an index into [`File::classes`].
+    pub class: Option<usize>,
+    pub annotations: Vec<AnnotationUse<'s>>,
+}
+
+pub struct AnnotationUse<'s> {
+    pub path: Path<'s>,
+    pub annotation: Annotation,
+}
+
+/// A kind of declaration.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Site {
+    Class,
+    AnnotationType,
+    Element,
+    Field,
+    Method,
+    Constructor,
+    Initialiser,
+    /// A parameter or a local variable.
+    Variable,
 }
 
 #[derive(Clone, Copy)]
@@ -18,12 +64,34 @@ pub struct Name<'s> {
 pub struct Modifiers {
     pub is_static: bool,
     pub is_final: bool,
-    pub is_public: bool,
-    pub is_private: bool,
+    pub access: Access,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    Private,
+    #[default]
+    Package,
+    Protected,
+    Public,
+}
+
+pub enum ClassKind<'s> {
+    Class,
+    Annotation(Vec<Element<'s>>),
+}
+
+/// What an annotation type declares.
+pub struct Element<'s> {
+    pub ty: TypeName<'s>,
+    pub name: Name<'s>,
+    pub default: Option<AnnotationValue>,
 }
 
 pub struct ClassDecl<'s> {
     pub name: Name<'s>,
+    pub kind: ClassKind<'s>,
+    pub modifiers: Modifiers,
     /// An index into [`File::classes`].
     pub outer: Option<usize>,
     pub members: Vec<Member<'s>>,
@@ -42,6 +110,7 @@ pub struct MethodDecl<'s> {
     pub name: Name<'s>,
     pub result: Option<TypeName<'s>>,
     pub parameters: Vec<Variable<'s>>,
+    pub throws: Vec<Path<'s>>,
     pub body: Vec<Stmt<'s>>,
     pub closing_brace: Position,
 }
@@ -72,8 +141,21 @@ pub enum ArgumentName<'s> {
     /// `<>`.
     Diamond,
     Exact(TypeName<'s>),
-    /// `<?>` or `<? extends T>`.
-    Wildcard(Option<TypeName<'s>>),
+    /// `<?>`.
+    Any,
+    Extends(TypeName<'s>),
+    Super(TypeName<'s>),
+}
+
+impl TypeName<'_> {
+    pub fn is_var(&self) -> bool {
+        matches!(&self.base, BaseName::Class(parts)
+            if self.dimensions == 0 && matches!((&parts.0[..], &parts.1), (["var"], ArgumentName::None)))
+    }
+
+    pub fn is_diamond(&self) -> bool {
+        matches!(&self.base, BaseName::Class(parts) if matches!(parts.1, ArgumentName::Diamond))
+    }
 }
 
 pub struct Stmt<'s> {
@@ -114,6 +196,7 @@ pub struct Expr<'s> {
     pub operands: Vec<Expr<'s>>,
     pub position: Position,
     pub height: u32,
+    pub is_parenthesised: bool,
 }
 
 /// Each kind's comment lists its operands.

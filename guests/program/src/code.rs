@@ -17,7 +17,7 @@ pub enum Statement {
     /// Goes on after the enclosing statement with that label. `continue` is one too.
     Break(Label),
     Return(Option<Expression>),
-    /// These locals go out of scope, so they keep no object alive.
+    /// These locals hold nothing: they go out of scope, or are declared without a value.
     Forget(Vec<LocalId>),
 }
 
@@ -108,6 +108,9 @@ pub enum CharacterClass {
     Whitespace,
 }
 
+/// How the line starts that a failed assertion prints. Its arguments follow, one on each line.
+pub const ASSERTION_PREFIX: &str = "Failed: ";
+
 /// The part of the class library that programs can call. A receiver is the first argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Library {
@@ -136,6 +139,8 @@ pub enum Library {
     Sleep,
     /// `WhiteBox.concurrentGC…`.
     ControlMarker(guest_references::Command),
+    /// Throws [`crate::Exception::Assertion`] unless its argument is true.
+    Assert,
 }
 
 /// A service of the runtime. Each takes at most two arguments, none of them floating-point.
@@ -161,6 +166,7 @@ impl RuntimeCall {
                     | Library::Remove
                     | Library::Sleep
                     | Library::ControlMarker(_)
+                    | Library::Assert
             )
         )
     }

@@ -51,11 +51,13 @@ pub struct Program {
     pub methods: Table<MethodId, Method>,
     pub strings: Table<StringId, String>,
     pub shapes: Table<ShapeId, Type>,
-    /// A synthetic `static void <entry>()` that initialises the main class and calls `main`.
+    /// A synthetic `static void <entry>()` that initialises the main class, and lastly calls any `main`.
     pub entry: MethodId,
     /// A synthetic static `int`: how many static initialisers are running.
     pub initialisers_running: FieldId,
-    /// The first class's `public static void main(String[])`.
+    /// A synthetic static `boolean` that `isWarmUp` reads, if the program calls that.
+    pub warming_up: Option<FieldId>,
+    /// The main class's `public static void main(String[])`.
     pub main: Option<MethodId>,
     /// Whether an array can be seen through a wider array type, so that stores need a check.
     pub has_covariant_arrays: bool,
@@ -68,6 +70,8 @@ pub struct Program {
 #[derive(Clone, Debug)]
 pub struct ClassInfo {
     pub name: String,
+    /// What must run before `new`, if the class is initialised at its first use.
+    pub initialisation: Option<Statement>,
 }
 
 #[derive(Clone, Debug)]
@@ -105,6 +109,8 @@ pub enum Exception {
     ArrayStore,
     IllegalArgument,
     IllegalState,
+    /// From `Asserts`.
+    Assertion,
     StackOverflow,
     OutOfMemory,
     /// Any but the two above, thrown under a static initialiser.
@@ -121,10 +127,7 @@ impl Program {
     /// As in `static int Main.add(int, long[])`.
     pub fn signature(&self, id: MethodId) -> String {
         let method = &self.methods[id];
-        let parameters: Vec<_> = (method.arguments())
-            .skip(usize::from(!method.is_static))
-            .map(|ty| self.type_name(ty))
-            .collect();
+        let parameters: Vec<_> = method.parameters().map(|ty| self.type_name(ty)).collect();
         format!(
             "{}{}{} {}({})",
             if method.is_public { "public " } else { "" },
@@ -146,13 +149,22 @@ impl Method {
         self.locals.values().take(self.argument_count).copied()
     }
 
+    /// As [`Self::arguments`], without `this`.
+    pub fn parameters(&self) -> impl Iterator<Item = Type> {
+        self.arguments().skip(usize::from(!self.is_static))
+    }
+
     pub fn has_annotation(&self, name: &str) -> bool {
-        self.annotations.iter().any(|each| each.name == name)
+        self.annotation(name).is_some()
+    }
+
+    pub fn annotation(&self, name: &str) -> Option<&Annotation> {
+        self.annotations.iter().find(|each| each.name == name)
     }
 }
 
 impl Exception {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Arithmetic,
         Self::NullPointer,
         Self::ArrayIndexOutOfBounds,
@@ -161,6 +173,7 @@ impl Exception {
         Self::ArrayStore,
         Self::IllegalArgument,
         Self::IllegalState,
+        Self::Assertion,
         Self::StackOverflow,
         Self::OutOfMemory,
         Self::InInitializer,
@@ -176,6 +189,7 @@ impl Exception {
             Self::ArrayStore => "java.lang.ArrayStoreException",
             Self::IllegalArgument => "java.lang.IllegalArgumentException",
             Self::IllegalState => "java.lang.IllegalStateException",
+            Self::Assertion => "java.lang.RuntimeException",
             Self::StackOverflow => "java.lang.StackOverflowError",
             Self::OutOfMemory => "java.lang.OutOfMemoryError",
             Self::InInitializer => "java.lang.ExceptionInInitializerError",

@@ -26,6 +26,8 @@ pub enum Class {
     AnyReference,
     Reference(ReferenceKind),
     ReferenceQueue,
+    /// What a `@Check` or `@Run` method can ask about the invocation. It has no fields.
+    TestInfo,
 }
 
 /// An erased type. The number counts array dimensions.
@@ -89,14 +91,27 @@ impl Primitive {
         }
     }
 
+    /// `MIN_VALUE` and `MAX_VALUE`. The first is the least positive `float` or `double`.
+    pub fn limits(self) -> [Value; 2] {
+        match self {
+            Self::Boolean => [0, 1].map(Value::Int),
+            Self::Byte => [i8::MIN.into(), i8::MAX.into()].map(Value::Int),
+            Self::Short => [i16::MIN.into(), i16::MAX.into()].map(Value::Int),
+            Self::Char => [0, u16::MAX.into()].map(Value::Int),
+            Self::Int => [i32::MIN, i32::MAX].map(Value::Int),
+            Self::Long => [i64::MIN, i64::MAX].map(Value::Long),
+            Self::Float => [f32::from_bits(1), f32::MAX].map(Value::Float),
+            Self::Double => [f64::from_bits(1), f64::MAX].map(Value::Double),
+        }
+    }
+
     pub fn is_integral(self) -> bool {
         (Self::Byte..=Self::Long).contains(&self)
     }
 }
 
 impl Class {
-    /// The classes that a program can name without declaring them.
-    pub const BUILT_IN: [(&str, Self); 7] = [
+    const BUILT_IN: [(&str, Self); 8] = [
         ("Object", Self::Object),
         ("String", Self::String),
         ("Reference", Self::AnyReference),
@@ -104,6 +119,7 @@ impl Class {
         ("WeakReference", Self::Reference(ReferenceKind::Weak)),
         ("PhantomReference", Self::Reference(ReferenceKind::Phantom)),
         ("ReferenceQueue", Self::ReferenceQueue),
+        ("TestInfo", Self::TestInfo),
     ];
 }
 

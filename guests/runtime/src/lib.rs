@@ -146,7 +146,8 @@ impl<'a> Runtime<'a> {
             Library::Remove => {
                 result = address_of(self.remove(first, timeout(arguments[1])?, roots))
             }
-            Library::ReachabilityFence => {}
+            Library::Assert if word as i32 == 0 => return Err(Exception::Assertion),
+            Library::ReachabilityFence | Library::Assert => {}
             Library::Sleep => {
                 std::thread::sleep(timeout(word)?);
                 self.heap.safepoint(roots);

@@ -52,7 +52,7 @@ fn nesting_beyond_the_limit_is_refused() {
         format!("class A {{ @B({}", "{".repeat(depth)),
         format!(
             "class A {{ {} }}",
-            (0..1100).map(|n| format!("static final int c{n} = c{};", n + 1)).collect::<String>()
+            (0..1100).map(|n| format!("static final int c{n} = A.c{};", n + 1)).collect::<String>()
         ),
     ];
     for source in nested(depth).chain(others) {
@@ -69,9 +69,9 @@ fn other_limits_are_named() {
         message(in_main(&format!("int{} a;", "[]".repeat(256)))),
         "an array has at most 255 dimensions"
     );
-    let parameters: String = (0..256).map(|n| format!("int p{n}, ")).collect();
+    let parameters: String = (0..127).map(|n| format!("long p{n}, ")).collect();
     assert_eq!(
         message(format!("class A {{ void f({parameters}int q) {{}} }}")),
-        "a method has at most 255 parameters"
+        "a method has at most 255 parameters, counting `this`, and a long or double twice"
     );
 }

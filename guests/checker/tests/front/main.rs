@@ -1,16 +1,14 @@
 //! The front end on bad, odd and hostile source.
 
+mod errors;
 mod fuzz;
 mod limits;
 
-use guest_checker::check;
+use errors::{Case, in_main};
+use guest_checker::{Refusal, check, check_named};
 use guest_flags::Flags;
 use guest_program::{AnnotationValueKind, Position};
 use guest_runtime::Runtime;
-
-fn in_main(body: &str) -> String {
-    format!("class A {{ public static void main(String[] args) {{ {body} }} }}")
-}
 
 fn output_of(source: &str) -> String {
     let (program, mut output) = (check(source).unwrap(), Vec::new());
@@ -20,26 +18,34 @@ fn output_of(source: &str) -> String {
     String::from_utf8(output).unwrap()
 }
 
-/// Each line of the file is some source, with `§` where the error is, then `=>` and the message.
 #[test]
 fn errors_have_the_right_place_and_message() {
     let mut wrong = Vec::new();
-    for line in include_str!("errors.txt").lines().filter(|line| !line.is_empty()) {
-        let (source, message) = line.split_once(" => ").unwrap();
-        let is_whole = ["class", "import", "§interface", "§record"]
-            .iter()
-            .any(|start| source.starts_with(start));
-        let source = if is_whole { source.to_owned() } else { in_main(source) };
-        let column = source.split('§').next().unwrap().chars().count() as u32 + 1;
-        let error = check(&source.replace('§', "")).err();
-        if !error
-            .as_ref()
-            .is_some_and(|error| error.position.column == column && error.message.contains(message))
-        {
-            wrong.push(format!("{line}\n    gave {error:?}, wanted column {column}"));
+    for Case { source, column, message } in errors::cases() {
+        let refusal =
+            if message.contains("outside") { Refusal::OutsideSubset } else { Refusal::Invalid };
+        match check(&source).err() {
+            Some(error)
+                if (error.position.column, error.refusal) == (column, refusal)
+                    && error.message.contains(message) => {}
+            error => wrong
+                .push(format!("{source}\n    gave {error:?}, wanted column {column}: {message}")),
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn main_is_the_first_class_s_or_else_that_of_the_file_s_namesake() {
+    let with_main =
+        |name| format!("class {name} {{ public static void main(String[] args) {{}} }}");
+    let (b, c) = (with_main("B"), with_main("C"));
+    for (first, stem, expected) in
+        [("class A {}", "C", "C.main"), ("class A {}", "D", "B.main"), ("", "C", "B.main")]
+    {
+        let program = check_named(&format!("{first} {b} {c}"), stem).unwrap();
+        assert_eq!(program.method_name(program.main.unwrap()), expected);
+    }
 }
 
 #[test]
@@ -48,7 +54,7 @@ fn line_ends_and_a_byte_order_mark_change_nothing() {
     for (mark, end) in [("\u{FEFF}", "\n"), ("", "\r\n"), ("\u{FEFF}", "\r\n"), ("", "\r")] {
         let saved = mark.to_owned() + &clean.replace('\n', end);
         assert_eq!(output_of(&saved), "é\n");
-        let error = check(&saved.replace(';', "#")).unwrap_err();
+        let error = check(&saved.replace(");", ")#")).unwrap_err();
         assert_eq!(error.position, Position { line: 3, column: 27 });
     }
 }
@@ -56,13 +62,13 @@ fn line_ends_and_a_byte_order_mark_change_nothing() {
 #[test]
 fn annotations_keep_their_text_values_and_positions() {
     let source = "@interface Test { int[] x() default {}; }
-class A { @Test @a.IR(counts = {IRNode.X,
+class A { @Test @compiler.lib.ir_framework.IR(counts = {IRNode.X,
     \"!\" + \"= 1\"}) static void f() {} }";
     let program = check(source).unwrap();
     let method = program.methods.values().find(|method| method.has_annotation("Test")).unwrap();
     let rule = &method.annotations[1];
     assert_eq!((&*rule.name, rule.position), ("IR", Position { line: 2, column: 17 }));
-    assert_eq!(rule.text, "@a.IR(counts = {IRNode.X, \"!\" + \"= 1\"})");
+    assert_eq!(rule.text, "@compiler.lib.ir_framework.IR(counts = {IRNode.X, \"!\" + \"= 1\"})");
     let AnnotationValueKind::List(values) = &rule.arguments[0].value.kind else {
         panic!("{rule:?}")
     };

@@ -19,7 +19,7 @@ fn errors_name_the_file_the_place_and_the_cause() {
     minijit("run Main.java", unsupported)
         .expect(2, "Main.java:3:5: error: `switch` is outside the Java subset");
     minijit("run Main.java", "class Main {}")
-        .expect(2, "Main.java: error: the first class has no `public static void main");
+        .expect(2, "Main.java: error: no top-level class has a `public static void main");
     minijit("run Main.java", b"\xFF\xFEc\0").expect(2, "Main.java: error: save the file as UTF-8");
     minijit("run Absent.java", "").expect(2, "Absent.java: error: cannot read the file");
     minijit("run /dev/zero", "").expect(2, "larger than 8 MiB");

@@ -1,5 +1,12 @@
 //! Holds the test files' expectations, and the interpreter, to what a real JVM does.
 
+#[expect(dead_code, reason = "the front end's own test reads the columns")]
+#[path = "../../../checker/tests/front/errors.rs"]
+mod errors;
+mod mutants;
+mod mutate;
+mod verdict;
+
 use crate::{IS_GUEST_MACHINE, java_files};
 use guest_flags::Flags;
 use guest_program::CharacterClass;
@@ -7,14 +14,7 @@ use libtest_mimic::{Completion, Failed, Trial};
 use minijit::{Engine, Outcome, TestFile};
 use std::path::Path;
 use std::process::{Command, Output};
-
-const JVM_OPTIONS: [&str; 5] = [
-    "-Dfile.encoding=UTF-8",
-    "-Xmx256m",
-    "-XX:+UseSerialGC",
-    "-XX:TieredStopAtLevel=1",
-    "-XX:-UsePerfData",
-];
+use verdict::{JVM_OPTIONS, Verdict, verdicts};
 
 struct Case {
     name: String,
@@ -40,6 +40,8 @@ pub fn trials() -> Vec<Trial> {
     vec![
         trial("test_files", test_files),
         trial("random_programs", random_programs),
+        trial("mutants", mutants::check),
+        trial("errors", errors),
         trial("exit_code", exit_code),
         trial("character_classes", character_classes),
     ]
@@ -64,6 +66,18 @@ fn random_programs() -> Result<(), Failed> {
         Ok(Case { name: guest_generator::class_name(seed), source, expected })
     };
     judge(&(0..count).map(case).collect::<Result<Vec<_>, Failed>>()?)
+}
+
+/// What the front end's own tests call an error, javac does too.
+fn errors() -> Result<(), Failed> {
+    let cases: Vec<_> = errors::cases().filter(|case| !case.message.contains("outside")).collect();
+    let verdicts = verdicts(cases.iter().map(|case| case.source.as_str()), Some(1))?;
+    let accepted =
+        cases.iter().zip(verdicts).filter(|(_, verdict)| !matches!(verdict, Verdict::Refused(_)));
+    match String::from_iter(accepted.map(|(case, _)| format!("javac accepts {}\n", case.source))) {
+        report if report.is_empty() => Ok(()),
+        report => Err(report.into()),
+    }
 }
 
 /// The judge sees an exception from inside. This is how one looks from outside, on both.
@@ -112,25 +126,14 @@ fn character_classes() -> Result<(), Failed> {
 }
 
 fn judge(cases: &[Case]) -> Result<(), Failed> {
-    let folder = tempfile::tempdir()?;
-    for Case { name, source, .. } in cases {
-        std::fs::create_dir(folder.path().join(name))?;
-        std::fs::write(folder.path().join(format!("{name}/{name}.java")), source)?;
-    }
-    let ran = Command::new("java")
-        .args(JVM_OPTIONS)
-        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/judges/Judge.java"))
-        .args(cases.iter().map(|case| &case.name))
-        .current_dir(&folder)
-        .output()?;
-    if !ran.status.success() {
-        return Err(String::from_utf8_lossy(&ran.stderr).into());
-    }
-    for Case { name, source, expected } in cases {
-        let read = |file| std::fs::read_to_string(folder.path().join(name).join(file));
-        let jvm = Outcome {
-            output: read("output")?,
-            exception: Some(read("exception")?).filter(|name| !name.is_empty()),
+    let verdicts = verdicts(cases.iter().map(|case| case.source.as_str()), None)?;
+    for (Case { name, source, expected }, verdict) in cases.iter().zip(verdicts) {
+        let jvm = match verdict {
+            Verdict::Refused(message) => {
+                return Err(format!("javac refuses {name}: {message}").into());
+            }
+            Verdict::Unfinished => return Err(format!("{name} has no `main`").into()),
+            Verdict::Ran(outcome) => outcome,
         };
         if let Some(difference) = expected.difference_from(&jvm) {
             let file = TestFile::render(source, &Flags::default(), &jvm);

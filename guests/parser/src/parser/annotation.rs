@@ -2,14 +2,18 @@
 
 use super::Parser;
 use crate::lexer::TokenKind;
-use crate::{Result, literal};
-use guest_program::{Annotation, AnnotationArgument, AnnotationValue, AnnotationValueKind};
+use crate::syntax::{AnnotationUse, BinaryOp};
+use crate::{Result, literal, unsupported};
+use guest_program::{
+    Annotation, AnnotationArgument, AnnotationValue, AnnotationValueKind, Position,
+};
 
-impl Parser<'_> {
-    pub(super) fn annotation(&mut self) -> Result<Annotation> {
+impl<'s> Parser<'s> {
+    pub(super) fn annotation(&mut self) -> Result<AnnotationUse<'s>> {
         let (start, position) = (self.next, self.position());
         self.expect("@")?;
-        let name = self.dotted_name()?.pop().unwrap_or_default().to_owned();
+        let path = self.path()?;
+        let name = path.parts[path.parts.len() - 1].to_owned();
         let arguments = match self.eat("(") {
             true => self.list(")", Self::annotation_argument)?,
             false => Vec::new(),
@@ -21,7 +25,7 @@ impl Parser<'_> {
             }
             text.push_str(token.text);
         }
-        Ok(Annotation { name, arguments, text, position })
+        Ok(AnnotationUse { path, annotation: Annotation { name, arguments, text, position } })
     }
 
     fn annotation_argument(&mut self) -> Result<AnnotationArgument> {
@@ -34,25 +38,25 @@ impl Parser<'_> {
         Ok(AnnotationArgument { name: name.to_owned(), value: self.annotation_value()?, position })
     }
 
-    fn annotation_value(&mut self) -> Result<AnnotationValue> {
+    pub(super) fn annotation_value(&mut self) -> Result<AnnotationValue> {
         let position = self.position();
         let is_negative = self.peek(1).kind == TokenKind::Number && self.eat("-");
         let next = self.peek(0).kind;
         let kind = match next {
-            TokenKind::Identifier => AnnotationValueKind::Name(self.dotted_name()?.join(".")),
+            TokenKind::Identifier => AnnotationValueKind::Name(self.path()?.parts.join(".")),
             TokenKind::String => {
-                let mut text = literal::string(self.advance())?;
+                let mut text = literal::string(self.source, self.advance())?;
                 while self.eat("+") {
                     if self.peek(0).kind != TokenKind::String {
-                        return self.expected("a string literal");
+                        return unsupported_value(position);
                     }
-                    text += &literal::string(self.advance())?;
+                    text += &literal::string(self.source, self.advance())?;
                 }
                 AnnotationValueKind::String(text)
             }
             TokenKind::Number => {
-                let Some(value) = literal::number(*self.peek(0), false)?.1.integer() else {
-                    return self.expected("a whole number");
+                let Some(value) = literal::number(*self.peek(0), is_negative)?.1.integer() else {
+                    return unsupported_value(position);
                 };
                 self.advance();
                 AnnotationValueKind::Integer(if is_negative { value.wrapping_neg() } else { value })
@@ -62,8 +66,15 @@ impl Parser<'_> {
             _ if self.eat("{") => {
                 AnnotationValueKind::List(self.nested(|p| p.list("}", Self::annotation_value))?)
             }
-            _ => return self.expected("a string, name, number or `{`"),
+            _ => return unsupported_value(position),
         };
+        if BinaryOp::from_symbol(self.peek(0).text).is_some() || self.at("?") || self.at(".") {
+            return unsupported_value(position);
+        }
         Ok(AnnotationValue { kind, position })
     }
+}
+
+fn unsupported_value<T>(position: Position) -> Result<T> {
+    unsupported(position, "an annotation's value other than a string, name, whole number or list")
 }

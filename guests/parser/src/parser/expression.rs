@@ -3,7 +3,7 @@
 use super::{Parser, primitive};
 use crate::lexer::TokenKind;
 use crate::syntax::{BinaryOp, Expr, ExprKind, TypeName, UnaryOp};
-use crate::{MAX_NESTING, Result, literal, too_deep, unsupported};
+use crate::{MAX_NESTING, Result, error, literal, too_deep, unsupported};
 use guest_program::{Arithmetic, Position, Primitive, Value};
 
 impl<'s> Parser<'s> {
@@ -47,8 +47,8 @@ impl<'s> Parser<'s> {
         if height > MAX_NESTING {
             return too_deep(position);
         }
-        self.nesting = self.nesting.max(self.depth + height);
-        Ok(Expr { kind, operands, position, height })
+        self.file.nesting = self.file.nesting.max(self.depth + height);
+        Ok(Expr { kind, operands, position, height, is_parenthesised: false })
     }
 
     fn conditional(&mut self) -> Result<Expr<'s>> {
@@ -132,7 +132,7 @@ impl<'s> Parser<'s> {
             let (kind, more) = match self.peek(0).text {
                 "." => {
                     self.advance();
-                    if self.peek(0).kind == TokenKind::Keyword {
+                    if self.peek(0).kind == TokenKind::Keyword || self.at("<") {
                         return unsupported(position, format!("`.{}`", self.peek(0).text));
                     }
                     let name = self.name()?;
@@ -157,15 +157,21 @@ impl<'s> Parser<'s> {
         let token = self.advance();
         let mut operands = Vec::new();
         let kind = match (token.kind, token.text) {
+            (_, "yield") if self.at("(") => {
+                return error(
+                    token.position,
+                    "a call of `yield` needs its class or object before it",
+                );
+            }
             (TokenKind::Identifier, _) | (_, "this") if self.at("(") => {
                 operands = self.arguments()?;
                 ExprKind::Call(if token.text == "this" { "<init>" } else { token.text })
             }
             (TokenKind::Identifier, name) => ExprKind::Name(name),
             (TokenKind::Character, _) => {
-                ExprKind::Literal(Primitive::Char, literal::character(token)?)
+                ExprKind::Literal(Primitive::Char, literal::character(self.source, token)?)
             }
-            (TokenKind::String, _) => ExprKind::String(literal::string(token)?),
+            (TokenKind::String, _) => ExprKind::String(literal::string(self.source, token)?),
             (_, "true") => ExprKind::Literal(Primitive::Boolean, Value::Int(1)),
             (_, "false") => ExprKind::Literal(Primitive::Boolean, Value::Int(0)),
             (_, "null") => ExprKind::Null,
@@ -177,7 +183,7 @@ impl<'s> Parser<'s> {
             (_, "(") => {
                 let inner = self.expression()?;
                 self.expect(")")?;
-                return Ok(inner);
+                return Ok(Expr { is_parenthesised: true, ..inner });
             }
             _ => {
                 self.next -= 1;
@@ -210,7 +216,8 @@ impl<'s> Parser<'s> {
         }
         self.dimensions(&mut ty)?;
         match lengths.is_empty() {
-            true => self.array_literal(Some(ty)),
+            true => Ok(Expr { position, ..self.array_literal(Some(ty))? }),
+            false if self.at("[") => error(self.position(), "a length cannot follow `[]`"),
             false => self.node(ExprKind::NewArray(ty), lengths, position),
         }
     }

@@ -3,27 +3,30 @@
 mod annotation;
 mod declaration;
 mod expression;
+mod modifiers;
 mod statement;
 
 use super::lexer::{Token, TokenKind, is_unsupported_keyword};
-use super::syntax::{ArgumentName, BaseName, ClassDecl, File, Name, TypeName};
-use super::{MAX_NESTING, Result, error, too_deep, unsupported};
+use super::syntax::{ArgumentName, BaseName, File, Name, Path, TypeName};
+use super::{MAX_NESTING, Result, Source, error, too_deep, unsupported};
 use guest_program::{Position, Primitive};
 use std::rc::Rc;
 
-pub fn parse(tokens: Vec<Token<'_>>) -> Result<File<'_>> {
-    let mut parser = Parser { tokens, next: 0, depth: 0, nesting: 0, classes: Vec::new() };
-    parser.file()?;
-    Ok(File { classes: parser.classes, nesting: parser.nesting })
+pub fn parse<'s>(source: &'s Source, tokens: Vec<Token<'s>>) -> Result<File<'s>> {
+    let mut parser =
+        Parser { source, tokens, next: 0, depth: 0, class: None, file: File::default() };
+    parser.compilation_unit()?;
+    Ok(parser.file)
 }
 
 struct Parser<'s> {
+    source: &'s Source,
     tokens: Vec<Token<'s>>,
     next: usize,
     depth: u32,
-    /// The greatest depth so far, counting the height of expressions.
-    nesting: u32,
-    classes: Vec<ClassDecl<'s>>,
+    /// The innermost open class, as an index into the file's.
+    class: Option<usize>,
+    file: File<'s>,
 }
 
 impl<'s> Parser<'s> {
@@ -63,6 +66,7 @@ impl<'s> Parser<'s> {
         match text {
             "" => error(position, format!("expected {what}, but the file ends")),
             "->" | "::" => unsupported(position, "a lambda or method reference"),
+            "class" if self.depth > 0 => unsupported(position, "a local class"),
             "..." => unsupported(position, "a variable number of arguments"),
             _ if is_unsupported_keyword(text) => unsupported(position, format!("`{text}`")),
             _ => error(position, format!("expected {what}, found `{text:.40}`")),
@@ -77,18 +81,23 @@ impl<'s> Parser<'s> {
         Ok(Name { text, position })
     }
 
-    fn dotted_name(&mut self) -> Result<Vec<&'s str>> {
+    fn path(&mut self) -> Result<Path<'s>> {
+        let position = self.position();
         let mut parts = vec![self.name()?.text];
         while self.at(".") && self.peek(1).kind == TokenKind::Identifier {
             self.advance();
             parts.push(self.advance().text);
         }
-        Ok(parts)
+        Ok(Path { parts, position })
     }
 
     /// Parses items separated by commas, up to and including `close`.
     fn list<T>(&mut self, close: &str, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = Vec::new();
+        // Between braces a comma may come last, even after nothing.
+        if close == "}" && self.peek(1).text == "}" {
+            self.eat(",");
+        }
         let mut more = !self.at(close);
         while more {
             items.push(item(self)?);
@@ -104,7 +113,7 @@ impl<'s> Parser<'s> {
             return too_deep(self.position());
         }
         self.depth += 1;
-        self.nesting = self.nesting.max(self.depth);
+        self.file.nesting = self.file.nesting.max(self.depth);
         let parsed = parse(self);
         self.depth -= 1;
         parsed
@@ -122,7 +131,7 @@ impl<'s> Parser<'s> {
             self.advance();
             BaseName::Primitive(primitive)
         } else if self.peek(0).kind == TokenKind::Identifier {
-            BaseName::Class(Rc::new((self.dotted_name()?, self.type_argument()?)))
+            BaseName::Class(Rc::new((self.path()?.parts, self.type_argument()?)))
         } else {
             return self.expected("a type");
         };
@@ -136,8 +145,13 @@ impl<'s> Parser<'s> {
         let argument = if self.at(">") {
             ArgumentName::Diamond
         } else if self.eat("?") {
-            let bound = self.eat("extends").then(|| self.nested(Self::type_name));
-            ArgumentName::Wildcard(bound.transpose()?)
+            if self.eat("extends") {
+                ArgumentName::Extends(self.nested(Self::type_name)?)
+            } else if self.eat("super") {
+                ArgumentName::Super(self.nested(Self::type_name)?)
+            } else {
+                ArgumentName::Any
+            }
         } else {
             ArgumentName::Exact(self.nested(Self::type_name)?)
         };

@@ -2,8 +2,8 @@
 
 use super::Parser;
 use crate::lexer::TokenKind;
-use crate::syntax::{Expr, ExprKind, LoopDecl, LoopHead, Name, Stmt, StmtKind, Variable};
-use crate::{Result, error, unsupported};
+use crate::syntax::{Expr, ExprKind, LoopDecl, LoopHead, Name, Site, Stmt, StmtKind, Variable};
+use crate::{Result, error};
 
 impl<'s> Parser<'s> {
     /// The statements after a `{`, and the closing `}`.
@@ -36,11 +36,9 @@ impl<'s> Parser<'s> {
             return Ok(StmtKind::Labelled(label, Box::new(self.statement()?)));
         }
         let make_loop = |head, body| StmtKind::Loop(Box::new(LoopDecl { head, body }));
-        let first = self.advance();
-        let kind = match first.text {
+        let kind = match self.advance().text {
             "{" => return Ok(StmtKind::Block(self.rest_of_block()?)),
             ";" => return Ok(StmtKind::Block(Vec::new())),
-            "class" => return unsupported(first.position, "a local class"),
             "if" => {
                 let (condition, then) = (self.condition()?, Box::new(self.statement()?));
                 let otherwise = self.eat("else").then(|| self.statement().map(Box::new));
@@ -77,7 +75,9 @@ impl<'s> Parser<'s> {
         if !(self.at("final") || self.at("@") || self.end_of_type(0).is_some_and(names_variable)) {
             return Ok(None);
         }
-        let (modifiers, _) = self.modifiers()?;
+        self.refuse_record()?;
+        let prefix = self.prefix()?;
+        let modifiers = self.modifiers(prefix, Site::Variable)?;
         let ty = self.type_name()?;
         self.variables(modifiers, &ty).map(Some)
     }
@@ -111,7 +111,11 @@ impl<'s> Parser<'s> {
             | ExprKind::Step { .. }
             | ExprKind::Call(_)
             | ExprKind::QualifiedCall(_)
-            | ExprKind::New(_) => Ok(Stmt { kind: StmtKind::Evaluate(expression), position }),
+            | ExprKind::New(_)
+                if !expression.is_parenthesised =>
+            {
+                Ok(Stmt { kind: StmtKind::Evaluate(expression), position })
+            }
             _ => error(position, "this expression is not a statement"),
         }
     }
