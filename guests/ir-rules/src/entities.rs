@@ -7,6 +7,7 @@ use regex_lite::Regex;
 use crate::comparison::Comparison;
 use crate::condition::{Condition, Environment};
 use crate::results::{ConstraintFailure, MethodResult, Outcome, PhaseFailure, RuleResult};
+use crate::run::Run;
 
 /// A method marked `@Test`.
 #[derive(Clone, Debug)]
@@ -15,6 +16,8 @@ pub struct TestMethod {
     /// `Class.method`.
     pub name: String,
     pub signature: String,
+    /// Absent if it is only compiled.
+    pub run: Option<Run>,
     pub(crate) rules: Vec<Rule>,
 }
 

@@ -2,8 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use guest_ir::dump::{Level, Phase};
+use guest_ir::dump::Phase;
 use guest_ir::graph::NODE_NAMES;
+
+use crate::subject::Subject;
 
 /// Where a node's argument goes in its regex.
 const ARGUMENT: &str = "{}";
@@ -14,18 +16,10 @@ const STORE: &str = "Store[BCILFDPN]";
 /// after the users. Any single kind goes by its own name.
 const GROUPS: &[(&str, &str, &str)] = &[
     ("LOAD", LOAD, ""),
-    ("LOAD_OF_FIELD", LOAD, r"@\S+\.{}"),
-    ("LOAD_OF_CLASS", LOAD, r"@{}\.\S+"),
     ("STORE", STORE, ""),
-    ("STORE_OF_FIELD", STORE, r"@\S+\.{}"),
-    ("STORE_OF_CLASS", STORE, r"@{}\.\S+"),
     ("ALLOC", "Allocate", ""),
-    ("ALLOC_OF", "Allocate", "{}"),
     ("ALLOC_ARRAY", "AllocateArray", ""),
-    ("ALLOC_ARRAY_OF", "AllocateArray", r"{}(?:\[\])+"),
     ("CALL", "Call(?:StaticJava|Runtime|Leaf)", ""),
-    ("CALL_OF_METHOD", "CallStaticJava", r"(?:\S+\.)?{}"),
-    ("STATIC_CALL_OF_METHOD", "CallStaticJava", r"(?:\S+\.)?{}"),
     ("TRAP", "Halt", ""),
     ("NULL_CHECK_TRAP", "Halt", r"\S*NullPointerException"),
     ("RANGE_CHECK_TRAP", "Halt", r"\S*ArrayIndexOutOfBoundsException"),
@@ -48,15 +42,23 @@ const GROUPS: &[(&str, &str, &str)] = &[
     ("CMOVE", "CMove[ILFD]", ""),
 ];
 
-/// The names that only a back end knows. A misspelt one would make `failOn` pass for ever.
-pub trait Vocabulary {
-    fn has_machine_node(&self, name: &str) -> bool;
-    fn has_instruction(&self, mnemonic: &str) -> bool;
-}
+/// As [`GROUPS`], for those that take a name.
+const WITH_SUBJECT: &[(&str, &str, &str, Subject)] = &[
+    ("LOAD_OF_FIELD", LOAD, r"@\S+\.{}", Subject::LoadedField),
+    ("LOAD_OF_CLASS", LOAD, r"@{}\.\S+", Subject::LoadedClass),
+    ("STORE_OF_FIELD", STORE, r"@\S+\.{}", Subject::StoredField),
+    ("STORE_OF_CLASS", STORE, r"@{}\.\S+", Subject::StoredClass),
+    ("ALLOC_OF", "Allocate", "{}", Subject::Instance),
+    ("ALLOC_ARRAY_OF", "AllocateArray", r"{}(?:\[\])+", Subject::ArrayElement),
+    ("CALL_OF_METHOD", "CallStaticJava", r"(?:\S+\.)?{}", Subject::Method),
+    ("STATIC_CALL_OF_METHOD", "CallStaticJava", r"(?:\S+\.)?{}", Subject::Method),
+];
 
 pub struct NamedNode {
     /// Matches one line of a dump.
     template: String,
+    /// What the argument that follows it names, if it takes one.
+    pub subject: Option<Subject>,
     pub default_phase: Phase,
     /// The phases in which such a node can exist.
     pub phases: RangeInclusive<Phase>,
@@ -71,6 +73,7 @@ impl NamedNode {
         if is("MACH_NODE") {
             return Some(Self {
                 template: node_line(ARGUMENT, ""),
+                subject: Some(Subject::MachineNode),
                 default_phase: Phase::FinalCode,
                 phases: Phase::Matching..=Phase::FinalCode,
             });
@@ -78,6 +81,7 @@ impl NamedNode {
         if is("INSTRUCTION") {
             return Some(Self {
                 template: format!(r"^ *[0-9a-f]+ +{ARGUMENT}(?: |$)"),
+                subject: Some(Subject::Instruction),
                 default_phase: Phase::PrintOptoAssembly,
                 phases: Phase::PrintOptoAssembly..=Phase::PrintOptoAssembly,
             });
@@ -85,26 +89,26 @@ impl NamedNode {
         let single =
             NODE_NAMES.split_whitespace().find(|opcode| opcode.eq_ignore_ascii_case(&squeezed));
         let group =
-            || GROUPS.iter().find(|group| is(group.0)).map(|&(_, opcode, detail)| (opcode, detail));
-        let (opcode, detail) = single.map(|opcode| (opcode, "")).or_else(group)?;
+            || GROUPS.iter().find(|group| is(group.0)).map(|group| (group.1, group.2, None));
+        let with_subject = || {
+            WITH_SUBJECT
+                .iter()
+                .find(|group| is(group.0))
+                .map(|group| (group.1, group.2, Some(group.3)))
+        };
+        let (opcode, detail, subject) =
+            single.map(|opcode| (opcode, "", None)).or_else(group).or_else(with_subject)?;
         let phases = match opcode {
             "CountedLoop" => Phase::AfterCountedLoops..=Phase::BeforeMatching,
             "CastPP" | "CheckCastPP" | "CastII" => Phase::AfterParsing..=Phase::PrintIdeal,
             _ => Phase::AfterParsing..=Phase::BeforeMatching,
         };
-        Some(Self { template: node_line(opcode, detail), default_phase: Phase::PrintIdeal, phases })
-    }
-
-    pub fn takes_argument(&self) -> bool {
-        self.template.contains(ARGUMENT)
-    }
-
-    pub fn accepts(&self, argument: &str, vocabulary: &dyn Vocabulary) -> bool {
-        match self.default_phase.level() {
-            Level::Ideal => true,
-            Level::Machine => vocabulary.has_machine_node(argument),
-            Level::Assembly => vocabulary.has_instruction(argument),
-        }
+        Some(Self {
+            template: node_line(opcode, detail),
+            subject,
+            default_phase: Phase::PrintIdeal,
+            phases,
+        })
     }
 
     /// The argument is plain text.

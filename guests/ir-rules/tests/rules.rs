@@ -46,7 +46,7 @@ fn report(source: &str) -> String {
 /// A program in which `annotations` starts at line 2, column 1, on a method with two float stores.
 fn program(annotations: &str) -> String {
     format!(
-        "class Main {{ static float f, g; public static void main(String[] a) {{ }}\n\
+        "@interface Ir {{}} class Main {{ static float f, g; public static void main(String[] a) {{ }}\n\
          {annotations}\nstatic void test() {{ f = 1f; g = 2f; }} }}"
     )
 }
@@ -99,7 +99,11 @@ fn named_nodes_and_regexes_match_what_they_say() {
             r#"counts = {IRNode.STORE_OF_FIELD, "f", "1", IRNode.STORE_OF_CLASS, "Main", "2"}"#,
             "passed",
         ),
-        (r#"failOn = {IRNode.STORE_OF_FIELD, ".", IRNode.STORE_OF_CLASS, "ain"}"#, "passed"),
+        (
+            r#"failOn = {IRNode.LOAD_OF_FIELD, "referent", IRNode.CALL_OF_METHOD, "Main.main"}"#,
+            "passed",
+        ),
+        (r#"failOn = {IRNode.ALLOC_OF, "Object", IRNode.ALLOC_ARRAY_OF, "int"}"#, "passed"),
         (
             r#"counts = {IRNode.INSTRUCTION, "li", "1"}, failOn = {IRNode.INSTRUCTION, "cmprb"}"#,
             "passed",
@@ -225,7 +229,7 @@ fn no_mixture_of_rules_panics() {
         r#"@IR(failOn = {IRNode.MACH_NODE, "storeF", IRNode.LOAD}, applyIf = {"Inline", "true"})"#,
     ];
     let malformed = include_str!("malformed.txt").lines().filter(|line| line.starts_with('@'));
-    let samples = good.repeat(20).into_iter().chain(malformed);
+    let samples = good.repeat(malformed.clone().count()).into_iter().chain(malformed);
     let scraps: Vec<Vec<&str>> =
         samples.map(|rule| rule.split_inclusive(['(', '{', '=', ',', '"']).collect()).collect();
     let rule = (select(scraps.clone()), any::<[Index; 2]>(), any::<bool>());

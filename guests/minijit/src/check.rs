@@ -4,9 +4,11 @@ use crate::Input;
 use crate::target::Target;
 use anyhow::Result;
 use clap::Args;
+use guest_flags::Flags;
 use guest_ir_rules::MethodResult;
 use guest_jit::Variant;
-use minijit::RuleFile;
+use minijit::{Engine, RuleFile};
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -50,6 +52,33 @@ impl Check {
             let failed: usize = results.iter().map(MethodResult::failed_rules).sum();
             writeln!(out, "{variant}: {passed} rules passed, {failed} failed, {skipped} skipped")?;
         }
-        Ok(code)
+        Ok(if run_tests(&file, &flags, &mut out)? { code } else { ExitCode::FAILURE })
     }
+}
+
+/// Says whether every test that was run passed.
+fn run_tests(file: &RuleFile, flags: &Flags, out: &mut impl Write) -> Result<bool> {
+    let engine = Engine::best();
+    // Tests that share a `@Run` method share its one run.
+    let mut failures = BTreeMap::new();
+    let (mut passed, mut failed, mut not_run) = (0, 0, 0);
+    for test in &file.tests {
+        let Some(run) = &test.run else {
+            not_run += 1;
+            continue;
+        };
+        let failure = match failures.entry(run.method()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(file.run(run, flags, engine)?),
+        };
+        match failure {
+            Some(failure) => {
+                writeln!(out, "{} failed: {failure}", test.name)?;
+                failed += 1;
+            }
+            None => passed += 1,
+        }
+    }
+    writeln!(out, "on {engine}: {passed} tests passed, {failed} failed, {not_run} only compiled")?;
+    Ok(failed == 0)
 }

@@ -21,7 +21,7 @@ use std::process::ExitCode;
 enum Command {
     /// Run a program
     Run(run::Run),
-    /// Check the @IR rules of a program's @Test methods
+    /// Check the @IR rules of a program's @Test methods, and run the tests
     Check(check::Check),
     /// Compare the compiler with the interpreter on random programs
     Fuzz(fuzz::Fuzz),

@@ -1,12 +1,12 @@
 //! Joins the IR rules to the compiler.
 
-use crate::Export;
+use crate::{Engine, Export};
 use anyhow::{Context, Result, anyhow, ensure};
 use guest_flags::Flags;
 use guest_ir::dump::MethodDump;
-use guest_ir_rules::{Cpu, Environment, FailureReport, MethodResult, TestMethod, Vocabulary};
+use guest_ir_rules::{Cpu, Environment, FailureReport, MethodResult, Run, TestMethod, Vocabulary};
 use guest_jit::Variant;
-use guest_program::Program;
+use guest_program::{ASSERTION_PREFIX, Exception, Program};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -33,6 +33,32 @@ impl RuleFile {
 
     pub fn compile(&self, flags: &Flags, variant: Variant) -> Result<Compilation> {
         Compilation::new(&self.path, &self.program, flags, variant)
+    }
+
+    /// Runs a test on the interpreter and on `engine`, and says what went wrong, if anything did.
+    pub fn run(&self, run: &Run, flags: &Flags, engine: Engine) -> Result<Option<String>> {
+        let program = run.program(&self.program);
+        let outcome = |engine: Engine| {
+            (engine.outcome(&program, flags))
+                .with_context(|| format!("{}: error: cannot run {}", self.path.display(), run.name))
+        };
+        let (expected, found) = (outcome(Engine::Interpreter)?, outcome(engine)?);
+        let Some(exception) = &expected.exception else {
+            return Ok(found
+                .difference_from(&expected)
+                .map(|difference| format!("{engine} differs from the interpreter: {difference}")));
+        };
+        let assertion = expected
+            .output
+            .rsplit_once(ASSERTION_PREFIX)
+            .filter(|_| exception == Exception::Assertion.java_name());
+        Ok(Some(match assertion.and_then(|(_, lines)| lines.split_once('\n')) {
+            Some((what, "")) => what.to_owned(),
+            Some((what, values)) => {
+                format!("{what}, with {}", Vec::from_iter(values.lines()).join(" and "))
+            }
+            None => format!("it threw {exception}"),
+        }))
     }
 }
 

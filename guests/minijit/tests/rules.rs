@@ -1,13 +1,13 @@
 //! One trial for each `@Test` method in `tests/rules`, and one for each optimisation's flag.
 //!
-//! A method is checked with the default flags, and again with those of each line
+//! A method is checked, and run if it has a run, with the default flags, and again with those of each line
 //! `//scenario: NAME=VALUE …` in its file. A machine with a back end checks its own code; any other
 //! checks the code for all.
 
 use guest_flags::Flags;
 use guest_jit::Variant;
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
-use minijit::{Compilation, RuleFile};
+use minijit::{Compilation, Engine, RuleFile};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -89,6 +89,14 @@ impl Suite {
             }
             passed += result.passed_rules();
             skipped.extend(result.skipped_rules());
+        }
+        if let Some(run) = &self.file.tests[index].run {
+            for scenario in &self.scenarios {
+                if let Some(failure) = self.file.run(run, &flags(scenario)?, Engine::best())? {
+                    return Err(format!("with [{scenario}]: {failure}").into());
+                }
+                passed += 1;
+            }
         }
         match passed {
             0 if Variant::host().is_none() => {

@@ -4,21 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::slice::Iter;
 
 use guest_ir::dump::Phase;
-use guest_program::{Annotation, AnnotationValue, AnnotationValueKind, Position};
+use guest_program::{Annotation, AnnotationValue, Position};
 use regex_lite::RegexBuilder;
 
-use super::{Parsed, choices, error, items, string};
+use super::{Parsed, choices, constant, error, items, string};
 use crate::comparison::Comparison;
 use crate::entities::{Constraint, Pattern};
-use crate::nodes::{NamedNode, Vocabulary};
+use crate::nodes::NamedNode;
+use crate::subject::Names;
 
 pub const ATTRIBUTES: [&str; 3] = ["failOn", "counts", "phase"];
 
 /// Sorts the rule's constraints into the phases in which they are checked.
-pub fn parse(
-    annotation: &Annotation,
-    vocabulary: &dyn Vocabulary,
-) -> Parsed<Vec<(Phase, Vec<Constraint>)>> {
+pub fn parse(annotation: &Annotation, names: &Names) -> Parsed<Vec<(Phase, Vec<Constraint>)>> {
     let [fail_on, counts, phases] = ATTRIBUTES.map(|name| {
         let argument = annotation.arguments.iter().find(|argument| argument.name == name);
         argument.map_or(Ok(&[][..]), items)
@@ -33,7 +31,7 @@ pub fn parse(
         let mut values = values.iter();
         for number in 1.. {
             let Some(first) = values.next() else { break };
-            let (pattern, node) = pattern(first, &mut values, vocabulary)?;
+            let (pattern, node) = pattern(first, &mut values, names)?;
             let count = is_counted.then(|| count(first.position, values.next())).transpose()?;
             let resolved =
                 phases.iter().map(|&phase| resolve(phase, node.as_ref(), first.position));
@@ -53,15 +51,6 @@ pub fn parse(
         ));
     }
     Ok(checks.into_iter().collect())
-}
-
-/// The last part of a dotted name, which may have been imported.
-fn constant<'a>(value: &'a AnnotationValue, class: &str) -> Option<&'a str> {
-    let AnnotationValueKind::Name(name) = &value.kind else {
-        return None;
-    };
-    let mut parts = name.rsplit('.');
-    parts.next().filter(|_| parts.next().is_none_or(|owner| owner == class))
 }
 
 /// `None` is `DEFAULT`.
@@ -102,7 +91,7 @@ fn resolve(phase: Option<Phase>, node: Option<&NamedNode>, position: Position) -
 fn pattern(
     first: &AnnotationValue,
     rest: &mut Iter<AnnotationValue>,
-    vocabulary: &dyn Vocabulary,
+    names: &Names,
 ) -> Parsed<(Pattern, Option<NamedNode>)> {
     let fail = |message: String| error(first.position, message);
     let compile = |regex: &str, spans_lines| {
@@ -118,18 +107,15 @@ fn pattern(
     };
     let node = NamedNode::find(name).ok_or_else(|| fail(format!("unknown node IRNode.{name}")))?;
     let mut argument = "";
-    if node.takes_argument() {
+    if let Some(subject) = node.subject {
         let what = format!("the name that IRNode.{name} looks for");
         let value = rest.next().ok_or_else(|| fail(format!("expected {what} after it")))?;
         argument = string(value, &what)?.trim();
         if argument.parse::<Comparison>().is_ok() {
             return Err(error(value.position, format!("expected {what}, before the count")));
         }
-        if !node.accepts(argument, vocabulary) {
-            return Err(error(
-                value.position,
-                format!("no back end has the IRNode.{name} `{argument}`"),
-            ));
+        if let Some(objection) = names.objection(subject, argument) {
+            return Err(error(value.position, objection));
         }
     }
     Ok((Pattern::Line(compile(&node.regex(argument), false)?), Some(node)))

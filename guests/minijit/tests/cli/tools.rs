@@ -29,6 +29,32 @@ fn passed_and_skipped_rules_exit_0_in_a_file_saved_on_windows() {
 }
 
 #[test]
+fn a_test_that_runs_wrongly_exits_1_with_the_cause() {
+    let source = r#"class Main { static int zero, calls;
+        @Test @Arguments(Argument.NUMBER_42) static int twice(int x) { return x + x + 1; }
+        @Check(test = "twice") static void isEven(int result) { Asserts.assertEQ(result, 84); }
+        @Test @Warmup(3) static int count() { return ++calls; }
+        @Check(test = "count") static boolean isSmall(int result) { return result < 4; }
+        @Test static int divide() { return 1 / zero; }
+        @Test static double half(double x) { return x / 2; }
+        @Run(test = "half") static void signs() { Asserts.assertEquals(half(-0.0), 0.0); }
+        @Test static void fine() {}
+        @Test static void unknown(int[] a) {} }"#;
+    minijit("check --target s390x Main.java", source)
+        .expect(1, "Main.twice failed: Asserts.assertEQ at line 3, with 85 and 84\n")
+        .expect(1, "Main.count failed: Main.isSmall returned false\n")
+        .expect(1, "Main.divide failed: it threw java.lang.ArithmeticException\n")
+        .expect(1, "Main.half failed: Asserts.assertEquals at line 8")
+        .expect(1, "1 tests passed, 4 failed, 1 only compiled");
+}
+
+#[test]
+fn a_file_that_asks_for_no_run_is_only_compiled() {
+    let source = "class Main { static int[] a; @Test static int first() { return a[0]; } }";
+    minijit("check --target s390x Main.java", source).expect(0, "0 failed, 1 only compiled");
+}
+
+#[test]
 fn a_file_that_checks_nothing_or_is_malformed_exits_2() {
     minijit("check Main.java", "class Main { }").expect(2, "no method is marked @Test");
     let misspelt =
