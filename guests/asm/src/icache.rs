@@ -48,7 +48,8 @@ pub(crate) fn flush(code: &[u8]) -> Result<(), MemoryError> {
         None => {
             // The routine cannot flush itself, and need not: the kernel flushes a fresh page when
             // it is first executed.
-            let memory = WritableMemory::holding(&crate::encode(&flush_routine()))?.protect()?;
+            let code = crate::encode(&flush_routine());
+            let memory = WritableMemory::holding(&code)?.seal_unflushed()?;
             ROUTINE.get_or_init(|| memory)
         }
     };

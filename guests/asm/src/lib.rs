@@ -13,6 +13,7 @@
 
 pub mod icache;
 mod insn;
+mod mapping;
 mod memory;
 mod operand;
 pub mod ppc64le;
@@ -22,7 +23,7 @@ mod table;
 use std::fmt;
 
 pub use insn::{Insn, encode, listing};
-pub use memory::{ExecutableMemory, MemoryError, WritableMemory};
+pub use memory::{Arena, ExecutableMemory, MemoryError, WritableMemory};
 pub use operand::{OperandError, Relative, Unsigned};
 
 /// An instruction set, with the byte order and ABI that Linux uses on it.

@@ -1,19 +1,15 @@
 //! Memory for generated code. A page is writable or executable, never both, and has no alias.
 
-use std::ffi::c_void;
-use std::num::NonZeroUsize;
 use std::ops::{Deref, DerefMut, Range};
-use std::ptr::NonNull;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use nix::errno::Errno;
-use nix::sys::mman::{self, MRemapFlags, MapFlags, ProtFlags};
-use nix::unistd::{SysconfVar, sysconf};
 
 use crate::icache;
+use crate::mapping::{Access, Mapping, Place, page_size};
 
 /// How many evenly spaced places [`WritableMemory::within`] tries.
 const PROBES: u64 = 1024;
-const READ_WRITE: ProtFlags = ProtFlags::PROT_READ.union(ProtFlags::PROT_WRITE);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum MemoryError {
@@ -27,14 +23,61 @@ pub enum MemoryError {
 #[derive(Debug)]
 pub struct WritableMemory(Mapping);
 
-/// Pages of finished code.
+/// Finished code. It shares its pages only with others from the same [`Arena`].
 #[derive(Debug)]
-pub struct ExecutableMemory(Mapping);
+pub struct ExecutableMemory {
+    pages: Arc<Pages>,
+    range: Range<usize>,
+}
+
+/// Pages that fill up with pieces of code. They are unmapped once it and every piece are dropped.
+#[derive(Debug)]
+pub struct Arena(Arc<Pages>);
+
+#[derive(Debug)]
+struct Pages {
+    mapping: Mapping,
+    /// How many bytes are executable. Every write to the mapping holds this lock.
+    filled: Mutex<usize>,
+}
+
+impl Pages {
+    fn new(mapping: Mapping, filled: usize) -> Arc<Self> {
+        Arc::new(Self { mapping, filled: Mutex::new(filled) })
+    }
+
+    fn lock(&self) -> MutexGuard<'_, usize> {
+        self.filled.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Copies each run of bytes to its offset, and leaves them executable.
+    ///
+    /// # Safety
+    /// The offsets must ascend, and nothing may borrow the bytes there.
+    unsafe fn write(&self, filled: &mut usize, runs: &[(usize, &[u8])]) -> Result<(), MemoryError> {
+        let ranges = || runs.iter().map(|&(offset, bytes)| offset..offset + bytes.len());
+        let Some(span) = ranges().reduce(|first, last| first.start..last.end) else {
+            return Ok(());
+        };
+        // SAFETY: `function` forbids running this code meanwhile, and the lock keeps other writers out.
+        unsafe {
+            if *filled > 0 {
+                self.mapping.protect(span.clone(), Access::Write)?;
+            }
+            for (range, (_, bytes)) in ranges().zip(runs) {
+                (*self.mapping.pointer(range)).copy_from_slice(bytes);
+            }
+            self.mapping.protect(span.clone(), Access::Execute)?;
+        }
+        *filled = span.end.max(*filled);
+        icache::flush(self.mapping.bytes(span))
+    }
+}
 
 impl WritableMemory {
     /// Maps `size` bytes wherever the system likes.
     pub fn new(size: usize) -> Result<Self, MemoryError> {
-        Ok(Self(Mapping::new(None, size, MapFlags::empty())?))
+        Ok(Self(Mapping::new(Place::Anywhere, size)?))
     }
 
     /// Maps `size` bytes that lie wholly inside `range`, disturbing no other mapping.
@@ -44,10 +87,7 @@ impl WritableMemory {
         let first = range.start.max(1).checked_next_multiple_of(page).unwrap_or(u64::MAX);
         (first..=range.end.saturating_sub(size as u64))
             .step_by(step as usize)
-            .find_map(|address| {
-                let hint = NonZeroUsize::new(address as usize);
-                Mapping::new(hint, size, MapFlags::MAP_FIXED_NOREPLACE).ok()
-            })
+            .find_map(|address| Mapping::new(Place::Exactly(address), size).ok())
             .map(Self)
             .ok_or(MemoryError::NoRoom { size, range })
     }
@@ -59,19 +99,59 @@ impl WritableMemory {
     }
 
     pub fn address(&self) -> u64 {
-        self.as_ptr() as u64
+        self.0.address()
     }
 
     /// Trades writing for executing, and flushes the instruction cache.
     pub fn seal(self) -> Result<ExecutableMemory, MemoryError> {
-        let memory = self.protect()?;
+        let memory = self.seal_unflushed()?;
         icache::flush(&memory)?;
         Ok(memory)
     }
 
-    pub(crate) fn protect(mut self) -> Result<ExecutableMemory, MemoryError> {
-        self.0.protect(ProtFlags::PROT_READ | ProtFlags::PROT_EXEC)?;
-        Ok(ExecutableMemory(self.0))
+    pub(crate) fn seal_unflushed(self) -> Result<ExecutableMemory, MemoryError> {
+        let size = self.len();
+        Ok(ExecutableMemory { pages: Pages::new(self.into_executable()?, size), range: 0..size })
+    }
+
+    fn into_executable(self) -> Result<Mapping, Errno> {
+        // SAFETY: the only writer is consumed.
+        unsafe { self.0.protect(0..self.len(), Access::Execute)? };
+        Ok(self.0)
+    }
+}
+
+impl Arena {
+    /// Maps `size` bytes: at `address` if that is free, and otherwise wherever the system likes.
+    pub fn new(address: u64, size: usize) -> Result<Self, MemoryError> {
+        Ok(Self(Pages::new(Mapping::new(Place::Preferably(address), size)?, 0)))
+    }
+
+    /// The addresses after the last piece.
+    pub fn free(&self) -> Range<u64> {
+        let mapping = &self.0.mapping;
+        mapping.address() + *self.0.lock() as u64..mapping.address() + mapping.size() as u64
+    }
+
+    /// Puts each piece of code at its address, which must be free and past the piece before.
+    /// No thread may be running code of this arena.
+    pub fn install(&mut self, code: &[(u64, &[u8])]) -> Result<Vec<ExecutableMemory>, MemoryError> {
+        let (mut free, mut runs) = (self.free(), Vec::with_capacity(code.len()));
+        for &(address, bytes) in code {
+            let end = address.saturating_add(bytes.len() as u64);
+            if address < free.start || end > free.end {
+                return Err(MemoryError::NoRoom { size: bytes.len(), range: free });
+            }
+            free.start = end;
+            runs.push(((address - self.0.mapping.address()) as usize, bytes));
+        }
+        // SAFETY: the runs ascend, and lie past every piece that was handed out.
+        unsafe { self.0.write(&mut self.0.lock(), &runs)? };
+        let piece = |&(offset, bytes): &(usize, &[u8])| ExecutableMemory {
+            pages: self.0.clone(),
+            range: offset..offset + bytes.len(),
+        };
+        Ok(runs.iter().map(piece).collect())
     }
 }
 
@@ -88,8 +168,9 @@ impl ExecutableMemory {
     /// The code at `offset` as a function pointer of type `F`.
     ///
     /// # Safety
-    /// `F` must be an `extern "C" fn` type that the code there implements for this machine, and
-    /// must not be called once the memory is dropped or unsealed.
+    /// `F` must be an `extern "C" fn` type that the code there implements for this machine. It must
+    /// not run once the memory is dropped, nor during a [`rewrite`](Self::rewrite) or an
+    /// [`Arena::install`] in its pages.
     pub unsafe fn function<F: Copy>(&self, offset: usize) -> F {
         const { assert!(size_of::<F>() == size_of::<*const u8>()) };
         let entry: *const u8 = &self[offset];
@@ -97,10 +178,22 @@ impl ExecutableMemory {
         unsafe { std::mem::transmute_copy(&entry) }
     }
 
-    /// Trades executing for writing. No thread may be running the code.
-    pub fn unseal(mut self) -> Result<WritableMemory, MemoryError> {
-        self.0.protect(READ_WRITE)?;
-        Ok(WritableMemory(self.0))
+    /// Replaces the bytes at each offset. No thread may be running code in these pages.
+    ///
+    /// # Panics
+    /// If the runs are out of order or outside the memory.
+    pub fn rewrite<const N: usize>(
+        &mut self,
+        runs: [(usize, &[u8]); N],
+    ) -> Result<(), MemoryError> {
+        let mut end = 0;
+        let runs = runs.map(|(offset, bytes)| {
+            assert!(end <= offset && bytes.len() <= self[offset..].len(), "a run is misplaced");
+            end = offset + bytes.len();
+            (self.range.start + offset, bytes)
+        });
+        // SAFETY: the runs ascend within our own bytes, and `&mut self` rules out a borrow of those.
+        unsafe { self.pages.write(&mut self.pages.lock(), &runs) }
     }
 
     /// Replaces one aligned word of 4 or 8 bytes while other threads may be running the code.
@@ -117,20 +210,18 @@ impl ExecutableMemory {
         word: [u8; SIZE],
     ) -> Result<(), MemoryError> {
         const { assert!(SIZE == 4 || SIZE == 8) };
-        assert!(offset.is_multiple_of(SIZE), "a patch of {SIZE} bytes at {offset} is misaligned");
-        let page_size = page_size()?;
-        let start = offset - offset % page_size;
-        let mut page = WritableMemory::holding(&self[start..self.len().min(start + page_size)])?;
-        page[offset - start..][..SIZE].copy_from_slice(&word);
-        let page = page.seal()?;
-        let flags = MRemapFlags::MREMAP_MAYMOVE | MRemapFlags::MREMAP_FIXED;
-        // SAFETY: both pages are ours, and `&mut self` rules out a borrow of the replaced one.
-        unsafe {
-            let destination = self.0.start.byte_add(start);
-            mman::mremap(page.0.start, page_size, page_size, flags, Some(destination))?;
-        }
-        // Its page now belongs to `self`.
-        std::mem::forget(page);
+        let at = self.range.start + offset;
+        assert!(at.is_multiple_of(SIZE), "a patch of {SIZE} bytes at {offset} is misaligned");
+        assert!(SIZE <= self[offset..].len(), "a patch at {offset} is outside the memory");
+        let (page_size, mapping, filled) = (page_size()?, &self.pages.mapping, self.pages.lock());
+        let start = at - at % page_size;
+        let mut page =
+            WritableMemory::holding(mapping.bytes(start..filled.min(start + page_size)))?;
+        page[at - start..][..SIZE].copy_from_slice(&word);
+        let page = page.into_executable()?;
+        icache::flush(page.bytes(0..page.size()))?;
+        // SAFETY: the lock has kept the copy current, and `&mut self` rules out a borrow of the word.
+        unsafe { mapping.replace_page(start, page)? };
         icache::flush(&self[offset..offset + SIZE])
     }
 }
@@ -138,62 +229,20 @@ impl ExecutableMemory {
 impl Deref for WritableMemory {
     type Target = [u8];
     fn deref(&self) -> &[u8] {
-        self.0.bytes()
+        self.0.bytes(0..self.0.size())
     }
 }
 
 impl DerefMut for WritableMemory {
     fn deref_mut(&mut self) -> &mut [u8] {
         // SAFETY: the mapping is writable for as long as this type holds it, and is ours alone.
-        unsafe { std::slice::from_raw_parts_mut(self.0.start.as_ptr().cast(), self.0.size) }
+        unsafe { &mut *self.0.pointer(0..self.0.size()) }
     }
 }
 
 impl Deref for ExecutableMemory {
     type Target = [u8];
     fn deref(&self) -> &[u8] {
-        self.0.bytes()
+        self.pages.mapping.bytes(self.range.clone())
     }
-}
-
-#[derive(Debug)]
-struct Mapping {
-    start: NonNull<c_void>,
-    size: usize,
-}
-
-// SAFETY: a mapping owns its pages, as a `Box<[u8]>` would.
-unsafe impl Send for Mapping {}
-// SAFETY: shared access only reads.
-unsafe impl Sync for Mapping {}
-
-impl Mapping {
-    fn new(address: Option<NonZeroUsize>, size: usize, flags: MapFlags) -> Result<Self, Errno> {
-        let length = NonZeroUsize::new(size).unwrap_or(NonZeroUsize::MIN);
-        let flags = flags | MapFlags::MAP_PRIVATE;
-        // SAFETY: no caller passes MAP_FIXED, so nothing is replaced.
-        let start = unsafe { mman::mmap_anonymous(address, length, READ_WRITE, flags)? };
-        Ok(Self { start, size })
-    }
-
-    fn bytes(&self) -> &[u8] {
-        // SAFETY: the pages stay mapped and readable until drop.
-        unsafe { std::slice::from_raw_parts(self.start.as_ptr().cast(), self.size) }
-    }
-
-    fn protect(&mut self, protection: ProtFlags) -> Result<(), Errno> {
-        // SAFETY: the pages are ours, and nothing borrows them.
-        unsafe { mman::mprotect(self.start, self.size.max(1), protection) }
-    }
-}
-
-impl Drop for Mapping {
-    fn drop(&mut self) {
-        // SAFETY: the pages are ours, and nothing borrows them. A failure could only leak them.
-        let _ = unsafe { mman::munmap(self.start, self.size.max(1)) };
-    }
-}
-
-fn page_size() -> Result<usize, Errno> {
-    sysconf(SysconfVar::PAGE_SIZE)?.map(|size| size as usize).ok_or(Errno::ENOSYS)
 }

@@ -1,6 +1,6 @@
 //! Executable memory: its protection, its placement, and running what it holds.
 
-use guest_asm::{ExecutableMemory, MemoryError, Target, WritableMemory, encode, icache};
+use guest_asm::{Arena, ExecutableMemory, MemoryError, Target, WritableMemory, encode, icache};
 use guest_asm::{ppc64le as ppc, s390x};
 
 fn protection(address: u64) -> String {
@@ -23,9 +23,32 @@ fn memory_is_never_writable_and_executable() {
     assert_eq!(protection(address), "r-x");
     memory.patch(8, [1, 2, 3, 4]).unwrap();
     assert_eq!(protection(address), "r-x");
-    let memory = memory.unseal().unwrap();
-    assert_eq!(protection(address), "rw-");
-    assert_eq!(memory[7..13], [0, 1, 2, 3, 4, 0]);
+    memory.rewrite([(0, &[5]), (11, &[6])]).unwrap();
+    assert_eq!(protection(address), "r-x");
+    assert_eq!(memory[..13], [5, 0, 0, 0, 0, 0, 0, 0, 1, 2, 3, 6, 0]);
+}
+
+#[test]
+fn pieces_of_an_arena_share_pages_and_outlive_it() {
+    let mut arena = Arena::new(0, 1 << 20).unwrap();
+    let all = arena.free();
+    let mut pieces = arena.install(&[(all.start, &[1; 8]), (all.start + 16, &[2; 8])]).unwrap();
+    pieces[0].patch(4, [3; 4]).unwrap();
+    pieces.extend(arena.install(&[(all.start + 24, &[4; 100_000])]).unwrap());
+    pieces[1].rewrite([(7, &[5])]).unwrap();
+    assert_eq!(arena.free(), all.start + 100_024..all.end);
+    assert_eq!(
+        [all.start, all.start + 100_000, all.end - 1].map(protection),
+        ["r-x", "r-x", "rw-"]
+    );
+    for taken_or_outside in [all.start + 100_023, all.end - 1] {
+        let outcome = arena.install(&[(taken_or_outside, &[0; 2])]);
+        assert!(matches!(outcome, Err(MemoryError::NoRoom { .. })));
+    }
+    drop(arena);
+    assert_eq!(*pieces[0], [1, 1, 1, 1, 3, 3, 3, 3]);
+    assert_eq!(*pieces[1], [2, 2, 2, 2, 2, 2, 2, 5]);
+    assert_eq!(*pieces[2], [4; 100_000]);
 }
 
 #[test]
@@ -95,4 +118,10 @@ fn every_write_to_code_is_flushed() {
     assert_eq!(icache::last_flush(), Some(start..start + 1024));
     memory.patch(100, [1; 4]).unwrap();
     assert_eq!(icache::last_flush(), Some(start + 96..start + 128));
+    memory.rewrite([(40, &[1]), (200, &[1])]).unwrap();
+    assert_eq!(icache::last_flush(), Some(start + 32..start + 224));
+    let mut arena = Arena::new(0, 1000).unwrap();
+    let start = arena.free().start;
+    arena.install(&[(start + 64, &[0; 40])]).unwrap();
+    assert_eq!(icache::last_flush(), Some(start + 64..start + 128));
 }

@@ -15,6 +15,13 @@ pub struct Label(pub(crate) usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Call(pub(crate) usize);
 
+impl Call {
+    /// How many calls come before it in its buffer.
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
+
 /// Eight aligned bytes of the constant section.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Slot(pub(crate) usize);
@@ -57,6 +64,8 @@ pub struct CodeBuffer<I: Isa> {
     pub(crate) constants: Vec<u64>,
     pub(crate) label_count: usize,
     pub(crate) call_count: usize,
+    /// Whether a constant was used since the last label or call.
+    pub(crate) follows_constant: bool,
     /// The slots that can be shared. A call's cannot, since retargeting rewrites it.
     shared: HashMap<u64, Slot>,
 }
@@ -68,6 +77,7 @@ impl<I: Isa> Default for CodeBuffer<I> {
             constants: Vec::new(),
             label_count: 0,
             call_count: 0,
+            follows_constant: false,
             shared: HashMap::new(),
         }
     }
@@ -93,6 +103,7 @@ impl<I: Isa> CodeBuffer<I> {
     }
 
     pub fn bind(&mut self, label: Label) {
+        self.follows_constant = false;
         self.pieces.push(Piece::Bind(label));
     }
 
@@ -100,6 +111,13 @@ impl<I: Isa> CodeBuffer<I> {
     pub fn here(&mut self) -> Label {
         let label = self.label();
         self.bind(label);
+        label
+    }
+
+    /// As [`here`](Self::here), for a place that nothing will branch to. It changes no code.
+    pub fn mark(&mut self) -> Label {
+        let label = self.label();
+        self.pieces.push(Piece::Bind(label));
         label
     }
 
@@ -130,6 +148,7 @@ impl<I: Isa> CodeBuffer<I> {
     }
 
     pub fn use_constant(&mut self, usage: I::ConstantUse, slot: Slot) {
+        self.follows_constant = true;
         self.pieces.push(Piece::Constant(usage, slot));
     }
 
@@ -137,6 +156,7 @@ impl<I: Isa> CodeBuffer<I> {
     pub fn call(&mut self, callee: Callee) -> Call {
         let call = Call(self.call_count);
         self.call_count += 1;
+        self.follows_constant = false;
         let slot = self.reserve_constant();
         self.pieces.push(Piece::Call(call, slot, callee));
         call

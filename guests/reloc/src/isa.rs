@@ -28,9 +28,21 @@ pub struct CallPlaces {
     pub stub: u64,
 }
 
+impl CallPlaces {
+    pub(crate) fn shifted(self, by: u64) -> Self {
+        Self {
+            site: self.site.wrapping_add(by),
+            slot: self.slot.wrapping_add(by),
+            stub: self.stub.wrapping_add(by),
+        }
+    }
+}
+
 /// The sequences that depend on addresses. Their sizes must not.
 pub trait Isa: Copy + Debug + 'static {
     const TARGET: Target;
+    /// A blob that starts at a multiple of this keeps its constants and code in separate lines.
+    const CACHE_LINE: usize;
     const CALL_SIZE: usize;
     const STUB_SIZE: usize;
     /// Whether a call's two forms differ in a single instruction, so that running threads are

@@ -3,19 +3,20 @@
 //! A [`CodeBuffer`] collects instructions, branches, calls and constants, and knows no addresses.
 //! Linking it gives a [`Blob`]: a constant section, the code, and on ppc64le a trampoline for each
 //! call, with a relocation for every field that depends on where they are. A blob can be patched in
-//! place, or reopened into a buffer to gain constants, shorten its branches or move.
+//! place, moved, or reopened into a buffer to gain constants or shorten its branches.
 //!
 //! Linking and listing work on any host; [`CodeBuffer::install`] gives a blob that can run.
 
 mod blob;
 mod buffer;
+mod change;
 mod isa;
 mod link;
 mod listing;
 pub mod ppc64le;
 pub mod s390x;
 
-pub use blob::{Blob, InstalledBlob, Relocation, Site};
+pub use blob::{Blob, CalleeKind, InstalledBlob, Relocation, Site};
 pub use buffer::{Call, Callee, CodeBuffer, Label, Slot};
 pub use isa::{CallForm, CallPlaces, Isa, Reach};
 pub use link::Options;
@@ -31,6 +32,8 @@ pub enum Error {
     Memory(#[from] MemoryError),
     #[error("{0:?} is used but never bound")]
     Unbound(Label),
+    #[error("{0:?} is bound twice")]
+    BoundTwice(Label),
     #[error("a blob cannot start at {0:#x}, which is not 8-aligned")]
     MisalignedBlob(u64),
     #[error("the callee at {0:#x} is inside the blob, where only labels can be called")]

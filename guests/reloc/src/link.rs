@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use guest_asm::{Insn, OperandError, WritableMemory};
 
-use crate::blob::Sections;
+use crate::blob::{Sections, Tables};
 use crate::buffer::Piece;
 use crate::isa::{distance, size};
 use crate::{
@@ -80,6 +80,14 @@ impl<'a, I: Isa> Layout<'a, I> {
     /// Starts with every branch short and lengthens those that do not reach, until none is left.
     /// Padding comes and goes on the way, but no branch ever shrinks, so this ends.
     pub(crate) fn new(buffer: &'a CodeBuffer<I>, options: Options) -> Result<Self, Error> {
+        let mut is_bound = vec![false; buffer.label_count];
+        for piece in &buffer.pieces {
+            if let Piece::Bind(label) = *piece
+                && std::mem::replace(&mut is_bound[label.0], true)
+            {
+                return Err(Error::BoundTwice(label));
+            }
+        }
         let reach = if options.shorten_branches { Reach::Short } else { Reach::Long };
         let place = |piece| {
             Ok(Placed { offset: 0, padded: false, size: piece_size::<I>(piece, reach)?, reach })
@@ -166,10 +174,7 @@ impl<'a, I: Isa> Layout<'a, I> {
     }
 
     fn write(&self, address: u64, image: &mut [u8]) -> Result<Vec<Relocation<I>>, Error> {
-        // `lgrl` and the patching of slots both need it, and QEMU would not notice.
-        if !address.is_multiple_of(Slot::SIZE as u64) {
-            return Err(Error::MisalignedBlob(address));
-        }
+        check_alignment(address)?;
         for (index, &value) in self.buffer.constants.iter().enumerate() {
             put(image, self.sections.slot(Slot(index)), &I::word_bytes(value));
         }
@@ -197,7 +202,7 @@ impl<'a, I: Isa> Layout<'a, I> {
                     put(image, self.sections.slot(slot), &I::word_bytes(entry));
                     let stub = I::stub(self.sections.call_places(address, offset, call, slot))?;
                     put_code(image, self.sections.stub(call), &stub);
-                    Site::Call { call, slot, padded, native: matches!(callee, Callee::Native(_)) }
+                    Site::Call { call, slot, padded, kind: callee.into() }
                 }
             };
             relocations.push(Relocation { offset, size, site });
@@ -212,8 +217,16 @@ impl<'a, I: Isa> Layout<'a, I> {
     }
 
     fn into_blob<M>(self, address: u64, memory: M, relocations: Vec<Relocation<I>>) -> Blob<I, M> {
-        Blob::new(address, memory, self.sections, self.labels, relocations)
+        let is_call = |index: &usize| matches!(relocations[*index].site, Site::Call { .. });
+        let calls = (0..relocations.len()).filter(is_call).collect();
+        let Self { options, sections, labels, .. } = self;
+        Blob { address, memory, tables: Tables { options, sections, labels, relocations, calls } }
     }
+}
+
+/// `lgrl` and the patching of slots both need it, and QEMU would not notice.
+pub(crate) fn check_alignment(blob: u64) -> Result<(), Error> {
+    if blob.is_multiple_of(Slot::SIZE as u64) { Ok(()) } else { Err(Error::MisalignedBlob(blob)) }
 }
 
 fn piece_size<I: Isa>(piece: &Piece<I>, reach: Reach) -> Result<usize, OperandError> {
@@ -243,25 +256,32 @@ pub(crate) fn entry(
     }
 }
 
-/// The near form if it is wanted, allowed and in reach; otherwise the far one.
+/// The near form, if it is wanted, allowed and in reach.
+pub(crate) fn near_call<I: Isa>(
+    places: CallPlaces,
+    callee: Callee,
+    entry: u64,
+    options: Options,
+) -> Option<Vec<Insn>> {
+    let allowed = I::NEAR_CALLS_NATIVE || !matches!(callee, Callee::Native(_));
+    if options.near_calls && allowed { I::call(CallForm::Near, places, entry).ok() } else { None }
+}
+
 pub(crate) fn best_call<I: Isa>(
     places: CallPlaces,
     callee: Callee,
     entry: u64,
     options: Options,
 ) -> Result<Vec<Insn>, OperandError> {
-    let allowed = I::NEAR_CALLS_NATIVE || !matches!(callee, Callee::Native(_));
-    match I::call(CallForm::Near, places, entry) {
-        Ok(near) if options.near_calls && allowed => Ok(near),
-        _ => I::call(CallForm::Far, places, entry),
-    }
+    near_call::<I>(places, callee, entry, options)
+        .map_or_else(|| I::call(CallForm::Far, places, entry), Ok)
 }
 
 pub(crate) fn put(image: &mut [u8], offset: usize, bytes: &[u8]) {
     image[offset..offset + bytes.len()].copy_from_slice(bytes);
 }
 
-fn put_code(image: &mut [u8], mut offset: usize, code: &[Insn]) {
+pub(crate) fn put_code(image: &mut [u8], mut offset: usize, code: &[Insn]) {
     for insn in code {
         put(image, offset, insn.bytes());
         offset += insn.size();

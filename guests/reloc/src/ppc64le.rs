@@ -10,13 +10,11 @@ use guest_asm::ppc64le::{
 use guest_asm::{Insn, OperandError, Target};
 
 use crate::isa::distance;
-use crate::{CallForm, CallPlaces, Isa, Reach};
+use crate::{CallForm, CallPlaces, CodeBuffer, Isa, Reach, Slot};
 
 /// Holds the address of the constant section once [`ConstantUse::Base`] has run. The ABI has
 /// callees preserve it.
 pub const CONSTANTS_BASE: Gpr = R29;
-
-const CACHE_LINE: usize = 128;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Ppc64le;
@@ -31,6 +29,17 @@ pub enum ConstantUse {
     Double(Fpr),
     /// Sets [`CONSTANTS_BASE`], whatever the slot. Changes r0.
     Base,
+}
+
+impl CodeBuffer<Ppc64le> {
+    /// Loads a constant in code that keeps [`CONSTANTS_BASE`] across neither a label nor a call,
+    /// and so may move during any call. The first load after either sets the base.
+    pub fn load_constant(&mut self, usage: ConstantUse, slot: Slot) {
+        if !self.follows_constant {
+            self.use_constant(ConstantUse::Base, slot);
+        }
+        self.use_constant(usage, slot);
+    }
 }
 
 /// Adds the high half of a distance from the start of the sequence, and gives the low half.
@@ -49,6 +58,7 @@ fn approach(register: Gpr, distance: i64) -> Result<(Vec<Insn>, i16), OperandErr
 
 impl Isa for Ppc64le {
     const TARGET: Target = Target::Ppc64le;
+    const CACHE_LINE: usize = 128;
     const CALL_SIZE: usize = 4;
     const STUB_SIZE: usize = 32;
     const SWITCHES_FORM_LIVE: bool = true;
@@ -60,7 +70,7 @@ impl Isa for Ppc64le {
     type ConstantsRecord = ();
 
     fn place_constants(size: usize) -> ((), usize) {
-        ((), size.next_multiple_of(CACHE_LINE))
+        ((), size.next_multiple_of(Self::CACHE_LINE))
     }
 
     fn constants_offset((): ()) -> usize {

@@ -9,9 +9,6 @@ use guest_asm::{Insn, OperandError, Target};
 use crate::isa::distance;
 use crate::{CallForm, CallPlaces, Isa, Reach};
 
-/// Instructions and data have separate caches, which fight over a line that holds both.
-const CACHE_LINE: usize = 256;
-
 #[derive(Clone, Copy, Debug)]
 pub struct S390x;
 
@@ -76,6 +73,8 @@ pub struct ConstantsOffset(u32);
 
 impl Isa for S390x {
     const TARGET: Target = Target::S390x;
+    /// Instructions and data have separate caches, which fight over a line that holds both.
+    const CACHE_LINE: usize = 256;
     const CALL_SIZE: usize = 8;
     const STUB_SIZE: usize = 0;
     const SWITCHES_FORM_LIVE: bool = false;
@@ -86,7 +85,7 @@ impl Isa for S390x {
     type ConstantsRecord = ConstantsOffset;
 
     fn place_constants(size: usize) -> (ConstantsOffset, usize) {
-        let code = size.next_multiple_of(CACHE_LINE);
+        let code = size.next_multiple_of(Self::CACHE_LINE);
         (ConstantsOffset((code - size) as u32), code)
     }
 

@@ -139,6 +139,86 @@ fn mistakes_are_errors() {
     let nowhere = buffer.label();
     buffer.jump(nowhere);
     assert_eq!(buffer.link(0, Options::default()).unwrap_err(), Error::Unbound(nowhere));
+    buffer.bind(nowhere);
+    let mut reopened = buffer.link(0, Options::default()).unwrap().reopen();
+    for buffer in [&mut buffer, &mut reopened] {
+        buffer.bind(nowhere);
+        assert_eq!(buffer.link(0, Options::default()).unwrap_err(), Error::BoundTwice(nowhere));
+    }
+}
+
+#[test]
+fn a_callee_just_past_the_end_stays_behind_and_a_label_there_does_not() {
+    let mut buffer = CodeBuffer::<S390x>::default();
+    let (end, past) = (buffer.label(), AT + 256 + 16);
+    let calls = [Callee::Generated(past), Callee::Label(end)].map(|callee| buffer.call(callee));
+    buffer.bind(end);
+    let blob = link(&buffer);
+    assert_eq!(AT + blob.memory().len() as u64, past);
+    let relinked = blob.reopen().link(AT + 0x1000, Options::default()).unwrap();
+    for blob in [relinked, blob.moved(AT + 0x1000, |_, callee| callee).unwrap()] {
+        assert_eq!(calls.map(|call| blob.callee_address(call)), [past, past + 0x1000]);
+    }
+}
+
+#[test]
+fn moving_gives_the_bytes_that_linking_would() {
+    fn check<I: Isa>(options: Options) {
+        let places = [AT, AT + 0x10_0000, 2 * AT, AT];
+        let buffer = |first: u64| {
+            let mut buffer = CodeBuffer::<I>::default();
+            let start = buffer.here();
+            for callee in [
+                Callee::Generated(first - 0x1000),
+                Callee::Generated(2 * AT + 0x1000),
+                Callee::Native(AT + 0x1000),
+                Callee::Label(start),
+            ] {
+                buffer.call(callee);
+                buffer.jump(start);
+            }
+            buffer
+        };
+        let mut blob = buffer(AT).link(0, options).unwrap();
+        for (&before, &address) in [AT].iter().chain(&places).zip(&places) {
+            let follow = |_, callee| match callee {
+                Callee::Generated(it) if it == before - 0x1000 => {
+                    Callee::Generated(address - 0x1000)
+                }
+                other => other,
+            };
+            blob = blob.moved(address, follow).unwrap();
+            assert_eq!(blob.memory(), buffer(address).link(address, options).unwrap().memory());
+        }
+    }
+    for near_calls in [true, false] {
+        check::<S390x>(Options { near_calls, ..Options::default() });
+        check::<Ppc64le>(Options { near_calls, ..Options::default() });
+    }
+}
+
+#[test]
+fn power_finds_its_constants_again_after_each_label_and_call() {
+    let mut buffer = CodeBuffer::<Ppc64le>::default();
+    let slot = buffer.constant(7);
+    let load_twice = |buffer: &mut CodeBuffer<Ppc64le>| {
+        for _ in 0..2 {
+            buffer.load_constant(ppc64le::ConstantUse::Value(ppc::R3), slot);
+            buffer.mark();
+        }
+    };
+    load_twice(&mut buffer);
+    let label = buffer.here();
+    load_twice(&mut buffer);
+    buffer.call(Callee::Label(label));
+    load_twice(&mut buffer);
+    let initial = |site| match site {
+        Site::Constant { usage: ppc64le::ConstantUse::Base, .. } => 'B',
+        Site::Constant { .. } => 'l',
+        _ => 'C',
+    };
+    let sites: String = link(&buffer).relocations().iter().map(|it| initial(it.site)).collect();
+    assert_eq!(sites, "BllBllCBll");
 }
 
 #[test]

@@ -9,7 +9,7 @@ registers!(
     /// A general register.
     Gpr, "r", 32,
     R0 = 0 R1 = 1 R2 = 2 R3 = 3 R4 = 4 R5 = 5 R6 = 6 R7 = 7 R8 = 8 R9 = 9 R10 = 10 R11 = 11
-    R12 = 12 R28 = 28 R29 = 29 R30 = 30 R31 = 31
+    R12 = 12 R27 = 27 R28 = 28 R29 = 29 R30 = 30 R31 = 31
 );
 registers!(
     /// A floating-point register. It holds a `float` in double format.

@@ -6,7 +6,7 @@ mod subject;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use guest_reloc::CallForm::{Far, Near};
-use guest_reloc::{Error, Isa, Options};
+use guest_reloc::{Callee, Error, Isa, Options};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
@@ -64,7 +64,20 @@ executing! {
 
     fn near_calls_can_be_turned_off() {
         let options = Options { near_calls: false, ..Options::default() };
-        assert_eq!(mixed_program().after(Event::Relink(options)).forms(), [Far; 4]);
+        let mut subject = mixed_program();
+        for event in [Event::Relink(options), Event::Retarget(1, InRegion(0)), Event::Rebind(3, InBlob)] {
+            subject = subject.after(event);
+            assert_eq!(subject.forms(), [Far; 4]);
+        }
+    }
+
+    fn a_refused_callee_leaves_the_blob_running() {
+        let mut subject = mixed_program();
+        let ((call, _), inside) = (subject.calls[0], subject.blob.address());
+        let refusal = Err(Error::CalleeInside(inside));
+        assert_eq!(subject.blob.rebind(call, Callee::Generated(inside)), refusal);
+        assert_eq!(subject.blob.retarget(call, Callee::Generated(inside)), refusal);
+        subject.check();
     }
 
     fn the_constant_section_can_grow() {

@@ -175,7 +175,7 @@ impl Subject {
             Event::Rebind(index, function) => {
                 let index = index % self.calls.len();
                 let callee = callee(function, self.insider);
-                self.blob = self.blob.rebind(self.calls[index].0, callee, self.options).unwrap();
+                self.blob.rebind(self.calls[index].0, callee).unwrap();
                 self.calls[index].1 = function;
             }
         }
