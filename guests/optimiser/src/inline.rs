@@ -2,9 +2,9 @@
 
 use super::Context;
 use crate::build::build_callee;
-use guest_ir::graph::{Edits, Graph, NodeId, Op};
+use guest_ir::graph::{Cfg, Edits, Graph, NodeId, Op};
 use guest_program::{MethodId, walk};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::VecDeque;
 
 const MAX_DEPTH: usize = 9;
@@ -12,11 +12,16 @@ const MAX_DEPTH: usize = 9;
 const BASE_BUDGET: usize = 300;
 /// `@ForceInline` waives the other limits on size, but not this one.
 const FORCED_BUDGET: usize = 20_000;
+/// The nodes of a method that is large.
+const LARGE_GRAPH: usize = 2000;
+/// The expressions of a method that is no harder to compile than a call of it.
+const TRIVIAL_SIZE: usize = 10;
 
 /// Returns the method of each call that it inlined.
 pub fn inline(context: Context, graph: &mut Graph) -> Vec<MethodId> {
     let mut budget = BASE_BUDGET + graph.nodes().len();
     let mut forced_budget = FORCED_BUDGET;
+    let rare_calls = rare_calls(graph);
     let mut inlined = Vec::new();
     let mut edits = Edits::default();
     let mut sizes = FxHashMap::default();
@@ -49,7 +54,8 @@ pub fn inline(context: Context, graph: &mut Graph) -> Vec<MethodId> {
         {
             continue;
         }
-        let (limit, budget) = match method.has_annotation("ForceInline") {
+        let is_forced = method.has_annotation("ForceInline");
+        let (limit, budget) = match is_forced {
             true => (FORCED_BUDGET, &mut forced_budget),
             false => (context.flags.max_inline_size as usize, &mut budget),
         };
@@ -61,6 +67,8 @@ pub fn inline(context: Context, graph: &mut Graph) -> Vec<MethodId> {
             })?;
             Some(size + 1)
         });
+        let size =
+            size.filter(|&size| is_forced || size <= TRIVIAL_SIZE || !rare_calls.contains(&call));
         let Some(left) = size.and_then(|size| budget.checked_sub(size)) else {
             continue;
         };
@@ -84,4 +92,16 @@ pub fn inline(context: Context, graph: &mut Graph) -> Vec<MethodId> {
         edits.apply(graph);
     }
     inlined
+}
+
+/// The calls outside the loops of a large method. Such code mostly chooses between its callees, so
+/// inlining them would compile at its first call what may never run.
+fn rare_calls(graph: &Graph) -> FxHashSet<NodeId> {
+    if graph.nodes().len() < LARGE_GRAPH {
+        return FxHashSet::default();
+    }
+    let cfg = Cfg::new(graph);
+    let outside = cfg.blocks.values().filter(|block| block.innermost_loop.is_none());
+    let controls = outside.flat_map(|block| block.controls.iter().copied());
+    controls.filter(|&id| matches!(graph[id].op, Op::CallStaticJava(_))).collect()
 }
