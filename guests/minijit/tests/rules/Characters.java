@@ -56,13 +56,23 @@ public class Characters {
 
     @Test
     @IR(counts = {IRNode.CMP_U, "1", IRNode.CALL_LEAF, "1"}, applyIf = {"UseCharacterCompareIntrinsics", "true"})
+    @IR(counts = {IRNode.CMP_U, "2", IRNode.CALL_LEAF, "1"}, applyIf = {"UseCharacterCompareIntrinsics", "false"})
     static boolean theLatin1GuardAndTheGeneralPathStayOutside(int c) {
         return Character.isDigit(c);
     }
 
     @Test
-    @IR(failOn = {IRNode.IF, IRNode.CALL, IRNode.LOAD}, applyIf = {"UseCharacterCompareIntrinsics", "true"})
+    @IR(failOn = {IRNode.IF, IRNode.CALL, IRNode.LOAD})
     static boolean aByteNeedsNoGuard(byte b) {
+        int c = b & 0xFF;
+        return Character.isDigit(c) ^ Character.isLowerCase(c) ^ Character.isUpperCase(c)
+                ^ Character.isWhitespace(c);
+    }
+
+    @Test
+    @IR(counts = {IRNode.CMP_U, "1"}, failOn = {IRNode.CALL, IRNode.URSHIFT},
+        applyIf = {"UseCharacterCompareIntrinsics", "false"})
+    static boolean thePortableCodeForDigitsIsOneRangeTest(byte b) {
         return Character.isDigit(b & 0xFF);
     }
 

@@ -1,7 +1,7 @@
 //! Library calls: a few become nodes, and the runtime does the rest.
 
 use super::Builder;
-use guest_ir::graph::{Comparison, IfKind, NodeId, Number, Op};
+use guest_ir::graph::{NodeId, Number, Op};
 use guest_program::{Condition, Library, ReferenceKind, RuntimeCall, Value, ValueKind};
 use guest_references::CollectorKind;
 use guest_runtime::{DOUBLE_NAN, FLOAT_NAN};
@@ -24,21 +24,7 @@ impl Builder<'_> {
                 Number::Long,
                 Value::Long(DOUBLE_NAN),
             ),
-            Library::Is(class) if self.context.flags.character_intrinsics => {
-                // The intrinsic looks only at the low byte.
-                let limit = self.constant(Value::Int(0xFF));
-                let is_latin1 =
-                    self.test(Comparison::Unsigned, Condition::Le, [arguments[0], limit]);
-                let beyond = self.branch_on(IfKind::Likely, is_latin1);
-                self.choose(
-                    beyond,
-                    |builder| builder.pinned(Op::CharacterIs(class), arguments),
-                    |builder| {
-                        builder.step(call, arguments);
-                        builder.result(ValueKind::Int)
-                    },
-                )
-            }
+            Library::Is(class) => self.character_is(class, arguments[0]),
             Library::ReachabilityFence => {
                 self.step(Op::ReachabilityFence, arguments);
                 return None;

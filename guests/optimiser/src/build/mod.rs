@@ -3,6 +3,7 @@
 //! The graph is literal. Every check is there, only constants are shared, and all memory is one chain.
 //! This file has statements and the SSA state that flows through them.
 
+mod character;
 mod condition;
 mod expression;
 mod library;
