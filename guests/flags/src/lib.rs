@@ -127,6 +127,10 @@ flags! {
         max_heap_size MaxHeapSize: u64 = 64 << 20,
         /// Milliseconds that an unused soft referent is kept, per free MiB
         soft_ref_ms_per_mb SoftRefLRUPolicyMSPerMB: u64 = 1000,
+        /// Bytes of machine code at which the code cache is compacted
+        code_cache_size CodeCacheSize: u64 = 16 << 20,
+        /// Scatter the compiled methods out of each other's reach, anew at every safepoint
+        move_code_at_every_safepoint MoveCodeAtEverySafepoint: bool = false,
         /// Expressions in the largest method that is inlined
         max_inline_size MaxInlineSize: u64 = 60,
         /// Check the graph after each phase

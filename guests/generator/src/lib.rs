@@ -61,6 +61,9 @@ pub fn flags(seed: u64) -> Flags {
             flags.set(name, "false").expect("an optimisation is a switch");
         }
     }
+    if rng.u32(..4) == 0 {
+        flags.code_cache_size = rng.u64(..8 << 10);
+    }
     flags
 }
 

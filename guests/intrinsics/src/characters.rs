@@ -21,10 +21,10 @@ impl Characters {
     /// `flag` is `UseCharacterCompareIntrinsics`, if it was set. A machine that is neither s390x
     /// nor ppc64le gets the tables, and refuses to have the flag forced on.
     pub fn new(flag: Option<bool>) -> Result<Self, Error> {
-        let variant = match Variant::host() {
-            Some(best) => best.with_flag(flag)?,
-            None if flag == Some(true) => return Err(Error::NoIntrinsics),
-            None => None,
+        let variant = match (flag, Variant::host()) {
+            (Some(true), None) => return Err(Error::NoIntrinsics),
+            (Some(false), _) => None,
+            (_, best) => best,
         };
         let generated = variant.map(Generated::new).transpose()?;
         Ok(Self { generated })

@@ -1,4 +1,4 @@
-//! What the CPU offers, as the kernel reports it, and the flag that overrides the choice.
+//! What the CPU offers, as the kernel reports it.
 
 use guest_asm::Target;
 use nix::libc::{AT_HWCAP, AT_HWCAP2, c_ulong, getauxval};
@@ -16,13 +16,6 @@ pub enum Variant {
     Power9,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error(
-    "UseCharacterCompareIntrinsics needs the `cmprb` instruction of POWER9, and this CPU is older; \
-     leave the flag unset to get the POWER8 sequences"
-)]
-pub struct Unsupported;
-
 impl Variant {
     pub const ALL: [Self; 3] = [Self::S390x, Self::Power8, Self::Power9];
 
@@ -39,16 +32,6 @@ impl Variant {
         match self {
             Self::S390x => Target::S390x,
             Self::Power8 | Self::Power9 => Target::Ppc64le,
-        }
-    }
-
-    /// What to use on a CPU whose best variant this is, given `UseCharacterCompareIntrinsics` if
-    /// it was set. `None` is the portable code.
-    pub fn with_flag(self, flag: Option<bool>) -> Result<Option<Self>, Unsupported> {
-        match (self, flag) {
-            (_, Some(false)) => Ok(None),
-            (Self::Power8, Some(true)) => Err(Unsupported),
-            _ => Ok(Some(self)),
         }
     }
 }

@@ -20,15 +20,13 @@ mod sequence;
 mod slices;
 
 pub use characters::Characters;
-pub use cpu::{Unsupported, Variant};
+pub use cpu::Variant;
 pub use predicate::{Predicate, is_digit_by_range};
 pub use sequence::Sequence;
 pub use slices::Slices;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    #[error(transparent)]
-    Unsupported(#[from] Unsupported),
     #[error(
         "UseCharacterCompareIntrinsics needs an s390x or ppc64le machine; leave the flag unset"
     )]

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use guest_asm::{ExecutableMemory, Target, encode};
 use guest_intrinsics::{
-    Characters, Error, Predicate, Sequence, Slices, Unsupported, Variant, is_digit_by_range,
+    Characters, Error, Predicate, Sequence, Slices, Variant, is_digit_by_range,
 };
 use libtest_mimic::{Arguments, Completion, Trial};
 use nix::libc::{_exit, c_int};
@@ -116,7 +116,6 @@ fn the_flag_is_obeyed_or_refused() {
     assert_eq!(chosen(Some(false)), Ok(None));
     let forced = match Variant::host() {
         None => Err(Error::NoIntrinsics),
-        Some(Variant::Power8) => Err(Unsupported.into()),
         best => Ok(best),
     };
     assert_eq!(chosen(Some(true)), forced);

@@ -2,7 +2,7 @@
 
 use guest_asm::ppc64le::{R3, R4, R5, R6};
 use guest_intrinsics::Predicate::{Digit, LowerCase, UpperCase, Whitespace};
-use guest_intrinsics::{Predicate, Sequence, Unsupported, Variant};
+use guest_intrinsics::{Predicate, Sequence, Variant};
 
 #[test]
 fn power9_takes_no_more_instructions_than_hotspot() {
@@ -33,14 +33,4 @@ fn no_sequence_loads_data_or_exceeds_its_cpu() {
             }
         }
     }
-}
-
-#[test]
-fn the_flag_turns_them_off_anywhere_and_cannot_force_them_on_power8() {
-    for variant in Variant::ALL {
-        assert_eq!(variant.with_flag(None), Ok(Some(variant)));
-        assert_eq!(variant.with_flag(Some(false)), Ok(None));
-    }
-    assert_eq!(Variant::Power9.with_flag(Some(true)), Ok(Some(Variant::Power9)));
-    assert_eq!(Variant::Power8.with_flag(Some(true)), Err(Unsupported));
 }

@@ -3,11 +3,14 @@
 //! Compiled code asks for a service by a bare call to one stub, which saves every register. The
 //! return address identifies the site, and the site says what is wanted and where the operands are.
 
-use guest_program::{Exception, RuntimeCall, ShapeId};
+use guest_program::{Exception, MethodId, RuntimeCall, ShapeId};
+use guest_reloc::Call;
 use smallvec::SmallVec;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Request {
+    /// A Java call. It goes to the stub only until it is patched.
+    Resolve(MethodId),
     Service(RuntimeCall),
     Throw(Exception),
     Safepoint,
@@ -24,6 +27,7 @@ pub(crate) enum Request {
 impl Request {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Resolve(_) => "CallStaticJavaDirect",
             Self::Service(_) => "CallRuntimeDirect",
             Self::Throw(_) => "throw",
             Self::Safepoint => "safePoint_poll",
@@ -31,6 +35,14 @@ impl Request {
             Self::KeepAlive => "keepAliveBarrier",
             Self::LogOverwritten(_) => "preStoreBarrier",
             Self::Remainder => "modD_reg_reg",
+        }
+    }
+
+    pub fn is_safepoint(self) -> bool {
+        match self {
+            Self::Resolve(_) | Self::Safepoint | Self::Allocate(_) => true,
+            Self::Service(call) => call.is_safepoint(),
+            Self::Throw(_) | Self::KeepAlive | Self::LogOverwritten(_) | Self::Remainder => false,
         }
     }
 }
@@ -50,10 +62,10 @@ pub(crate) enum Width {
     Compressed,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct Site {
-    /// `None` at a Java call.
-    pub request: Option<Request>,
+    pub call: Call,
+    pub request: Request,
     pub arguments: SmallVec<[Location; 2]>,
     pub result: Option<Location>,
     /// The stack map: every copy of a reference that is read after the call.

@@ -28,13 +28,6 @@ impl Check {
         let mut code = ExitCode::SUCCESS;
         let chosen = self.target.chosen();
         for variant in chosen.map_or(Variant::ALL.into(), |variant| vec![variant]) {
-            match self.input.allow(variant, &flags) {
-                Err(refusal) if chosen.is_none() => {
-                    writeln!(out, "{variant}: not checked: {refusal}")?;
-                    continue;
-                }
-                allowed => allowed?,
-            }
             let compilation = file.compile(&flags, variant)?;
             let results: Vec<_> = file.tests.iter().map(|test| compilation.check(test)).collect();
             let mut skipped = 0;

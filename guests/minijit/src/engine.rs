@@ -2,7 +2,7 @@
 
 use guest_flags::Flags;
 use guest_ir::dump::Phase;
-use guest_jit::Variant;
+use guest_jit::{Jit, Variant};
 use guest_program::{Exception, Program};
 use guest_runtime::Runtime;
 use std::fmt;
@@ -13,7 +13,7 @@ pub enum Engine {
     Interpreter,
     /// Executes each method's graph as it is after this phase.
     Graph(Phase),
-    /// Compiles every method to machine code, which only that machine can run.
+    /// Compiles each method at its first call, to code that only that machine can run.
     Compiled(Variant),
 }
 
@@ -40,20 +40,40 @@ impl Engine {
         flags: &Flags,
         output: &mut (dyn Write + Send),
     ) -> io::Result<Option<Exception>> {
+        self.run_and_inspect(program, flags, output, |_| ())
+    }
+
+    /// As [`run`](Self::run). If that used the JIT, `inspect` sees it afterwards.
+    pub fn run_and_inspect(
+        self,
+        program: &Program,
+        flags: &Flags,
+        output: &mut (dyn Write + Send),
+        inspect: impl FnOnce(&Jit),
+    ) -> io::Result<Option<Exception>> {
         let mut runtime = Runtime::new(program, flags, output)?;
         let result = match self {
             Self::Interpreter => guest_interpreter::run(&mut runtime),
             Self::Graph(phase) => guest_executor::run(&mut runtime, flags, phase),
-            Self::Compiled(variant) => guest_jit::compile(program, flags, variant)
-                .and_then(|mut code| code.run(&mut runtime))
+            Self::Compiled(variant) => Jit::new(program, flags, variant)
+                .and_then(|mut jit| jit.run(&mut runtime).inspect(|_| inspect(&jit)))
                 .map_err(io::Error::other)?,
         };
         runtime.finish(result)
     }
 
     pub fn outcome(self, program: &Program, flags: &Flags) -> io::Result<Outcome> {
+        self.outcome_and_inspect(program, flags, |_| ())
+    }
+
+    pub fn outcome_and_inspect(
+        self,
+        program: &Program,
+        flags: &Flags,
+        inspect: impl FnOnce(&Jit),
+    ) -> io::Result<Outcome> {
         let mut output = Vec::new();
-        let exception = self.run(program, flags, &mut output)?;
+        let exception = self.run_and_inspect(program, flags, &mut output, inspect)?;
         Ok(Outcome {
             output: String::from_utf8(output).map_err(io::Error::other)?,
             exception: exception.map(|exception| exception.to_string()),

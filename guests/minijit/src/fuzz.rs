@@ -1,9 +1,10 @@
 //! `minijit fuzz` and `minijit generate`.
 
+use crate::FlagArguments;
 use anyhow::Result;
 use clap::Args;
-use guest_jit::Variant;
-use minijit::{Engine, check_random_program};
+use guest_jit::{Jit, Statistics, Variant};
+use minijit::{Engine, check_random_program_with};
 use std::collections::BTreeSet;
 use std::io::{Write, stdout};
 use std::process::ExitCode;
@@ -16,6 +17,8 @@ pub struct Fuzz {
     /// The first seed
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    #[command(flatten)]
+    flags: FlagArguments,
 }
 
 impl Fuzz {
@@ -24,13 +27,12 @@ impl Fuzz {
         let (mut lines, mut exceptions) = (0, 0);
         let mut coverage = Variant::host().map(Coverage::new);
         for seed in (0..self.count).map(|offset| self.seed.wrapping_add(offset)) {
-            match check_random_program(seed, engine) {
+            let flags = self.flags.over(guest_generator::flags(seed))?;
+            let inspect = |jit: &Jit| coverage.iter_mut().for_each(|it| it.add(jit));
+            match check_random_program_with(seed, &flags, engine, inspect) {
                 Ok(outcome) => {
                     lines += outcome.output.lines().count();
                     exceptions += usize::from(outcome.exception.is_some());
-                    if let Some(coverage) = &mut coverage {
-                        coverage.add(seed)?;
-                    }
                 }
                 Err(test_file) => {
                     write!(stdout(), "{test_file}")?;
@@ -51,30 +53,30 @@ impl Fuzz {
     }
 }
 
-/// Which of a back end's lowerings the programs have used.
+/// What the programs have used of a back end and its code cache.
 struct Coverage {
     variant: Variant,
     unused: BTreeSet<String>,
+    statistics: Statistics,
 }
 
 impl Coverage {
     fn new(variant: Variant) -> Self {
-        Self { variant, unused: guest_jit::lowerings(variant) }
+        Self { variant, unused: guest_jit::lowerings(variant), statistics: Statistics::default() }
     }
 
-    fn add(&mut self, seed: u64) -> Result<()> {
+    fn add(&mut self, jit: &Jit) {
+        self.statistics += jit.statistics();
         if !self.unused.is_empty() {
-            let program = guest_checker::check(&guest_generator::program(seed))?;
-            let code = guest_jit::compile(&program, &guest_generator::flags(seed), self.variant)?;
-            self.unused = &self.unused - &code.lowerings();
+            self.unused = &self.unused - &jit.lowerings();
         }
-        Ok(())
     }
 }
 
 impl std::fmt::Display for Coverage {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let total = guest_jit::lowerings(self.variant).len();
+        writeln!(f, "{}", self.statistics)?;
         write!(f, "they use {} of {total} lowerings", total - self.unused.len())?;
         self.unused.iter().try_for_each(|name| write!(f, "\nunused: {name}"))
     }

@@ -9,7 +9,7 @@ mod test_file;
 
 pub use engine::{Engine, Outcome};
 pub use export::Export;
-pub use random::check_random_program;
+pub use random::{check_random_program, check_random_program_with};
 pub use rules::{Compilation, RuleFile};
 pub use source::{load, read_source};
 pub use test_file::TestFile;

@@ -9,7 +9,6 @@ mod target;
 use anyhow::Result;
 use clap::{Args, Parser};
 use guest_flags::Flags;
-use guest_jit::Variant;
 use guest_program::Program;
 use std::io::Write;
 use std::path::PathBuf;
@@ -45,30 +44,30 @@ Examples:
 struct Input {
     /// A Java source file
     file: PathBuf,
-    /// Set a flag; `minijit flags` lists them
-    #[arg(long = "flag", value_name = "NAME=VALUE")]
-    flags: Vec<String>,
+    #[command(flatten)]
+    flags: FlagArguments,
 }
 
 impl Input {
     fn load(&self) -> Result<(Program, Flags)> {
-        let mut flags = Flags::default();
-        for assignment in &self.flags {
-            flags.assign(assignment).map_err(|error| anyhow::anyhow!("error: {error}"))?;
-        }
+        let flags = self.flags.over(Flags::default())?;
         Ok((minijit::load(&self.file)?, flags))
     }
+}
 
-    /// Refuses a machine that lacks what a flag asks for outright.
-    fn allow(&self, variant: Variant, flags: &Flags) -> Result<()> {
-        let names = self.flags.iter().filter_map(|assignment| assignment.split_once('='));
-        let is_set = names
-            .filter_map(|(name, _)| Flags::info(name.trim()))
-            .any(|flag| flag.name == "UseCharacterCompareIntrinsics");
-        match variant.with_flag(is_set.then_some(flags.character_intrinsics)) {
-            Ok(_) => Ok(()),
-            Err(error) => anyhow::bail!("error: {error}"),
+#[derive(Args)]
+struct FlagArguments {
+    /// Set a flag; `minijit flags` lists them
+    #[arg(long = "flag", value_name = "NAME=VALUE")]
+    assignments: Vec<String>,
+}
+
+impl FlagArguments {
+    fn over(&self, mut flags: Flags) -> Result<Flags> {
+        for assignment in &self.assignments {
+            flags.assign(assignment).map_err(|error| anyhow::anyhow!("error: {error}"))?;
         }
+        Ok(flags)
     }
 }
 

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use guest_ir::dump::{Level, Phase};
+use guest_jit::Jit;
 use minijit::Engine;
 use std::io::Write;
 use std::process::ExitCode;
@@ -24,6 +25,9 @@ pub struct Run {
     /// List the machine code before running the program
     #[arg(long)]
     print_assembly: bool,
+    /// After the run, count on standard error the methods compiled, calls patched and blobs moved
+    #[arg(long, conflicts_with_all = ["interpret", "after"])]
+    print_code_cache: bool,
     #[command(flatten)]
     target: Target,
     #[command(flatten)]
@@ -37,7 +41,6 @@ impl Run {
         if program.main.is_none() {
             bail!("{file}: error: no top-level class has a `public static void main(String[])`");
         }
-        self.input.allow(self.target.variant(), &flags)?;
         self.graphs.write(&self.input.file, &program, &flags, self.target.variant())?;
         if self.print_assembly {
             let listing = guest_jit::compile(&program, &flags, self.target.variant())
@@ -50,7 +53,17 @@ impl Run {
             Some(phase) => Engine::Graph(phase),
             None => Engine::best(),
         };
-        let exception = (engine.run(&program, &flags, &mut std::io::stdout()))
+        if self.print_code_cache && !matches!(engine, Engine::Compiled(_)) {
+            bail!(
+                "error: --print-code-cache needs an s390x or ppc64le machine; run minijit with `cargo xtask run`"
+            );
+        }
+        let report = |jit: &Jit| {
+            if self.print_code_cache {
+                eprintln!("{}", jit.statistics());
+            }
+        };
+        let exception = (engine.run_and_inspect(&program, &flags, &mut std::io::stdout(), report))
             .with_context(|| format!("{file}: error: cannot run the program"))?;
         Ok(exception.map_or(ExitCode::SUCCESS, |exception| {
             eprintln!("Exception in thread \"main\" {exception}");

@@ -18,6 +18,7 @@ struct Mode {
 }
 
 const STRESS: &str = "CollectAtEverySafepoint=true VerifyHeap=true";
+const SMALL_CACHE: &str = "CodeCacheSize=1k";
 const OTHER_HEAP: &str = "UseCompressedOops=false Collector=concurrent";
 
 const MODES: &[Mode] = &[
@@ -29,8 +30,13 @@ const MODES: &[Mode] = &[
     Mode { name: "compiled", runs: || compiled(&[""]), is_stress: false },
     Mode {
         name: "compiled_stress",
-        runs: || compiled(&[STRESS, &format!("{STRESS} {OTHER_HEAP}")]),
+        runs: || compiled(&[STRESS, &format!("{STRESS} {OTHER_HEAP} {SMALL_CACHE}")]),
         is_stress: true,
+    },
+    Mode {
+        name: "compiled_moving",
+        runs: || compiled(&["MoveCodeAtEverySafepoint=true"]),
+        is_stress: false,
     },
 ];
 

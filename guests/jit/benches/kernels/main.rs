@@ -1,6 +1,6 @@
 //! Six algorithms compiled by the JIT, beside the same ones in safe Rust.
 //!
-//! A JIT region covers linking, the whole run and its collections, but not compiling.
+//! A JIT region covers linking, patching, the whole run and its collections. Compiling is done ahead.
 
 mod rust;
 

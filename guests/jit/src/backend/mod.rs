@@ -56,7 +56,7 @@ pub(crate) trait Backend: Copy + Send + Sync + 'static {
     fn division_overflows(self, number: Number) -> bool;
 
     fn lower(self, code: &mut Code<Self>, op: Plain, registers: &[PReg]) -> Emitted;
-    fn load_slot(self, code: &mut Code<Self>, to: PReg, slot: Slot) -> Emitted;
+    fn load_statics(self, code: &mut Code<Self>, to: PReg, links: &Links);
     /// Prepares a branch that is taken if the test's outcome is `outcome`.
     fn test(
         self,
@@ -84,11 +84,13 @@ pub(crate) trait Backend: Copy + Send + Sync + 'static {
     fn epilogue(self, code: &mut Code<Self>, frame_size: u32) -> Emitted;
     /// Prepares a branch that is taken if the stack has passed its limit.
     fn test_stack(self, code: &mut Code<Self>, links: &Links) -> Emitted<Condition<Self>>;
-    /// An `extern "C" fn(*mut u64)` that stores its stack pointer there and calls `main`. It gives
-    /// the label at which it returns, whatever the registers, once that stack pointer is back.
-    fn entry_stub(self, code: &mut Code<Self>, links: &Links, main: Label) -> Emitted<Label>;
+    /// An `extern "C" fn(*mut u64, u64)` that stores its stack pointer at the first argument and
+    /// calls the second. It gives the label that this call returns to. From there it leaves,
+    /// whatever the registers, once that stack pointer is back.
+    fn entry_stub(self, code: &mut Code<Self>, links: &Links) -> Emitted<Label>;
     /// Saves the registers and calls `dispatch(context, saved registers, caller's stack pointer)`.
-    /// A result of zero resumes the caller. Any other is the stack pointer with which to `unwind`.
+    /// A result of zero resumes at the saved return address, which `dispatch` may have changed.
+    /// Any other is the stack pointer with which to `unwind`.
     fn runtime_stub(
         self,
         code: &mut Code<Self>,
@@ -98,13 +100,27 @@ pub(crate) trait Backend: Copy + Send + Sync + 'static {
     ) -> Emitted;
 }
 
-/// The slots of the constant section that are filled in when the program starts.
+/// The slots of a constant section that are filled in once the program has started.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Links {
-    pub statics: Slot,
-    pub mutator: Slot,
-    pub stack_limit: Slot,
-    pub context: Slot,
+pub(crate) struct Links<T = Slot> {
+    pub statics: T,
+    pub mutator: T,
+    pub stack_limit: T,
+    pub context: T,
+}
+
+impl Links {
+    pub fn reserve<I: Isa>(code: &mut CodeBuffer<I>) -> Self {
+        let [statics, mutator, stack_limit, context] = [(); 4].map(|()| code.reserve_constant());
+        Self { statics, mutator, stack_limit, context }
+    }
+
+    pub fn fill<I: Isa>(self, code: &mut CodeBuffer<I>, addresses: Links<u64>) {
+        code.set_constant(self.statics, addresses.statics);
+        code.set_constant(self.mutator, addresses.mutator);
+        code.set_constant(self.stack_limit, addresses.stack_limit);
+        code.set_constant(self.context, addresses.context);
+    }
 }
 
 /// Java methods use the native ABI's argument registers and frame header, but save no registers.

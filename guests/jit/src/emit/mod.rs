@@ -3,11 +3,13 @@
 
 mod layout;
 
+use std::sync::Arc;
+
 use guest_ir::dump::NodeDump;
 use guest_ir::graph::{Access, Comparison, Graph, Kind, Number};
-use guest_program::{Arithmetic, Condition, Exception, MethodId, Primitive, Program, Table};
+use guest_program::{Arithmetic, Condition, Exception, Primitive, Program};
 use guest_references::layout::{COMPRESSED_SHIFT, MutatorState};
-use guest_reloc::{Call, Callee, Label};
+use guest_reloc::{Callee, Label};
 use regalloc2::{Allocation, Block, Edit, InstOrEdit, Output, PReg, RegClass};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -15,6 +17,7 @@ use smallvec::SmallVec;
 use crate::Error;
 use crate::backend::{self, Backend, Code, Emitted, Links};
 use crate::machine::{Address, Function, HeapFlag, Op, Part, Plain, Test};
+use crate::select::Unit;
 use crate::site::{Location, Request, Site};
 use crate::stack_map::{Roots, stack_maps};
 use layout::BlockLayout;
@@ -23,22 +26,33 @@ use layout::BlockLayout;
 pub(crate) const MAX_FRAME_SIZE: u32 = 480 << 10;
 const WORD: u32 = 8;
 
-/// The code of a whole program.
+/// Where code is linked before it has a place. Far from any real address, so that a listing does not
+/// depend on where this process is mapped.
+pub(crate) const NOMINAL_ADDRESS: u64 = 1 << 62;
+/// Stands for the runtime stub, which is within reach of a method in the code cache.
+pub(crate) const NOMINAL_STUB: Callee = Callee::Generated(NOMINAL_ADDRESS - 0x1000);
+
+/// The code of one method.
 pub(crate) struct Assembly<B: Backend> {
-    pub backend: B,
     pub code: Code<B>,
     pub links: Links,
-    pub runtime_stub: Label,
-    pub methods: Table<MethodId, Label>,
-    pub sites: Vec<(Call, Site)>,
+    pub entry: Label,
+    /// One for each call, in order.
+    pub sites: Arc<Vec<Site>>,
     /// Where each part of the code starts. Kept only for dumps.
     pub parts: Option<Vec<(Label, Part)>>,
 }
 
 impl<B: Backend> Assembly<B> {
-    pub fn add_method(
+    pub fn new() -> Self {
+        let mut code = Code::<B>::default();
+        let (links, entry) = (Links::reserve(&mut code), code.label());
+        Self { code, links, entry, sites: Arc::default(), parts: None }
+    }
+
+    pub fn emit(
         &mut self,
-        program: &Program,
+        Unit { backend, program, flags, .. }: Unit<B>,
         graph: &Graph,
         function: &Function,
         allocation: &Output,
@@ -54,7 +68,8 @@ impl<B: Backend> Assembly<B> {
             labels: function.blocks.iter().map(|_| self.code.label()).collect(),
             layout: BlockLayout::new(function, allocation),
             maps: stack_maps(function, allocation),
-            backend: self.backend,
+            backend,
+            always_stops: flags.move_code_at_every_safepoint,
             assembly: self,
             program,
             graph,
@@ -64,6 +79,7 @@ impl<B: Backend> Assembly<B> {
             spills,
             slow_paths: Vec::new(),
             throws: Vec::new(),
+            sites: Vec::new(),
             part: Part::Shared,
         };
         Ok(emitter.method()?)
@@ -78,6 +94,8 @@ enum SlowPath {
 
 struct Emitter<'a, B: Backend> {
     backend: B,
+    /// Whether every poll and allocation goes to the runtime.
+    always_stops: bool,
     assembly: &'a mut Assembly<B>,
     program: &'a Program,
     graph: &'a Graph,
@@ -92,6 +110,7 @@ struct Emitter<'a, B: Backend> {
     /// Each with where it starts and where it goes on.
     slow_paths: Vec<(Label, SlowPath, Label, Part)>,
     throws: Vec<(Exception, Label)>,
+    sites: Vec<Site>,
     part: Part,
 }
 
@@ -99,7 +118,7 @@ impl<B: Backend> Emitter<'_, B> {
     fn method(mut self) -> Emitted {
         self.begin(Part::Node { block: 0, position: 0 });
         let code = &mut self.assembly.code;
-        code.bind(self.assembly.methods[self.graph.method]);
+        code.bind(self.assembly.entry);
         code.comment(self.program.signature(self.graph.method));
         self.backend.prologue(code, self.frame_size)?;
         // A leaf fits in the stack's reserve.
@@ -116,7 +135,7 @@ impl<B: Backend> Emitter<'_, B> {
             match path {
                 SlowPath::Runtime(index, request) => {
                     self.code().comment("slow path");
-                    self.call(index, Callee::Label(self.assembly.runtime_stub), Some(request));
+                    self.call(index, request);
                 }
                 SlowPath::Plain(op, registers) => self.lower(op, &registers)?,
             }
@@ -124,19 +143,27 @@ impl<B: Backend> Emitter<'_, B> {
         }
         self.begin(Part::Shared);
         for (exception, start) in std::mem::take(&mut self.throws) {
-            let Assembly { code, sites, runtime_stub, .. } = self.assembly;
+            let code = self.code();
             code.bind(start);
             code.comment(format!("throw {exception}"));
-            let site = Site { request: Some(Request::Throw(exception)), ..Site::default() };
-            sites.push((code.call(Callee::Label(*runtime_stub)), site));
+            let call = code.call(NOMINAL_STUB);
+            self.sites.push(Site {
+                call,
+                request: Request::Throw(exception),
+                arguments: SmallVec::new(),
+                result: None,
+                roots: Vec::new(),
+                frame_size: self.frame_size,
+            });
         }
+        self.assembly.sites = self.sites.into();
         Ok(())
     }
 
     fn begin(&mut self, part: Part) {
         self.part = part;
         if let Some(parts) = &mut self.assembly.parts {
-            parts.push((self.assembly.code.here(), part));
+            parts.push((self.assembly.code.mark(), part));
         }
     }
 
@@ -201,11 +228,9 @@ impl<B: Backend> Emitter<'_, B> {
         }
         match inst.op {
             Op::Plain(op) => self.lower(op, registers)?,
-            Op::Statics => backend.load_slot(
-                &mut self.assembly.code,
-                registers[0],
-                self.assembly.links.statics,
-            )?,
+            Op::Statics => {
+                backend.load_statics(&mut self.assembly.code, registers[0], &self.assembly.links)
+            }
             Op::Decode => self.lower(compression(Arithmetic::LShift), registers)?,
             Op::Encode => self.lower(compression(Arithmetic::URShift), registers)?,
             Op::GuardedDivision(op, number) => {
@@ -255,11 +280,13 @@ impl<B: Backend> Emitter<'_, B> {
             Op::StoreArgument(slot) => {
                 self.frame_access(Plain::Store, registers[0], argument(slot))?
             }
-            Op::Call(method) => {
-                self.call(index, Callee::Label(self.assembly.methods[method]), None)
+            Op::Call(method) => self.call(index, Request::Resolve(method)),
+            Op::Runtime(request) => self.call(index, request),
+            Op::RuntimeIf(HeapFlag::Poll, request) if self.always_stops => {
+                self.call(index, request)
             }
-            Op::Runtime(request) => {
-                self.call(index, Callee::Label(self.assembly.runtime_stub), Some(request))
+            Op::Allocate(shape, _) if self.always_stops => {
+                self.call(index, Request::Allocate(shape))
             }
             Op::RuntimeIf(flag, request) => {
                 let offset = match flag {
@@ -366,10 +393,17 @@ impl<B: Backend> Emitter<'_, B> {
         }
     }
 
-    fn call(&mut self, index: usize, callee: Callee, request: Option<Request>) {
+    fn call(&mut self, index: usize, request: Request) {
+        let callee = match request {
+            Request::Resolve(method) if method == self.graph.method => {
+                Callee::Label(self.assembly.entry)
+            }
+            _ => NOMINAL_STUB,
+        };
         let places = self.allocation.inst_allocs(regalloc2::Inst::new(index));
         let (result, arguments) = places.split_at(self.function.insts[index].outputs().count());
         let site = Site {
+            call: self.code().call(callee),
             request,
             arguments: arguments.iter().map(|&it| self.location(it)).collect(),
             result: result.first().map(|&it| self.location(it)),
@@ -379,7 +413,6 @@ impl<B: Backend> Emitter<'_, B> {
                 .collect(),
             frame_size: self.frame_size,
         };
-        let call = self.code().call(callee);
-        self.assembly.sites.push((call, site));
+        self.sites.push(site);
     }
 }

@@ -26,7 +26,7 @@ impl Op {
             Self::Fence => "reachabilityFence".into(),
             Self::LoadArgument(_) => "loadArgument".into(),
             Self::StoreArgument(_) => "storeArgument".into(),
-            Self::Call(_) => "CallStaticJavaDirect".into(),
+            Self::Call(method) => Request::Resolve(method).name().into(),
             Self::Runtime(request) | Self::RuntimeIf(_, request) => request.name().into(),
             Self::Allocate(_, Allocation { size: Size::Instance(_), .. }) => "allocate".into(),
             Self::Allocate(..) => "allocateArray".into(),

@@ -28,6 +28,18 @@ fn errors_name_the_file_the_place_and_the_cause() {
 }
 
 #[test]
+fn the_code_cache_reports_where_there_is_one() {
+    let ran = minijit("run Main.java --print-code-cache", DIVIDES);
+    if guest_jit::Variant::host().is_none() {
+        ran.expect(2, "needs an s390x or ppc64le machine");
+    } else {
+        ran.expect(1, "methods: 2 compiled").expect(1, "calls: 1 patched near, 0 patched far");
+        minijit("run Main.java --flag CodeCacheSize=9999999999g", DIVIDES)
+            .expect(2, "lower CodeCacheSize");
+    }
+}
+
+#[test]
 fn the_manual_lists_every_flag() {
     let manual = include_str!("../../../../docs/guests/README.md");
     for line in minijit("flags", "").expect(0, "Inline ").text.lines() {

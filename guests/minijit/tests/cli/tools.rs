@@ -63,13 +63,13 @@ fn a_file_that_checks_nothing_or_is_malformed_exits_2() {
 }
 
 #[test]
-fn the_character_intrinsics_cannot_be_forced_on_power8() {
-    for command in ["run", "check"] {
-        let arguments = format!(
-            "{command} --target power8 --flag usecharactercompareintrinsics=true Main.java"
-        );
-        minijit(&arguments, WORKED_EXAMPLE).expect(2, "needs the `cmprb` instruction of POWER9");
-    }
+fn the_character_intrinsics_may_be_asked_for_on_power8() {
+    let flag = "--target power8 --flag usecharactercompareintrinsics=true";
+    let source = "class Main { @Test @IR(counts = {IRNode.INSTRUCTION, \"bpermd\", \"1\"})
+                  static boolean f(int c) { return Character.isDigit(c); }
+                  public static void main(String[] args) { System.out.println(f('7')); } }";
+    minijit(&format!("run {flag} Main.java"), source).expect(0, "true");
+    minijit(&format!("check {flag} Main.java"), source).expect(0, "1 rules passed");
 }
 
 #[test]

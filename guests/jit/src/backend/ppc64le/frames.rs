@@ -4,9 +4,9 @@ use std::mem::offset_of;
 
 use guest_asm::ppc64le::*;
 use guest_reloc::ppc64le::{self as reloc, ConstantUse};
-use guest_reloc::{Callee, Label, Slot};
+use guest_reloc::{Callee, Label};
 
-use super::{Code, MUTATOR, Power, when_clear, when_set};
+use super::{Code, MUTATOR, Power, STATICS, when_clear, when_set};
 use crate::backend::{Backend, Emitted, Links, fit};
 use crate::site::SavedRegisters;
 
@@ -82,14 +82,14 @@ pub(super) fn test_stack(code: &mut Code) -> reloc::Condition {
     when_set(Flag::Lt)
 }
 
-pub(super) fn entry_stub(code: &mut Code, links: &Links, main: Label) -> Emitted<Label> {
+pub(super) fn entry_stub(code: &mut Code, links: &Links) -> Emitted<Label> {
     prologue(code, STUB_FRAME)?;
     transfer(code, Transfer::Save, 14..32, 14..32)?;
     code.emit(std(R1, AddressDs::new(R3, 0)?));
-    code.use_constant(ConstantUse::Base, Slot::FIRST);
-    code.use_constant(ConstantUse::Value(MUTATOR), links.mutator);
-    code.use_constant(ConstantUse::Value(STACK_LIMIT), links.stack_limit);
-    code.call(Callee::Label(main));
+    code.load_constant(ConstantUse::Value(STATICS), links.statics);
+    code.load_constant(ConstantUse::Value(MUTATOR), links.mutator);
+    code.load_constant(ConstantUse::Value(STACK_LIMIT), links.stack_limit);
+    code.extend([mtctr(R4), bctrl()]);
     let unwind = code.here();
     transfer(code, Transfer::Restore, 14..32, 14..32)?;
     epilogue(code, STUB_FRAME)?;
@@ -106,7 +106,7 @@ pub(super) fn runtime_stub(
     let return_address = stack(HEADER + offset_of!(SavedRegisters, return_address) as i64)?;
     code.extend([mflr(R0), stdu(R1, stack(-i64::from(STUB_FRAME))?), std(R0, return_address)]);
     transfer(code, Transfer::Save, abi.gprs.allocatable(), abi.fprs.allocatable())?;
-    code.use_constant(ConstantUse::Value(R3), links.context);
+    code.load_constant(ConstantUse::Value(R3), links.context);
     code.extend([addi(R4, STACK, fit(HEADER)), ld(R5, stack(0)?)]);
     code.call(dispatch);
     code.extend([cmpdi(CR0, R3, 0), isel(R1, STACK, R3, CrBit(CR0, Flag::Eq))]);

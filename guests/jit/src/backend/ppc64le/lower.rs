@@ -26,13 +26,13 @@ pub(super) fn plain(code: &mut Code, variant: Variant, op: Plain, registers: &[P
         Plain::Constant(kind @ (Kind::Float | Kind::Double), bits) => {
             let widened = f64::from(f32::from_bits(bits as u32)).to_bits();
             let slot = code.constant(if kind == Kind::Float { widened } else { bits });
-            code.use_constant(ConstantUse::Double(f(0)), slot);
+            code.load_constant(ConstantUse::Double(f(0)), slot);
         }
         Plain::Constant(_, bits) => match load_constant(r(0), bits as i64) {
             short if short.len() <= 2 => code.extend(short),
             _ => {
                 let slot = code.constant(bits);
-                code.use_constant(ConstantUse::Value(r(0)), slot);
+                code.load_constant(ConstantUse::Value(r(0)), slot);
             }
         },
         Plain::Binary(op, number @ (Float | Double), _) => {

@@ -1,18 +1,19 @@
 //! The ppc64le back end, for POWER8 and later.
 //!
-//! r0, r11, r12, f0, cr0 and cr1 are scratch. r1 is the stack pointer, r28 its limit, r29 points to
-//! the constant section and r30 to the mutator's state. r2 and r13 belong to the native code, and
-//! since all of that is one module with one TOC, r2 needs no saving.
+//! r0, r11, r12, f0, cr0 and cr1 are scratch. r1 is the stack pointer and r28 its limit. r27 points to
+//! the statics, r30 to the mutator's state, and r29 to the constant section, though only until the next
+//! label or call. r2 and r13 belong to the native code, and since all of that is one module with one
+//! TOC, r2 needs no saving.
 
 mod frames;
 mod lower;
 
-use guest_asm::ppc64le::{self as asm, AddressD, Base, CR0, CrBit, Flag, Fpr, Gpr, R0, R30};
+use guest_asm::ppc64le::{self as asm, AddressD, Base, CR0, CrBit, Flag, Fpr, Gpr, R0, R27, R30};
 use guest_intrinsics::Variant;
 use guest_ir::graph::{Access, Comparison, Number};
 use guest_program::Arithmetic::{self, *};
-use guest_reloc::ppc64le::{Condition, ConstantUse, Ppc64le};
-use guest_reloc::{Callee, Label, Slot};
+use guest_reloc::ppc64le::{Condition, Ppc64le};
+use guest_reloc::{Callee, Label};
 use regalloc2::PReg;
 
 use super::{Abi, Backend, Emitted, Links, Registers, bits_cleared, fits};
@@ -20,6 +21,7 @@ use crate::machine::{Allocation, Op, Plain, Test};
 
 type Code = guest_reloc::CodeBuffer<Ppc64le>;
 
+const STATICS: Gpr = R27;
 const MUTATOR: Gpr = R30;
 
 #[derive(Clone, Copy)]
@@ -46,7 +48,7 @@ impl Backend for Power {
     const ABI: Abi = Abi {
         gprs: Registers {
             arguments: &[3, 4, 5, 6, 7, 8, 9, 10],
-            others: &[14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 31],
+            others: &[14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 31],
             scratch: 0,
         },
         fprs: Registers {
@@ -101,9 +103,8 @@ impl Backend for Power {
         lower::plain(code, self.0, op, registers)
     }
 
-    fn load_slot(self, code: &mut Code, to: PReg, slot: Slot) -> Emitted {
-        code.use_constant(ConstantUse::Value(gpr(to)), slot);
-        Ok(())
+    fn load_statics(self, code: &mut Code, to: PReg, _: &Links) {
+        code.emit(asm::mr(gpr(to), STATICS));
     }
 
     fn test(
@@ -154,8 +155,8 @@ impl Backend for Power {
         Ok(frames::test_stack(code))
     }
 
-    fn entry_stub(self, code: &mut Code, links: &Links, main: Label) -> Emitted<Label> {
-        frames::entry_stub(code, links, main)
+    fn entry_stub(self, code: &mut Code, links: &Links) -> Emitted<Label> {
+        frames::entry_stub(code, links)
     }
 
     fn runtime_stub(

@@ -61,13 +61,13 @@ pub(super) fn test_stack(code: &mut Code, links: &Links) -> Condition {
     Condition::Compare(Relation::Lt, R15, Comparand::Unsigned64(R1))
 }
 
-pub(super) fn entry_stub(code: &mut Code, links: &Links, main: Label) -> Emitted<Label> {
+pub(super) fn entry_stub(code: &mut Code, links: &Links) -> Emitted<Label> {
     const SIZE: i64 = HEADER + 16 * 8;
     push(code, R6, SIZE)?;
     each_fpr(code, 8..16, HEADER, stdy)?;
     code.emit(stg(R15, Indexed20::new(R2, 0)?));
     code.use_constant(ConstantUse::Value(MUTATOR), links.mutator);
-    code.call(Callee::Label(main));
+    code.emit(basr(R14, R3));
     let unwind = code.here();
     each_fpr(code, 8..16, HEADER, ldy)?;
     pop(code, R6, SIZE)?;
@@ -89,7 +89,7 @@ pub(super) fn runtime_stub(
 
     code.extend([
         lay(R15, Indexed20::new(R15, -SIZE)?),
-        stmg(R2, R14, from_r2),
+        stmg(R2, R13, from_r2),
         stg(R14, return_address),
     ]);
     each_fpr(code, Z::ABI.fprs.allocatable(), fprs, stdy)?;
@@ -99,6 +99,11 @@ pub(super) fn runtime_stub(
     code.extend([ltgr(R2, R2), locgr(Mask::NOT_EQUAL, R15, R2)]);
     code.branch(Condition::Code(Mask::NOT_EQUAL), unwind);
     each_fpr(code, Z::ABI.fprs.allocatable(), fprs, ldy)?;
-    code.extend([lmg(R2, R14, from_r2), la(R15, Indexed12::new(R15, SIZE)?), br(R14)]);
+    code.extend([
+        lmg(R2, R13, from_r2),
+        lg(R14, return_address),
+        la(R15, Indexed12::new(R15, SIZE)?),
+        br(R14),
+    ]);
     Ok(())
 }

@@ -11,7 +11,7 @@ use guest_intrinsics::Variant;
 use guest_ir::graph::{Access, Comparison, Number};
 use guest_program::Arithmetic::{self, *};
 use guest_reloc::s390x::{Condition, ConstantUse, S390x};
-use guest_reloc::{Callee, Label, Slot};
+use guest_reloc::{Callee, Label};
 use regalloc2::PReg;
 
 use super::{Abi, Backend, Emitted, Links, Registers, bits_cleared, fits};
@@ -100,9 +100,8 @@ impl Backend for Z {
         lower::plain(code, op, registers)
     }
 
-    fn load_slot(self, code: &mut Code, to: PReg, slot: Slot) -> Emitted {
-        code.use_constant(ConstantUse::Value(gpr(to)), slot);
-        Ok(())
+    fn load_statics(self, code: &mut Code, to: PReg, links: &Links) {
+        code.use_constant(ConstantUse::Value(gpr(to)), links.statics);
     }
 
     fn test(
@@ -154,8 +153,8 @@ impl Backend for Z {
         Ok(frames::test_stack(code, links))
     }
 
-    fn entry_stub(self, code: &mut Code, links: &Links, main: Label) -> Emitted<Label> {
-        frames::entry_stub(code, links, main)
+    fn entry_stub(self, code: &mut Code, links: &Links) -> Emitted<Label> {
+        frames::entry_stub(code, links)
     }
 
     fn runtime_stub(
