@@ -2,11 +2,11 @@
 
 use super::Checker;
 use super::names::{LibraryClass, Named, Role, is_test_annotation};
+use cranelift_entity::EntityRef;
 use guest_parser::syntax::{Annotated, AnnotationUse, BaseName, ClassKind, Element, Site};
 use guest_parser::{Result, error, unsupported};
 use guest_program::{
-    Annotation, AnnotationValue, AnnotationValueKind, Class, ClassId, Entity, Primitive, Value,
-    arithmetic,
+    Annotation, AnnotationValue, AnnotationValueKind, Class, ClassId, Primitive, Value, arithmetic,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 

@@ -1,10 +1,10 @@
 //! Definite assignment: no variable is read on a path that has not written it, and no `final` one
 //! is written on a path that may have.
 
+use cranelift_entity::EntityRef;
 use fixedbitset::FixedBitSet;
 use guest_program::{
-    Entity, Expression, ExpressionKind, FieldId, Label, LocalId, Method, Place, Position,
-    Statement, Value,
+    Expression, ExpressionKind, FieldId, Label, LocalId, Method, Place, Position, Statement, Value,
 };
 use rustc_hash::FxHashMap;
 

@@ -5,11 +5,11 @@ use super::code::Typed;
 use super::statement::Target;
 use super::types::Ty;
 use super::{Checker, already_defined};
+use cranelift_entity::PrimaryMap;
 use guest_parser::syntax::{MethodDecl, Name};
 use guest_parser::{Result, beyond_limit, error};
 use guest_program::{
-    Class, ClassId, FieldId, Label, LocalId, MethodId, Place, Position, Statement, Table, Type,
-    Value,
+    Class, ClassId, FieldId, Label, LocalId, MethodId, Place, Position, Statement, Type, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -27,7 +27,7 @@ pub struct Body<'c, 's> {
     pub context: Context,
     /// The local of each variable and temporary so far.
     pub declared: Vec<LocalId>,
-    locals: Table<LocalId, Type>,
+    locals: PrimaryMap<LocalId, Type>,
     /// Locals that are out of scope. Reusing them keeps frames, and the compiler's state, small.
     spare: FxHashMap<Type, Vec<LocalId>>,
     /// The locals in scope, in order. A temporary has no name.
@@ -60,7 +60,7 @@ impl<'c, 's> Body<'c, 's> {
             let method = &checker.program.methods[method];
             (method.class, method.is_static)
         };
-        let mut locals = Table::default();
+        let mut locals = PrimaryMap::default();
         if !is_static {
             locals.push(Type::Class(Class::Declared(class), 0));
         }

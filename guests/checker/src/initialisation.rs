@@ -9,11 +9,12 @@ use super::assigned::BlankFinals;
 use super::body::{Body, Context};
 use super::code::Typed;
 use super::types::Ty;
+use cranelift_entity::EntityRef;
 use guest_parser::syntax::{Access, ClassKind, Expr, ExprKind, Member, Modifiers};
 use guest_parser::{Result, error};
 use guest_program::{
-    Arithmetic, Class, ClassId, Entity, ExpressionKind, FieldId, MethodId, Place, Position,
-    Statement, Type, Value,
+    Arithmetic, Class, ClassId, ExpressionKind, FieldId, MethodId, Place, Position, Statement,
+    Type, Value,
 };
 
 pub const STATIC: Modifiers =

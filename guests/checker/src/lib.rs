@@ -25,9 +25,10 @@ mod variable;
 
 use assigned::BlankFinals;
 use body::Body;
+use cranelift_entity::PrimaryMap;
 use guest_parser::syntax::{Access, Expr, ExprKind, File, MethodDecl, Modifiers, Name, StmtKind};
 use guest_parser::{Result, Source, error};
-use guest_program::{ClassId, FieldId, MethodId, Position, Program, ShapeId, Table, Type, Value};
+use guest_program::{ClassId, FieldId, MethodId, Position, Program, ShapeId, Type, Value};
 use names::LibraryClass;
 use rustc_hash::FxHashMap;
 use throws::Throwable;
@@ -53,11 +54,11 @@ fn check_file(source: &str, file: &File, file_stem: &str) -> Result<Program> {
         file,
         program: Program {
             source: source.to_owned(),
-            classes: Table::default(),
-            fields: Table::default(),
-            methods: Table::default(),
-            strings: Table::default(),
-            shapes: Table::default(),
+            classes: PrimaryMap::default(),
+            fields: PrimaryMap::default(),
+            methods: PrimaryMap::default(),
+            strings: PrimaryMap::default(),
+            shapes: PrimaryMap::default(),
             entry: MethodId(0),
             initialisers_running: FieldId(0),
             warming_up: None,
@@ -69,9 +70,9 @@ fn check_file(source: &str, file: &File, file_stem: &str) -> Result<Program> {
         main_class: ClassId(0),
         imported: FxHashMap::default(),
         class_names: FxHashMap::default(),
-        classes: Table::default(),
-        fields: Table::default(),
-        signatures: Table::default(),
+        classes: PrimaryMap::default(),
+        fields: PrimaryMap::default(),
+        signatures: PrimaryMap::default(),
         shapes: FxHashMap::default(),
         depth: 0,
     };
@@ -103,9 +104,9 @@ struct Checker<'s> {
     imported: FxHashMap<&'s str, LibraryClass>,
     /// By the class around it, and its name.
     class_names: FxHashMap<(Option<ClassId>, &'s str), ClassId>,
-    classes: Table<ClassId, Members<'s>>,
-    fields: Table<FieldId, FieldEntry<'s>>,
-    signatures: Table<MethodId, Signature<'s>>,
+    classes: PrimaryMap<ClassId, Members<'s>>,
+    fields: PrimaryMap<FieldId, FieldEntry<'s>>,
+    signatures: PrimaryMap<MethodId, Signature<'s>>,
     shapes: FxHashMap<Type, ShapeId>,
     /// How many expressions are being checked, across constants that refer to each other.
     depth: u32,

@@ -2,11 +2,11 @@
 
 use super::types::Ty;
 use super::{Checker, FieldEntry, Members, Signature, already_defined, inherited};
+use cranelift_entity::{EntityRef, PrimaryMap};
 use guest_parser::syntax::{Access, Member, MethodDecl, Modifiers, Variable};
 use guest_parser::{Result, beyond_limit, error};
 use guest_program::{
-    Class, ClassId, ClassInfo, Entity, Field, FieldId, Method, MethodId, Position, Table, Type,
-    ValueKind,
+    Class, ClassId, ClassInfo, Field, FieldId, Method, MethodId, Position, Type, ValueKind,
 };
 
 /// Overloads are compared in pairs, so their number is bounded.
@@ -161,7 +161,7 @@ impl<'s> Checker<'s> {
             is_static: modifiers.is_static,
             is_public: modifiers.access == Access::Public,
             argument_count: usize::from(!modifiers.is_static),
-            locals: Table::default(),
+            locals: PrimaryMap::default(),
             result: None,
             body: Vec::new(),
             annotations: Vec::new(),

@@ -2,9 +2,10 @@
 
 use super::Checker;
 use super::throws::Throwable;
+use cranelift_entity::EntityRef;
 use guest_parser::syntax::{Access, Import, Name};
 use guest_parser::{Result, error, unsupported};
-use guest_program::{Class, ClassId, Entity, Position, Primitive, ReferenceKind};
+use guest_program::{Class, ClassId, Position, Primitive, ReferenceKind};
 
 pub enum Named<'s> {
     Declared(ClassId),

@@ -3,9 +3,10 @@
 use super::Checker;
 use super::names::{LibraryClass, Named, Role};
 use super::types::{Argument, Ty};
+use cranelift_entity::EntityRef;
 use guest_parser::syntax::{ArgumentName, BaseName, ClassKind, TypeName};
 use guest_parser::{Result, error, unsupported};
-use guest_program::{Class, ClassId, Entity, Type};
+use guest_program::{Class, ClassId, Type};
 
 impl<'s> Checker<'s> {
     /// Resolves a type that is written inside `class`.

@@ -5,13 +5,14 @@
 
 mod roots;
 
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use guest_flags::Flags;
 use guest_ir::dump::Phase;
 use guest_ir::graph::{
     Access, BlockId, Cfg, Graph, Kind, NodeId, Op, Schedule, Slice, evaluate, holds,
 };
 use guest_optimiser::optimise_until;
-use guest_program::{Exception, MethodId, Table, Type, Value, ValueKind};
+use guest_program::{Exception, MethodId, Type, Value, ValueKind};
 use guest_references::layout::ELEMENTS_OFFSET;
 use guest_references::{Obj, Ref, Roots, address_of, compress, decompress};
 use guest_runtime::{MAX_CALL_DEPTH, MAX_STACK_WORDS, Runtime, heap_kind};
@@ -21,7 +22,8 @@ use std::cell::OnceCell;
 /// Runs the program's entry point. Each method is compiled up to `phase` at its first call.
 pub fn run(runtime: &mut Runtime, flags: &Flags, phase: Phase) -> Result<(), Exception> {
     let program = runtime.program;
-    let methods: Table<MethodId, _> = program.methods.keys().map(|_| OnceCell::new()).collect();
+    let methods: PrimaryMap<MethodId, _> =
+        program.methods.keys().map(|_| OnceCell::new()).collect();
     let code_of = |runtime: &Runtime, method| {
         methods[method].get_or_init(|| {
             Code::new(optimise_until(program, &runtime.layout, flags, method, phase, None), flags)
@@ -108,11 +110,11 @@ pub fn run(runtime: &mut Runtime, flags: &Flags, phase: Phase) -> Result<(), Exc
 struct Code {
     graph: Graph,
     cfg: Cfg,
-    phis: Table<BlockId, Vec<NodeId>>,
+    phis: PrimaryMap<BlockId, Vec<NodeId>>,
     /// The nodes that do something, in order.
-    steps: Table<BlockId, Vec<NodeId>>,
+    steps: PrimaryMap<BlockId, Vec<NodeId>>,
     /// Where in the frame each phi and step keeps its value.
-    slots: Table<NodeId, usize>,
+    slots: SecondaryMap<NodeId, usize>,
     frame_size: usize,
     roots: FxHashMap<NodeId, Vec<NodeId>>,
 }
@@ -122,7 +124,7 @@ impl Code {
         let schedule = Schedule::new(&graph, flags);
         let mut slots = graph.table(usize::MAX);
         let mut frame_size = 0;
-        let mut phis = Table::filled(schedule.nodes.len(), Vec::new());
+        let mut phis = PrimaryMap::from(vec![Vec::new(); schedule.nodes.len()]);
         let mut steps = phis.clone();
         for (block, nodes) in schedule.nodes.iter() {
             for &id in nodes {

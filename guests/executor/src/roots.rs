@@ -3,13 +3,13 @@
 //! The sets are exact, as a back end's stack maps are: a dead reference keeps nothing alive, and
 //! a missed one goes stale when its object moves.
 
+use cranelift_entity::PrimaryMap;
 use guest_ir::graph::{BlockId, Graph, Kind, NodeId, Op, Schedule};
-use guest_program::Table;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub fn at_safepoints(graph: &Graph, schedule: &Schedule) -> FxHashMap<NodeId, Vec<NodeId>> {
     let blocks = &schedule.cfg.blocks;
-    let mut live_out = Table::<BlockId, _>::filled(blocks.len(), FxHashSet::default());
+    let mut live_out = PrimaryMap::<BlockId, _>::from(vec![FxHashSet::default(); blocks.len()]);
     let mut work = Vec::new();
     let live_in = |work: &mut Vec<_>, value, block: BlockId| {
         if schedule.block_of[value] != block {

@@ -5,9 +5,10 @@
 mod bytecode;
 
 use bytecode::Instruction;
+use cranelift_entity::{EntityRef, PrimaryMap};
 use guest_program::{
-    Condition, Entity, Exception, FieldId, MethodId, RuntimeCall, ShapeId, Table, Type, Value,
-    ValueKind, arithmetic,
+    Condition, Exception, FieldId, MethodId, RuntimeCall, ShapeId, Type, Value, ValueKind,
+    arithmetic,
 };
 use guest_references::layout::ELEMENTS_OFFSET;
 use guest_references::{Obj, Ref, Roots, address_of};
@@ -54,7 +55,7 @@ struct Cell {
 }
 
 impl Machine<'_, '_> {
-    fn run(&mut self, code: &Table<MethodId, Vec<Instruction>>) -> Result<(), Exception> {
+    fn run(&mut self, code: &PrimaryMap<MethodId, Vec<Instruction>>) -> Result<(), Exception> {
         let program = self.runtime.program;
         let mut callers = Vec::new();
         let mut frame = self.enter(program.entry)?;

@@ -1,15 +1,15 @@
 //! Removes branches that only choose a value, and those that only repeat a choice.
 
 use super::Context;
+use cranelift_entity::SecondaryMap;
 use guest_ir::graph::{Edits, Graph, IfKind, NodeId, Op, Operands, holds};
-use guest_program::Table;
 use rustc_hash::FxHashMap;
 
 /// Each round can remove one level of nested branches.
 const MAX_ROUNDS: usize = 3;
 const MAX_MOVES_PER_BRANCH: usize = 2;
 
-type Users = Table<NodeId, Operands>;
+type Users = SecondaryMap<NodeId, Operands>;
 
 /// Says whether anything changed.
 pub fn straighten(context: Context, graph: &mut Graph) -> bool {

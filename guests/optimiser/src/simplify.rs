@@ -5,11 +5,12 @@ use super::Context;
 use super::facts::{Facts, is_never_null};
 use super::loads::Loads;
 use super::values::{Key, Stage, Values, decide, key, range};
+use cranelift_entity::SecondaryMap;
 use guest_ir::graph::{
     Access, CastKind, Cfg, Comparison, Edits, Graph, NodeId, Op, Operands, Test, linear_order,
     only_one,
 };
-use guest_program::{Condition, Table, Value};
+use guest_program::{Condition, Value};
 use rustc_hash::FxHashMap;
 
 /// A sweep cannot see that a loop's phi is needless, so that takes another.
@@ -43,7 +44,7 @@ struct Sweep<'a> {
     cfg: Cfg,
     edits: Edits,
     /// For each `If`, its outcome if that is known.
-    outcomes: Table<NodeId, Option<bool>>,
+    outcomes: SecondaryMap<NodeId, Option<bool>>,
     facts: Facts,
     loads: Loads,
     /// The latest of each pure node that is pinned.

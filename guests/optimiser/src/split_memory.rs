@@ -3,10 +3,10 @@
 //! Afterwards a load's memory input is the last node that may have written its slice, so a store
 //! to one field hides nothing about another.
 
+use cranelift_entity::PrimaryMap;
 use guest_ir::graph::{
     Cfg, Edits, Graph, LoopId, NodeId, Op, Operands, Slice, Variables, linear_order, only_one,
 };
-use guest_program::Table;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Clone)]
@@ -35,7 +35,7 @@ pub fn split(graph: &mut Graph) {
     let mut numbers = FxHashMap::<Slice, usize>::default();
     let mut slices = Vec::new();
     // For each loop, the slices that it stores to, and `None` if it calls.
-    let mut written = Table::<LoopId, _>::filled(cfg.loops.len(), FxHashSet::default());
+    let mut written = PrimaryMap::<LoopId, _>::from(vec![FxHashSet::default(); cfg.loops.len()]);
     for &id in graph.nodes() {
         let slice = match graph[id].op {
             Op::Store(_, slice) => Some(*numbers.entry(slice).or_insert_with(|| {

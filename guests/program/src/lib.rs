@@ -6,34 +6,44 @@ mod annotation;
 pub mod arithmetic;
 mod character;
 mod code;
-mod entity;
 mod stack;
 mod types;
 
 pub use annotation::{Annotation, AnnotationArgument, AnnotationValue, AnnotationValueKind};
 pub use code::*;
-pub use entity::{Entity, Table};
 pub use guest_references::ReferenceKind;
 pub use stack::with_room_for;
 pub use types::{Class, Primitive, Type, Value, ValueKind};
 
+use cranelift_entity::{PrimaryMap, entity_impl};
 use std::fmt;
 
-entity!(
-    /// A class declared in the program.
-    ClassId
-);
-entity!(FieldId);
-entity!(MethodId);
-entity!(
-    /// A parameter, a local variable or `this`.
-    LocalId
-);
-entity!(StringId);
-entity!(
-    /// A type that objects are made of or tested against at run time.
-    ShapeId
-);
+/// A class declared in the program.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ClassId(pub u32);
+entity_impl!(ClassId, "");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FieldId(pub u32);
+entity_impl!(FieldId, "");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct MethodId(pub u32);
+entity_impl!(MethodId, "");
+
+/// A parameter, a local variable or `this`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct LocalId(pub u32);
+entity_impl!(LocalId, "");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct StringId(pub u32);
+entity_impl!(StringId, "");
+
+/// A type that objects are made of or tested against at run time.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ShapeId(pub u32);
+entity_impl!(ShapeId, "");
 
 /// A place in the source. Both numbers count from 1, and columns count characters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -46,11 +56,11 @@ pub struct Position {
 pub struct Program {
     /// The text that positions refer to.
     pub source: String,
-    pub classes: Table<ClassId, ClassInfo>,
-    pub fields: Table<FieldId, Field>,
-    pub methods: Table<MethodId, Method>,
-    pub strings: Table<StringId, String>,
-    pub shapes: Table<ShapeId, Type>,
+    pub classes: PrimaryMap<ClassId, ClassInfo>,
+    pub fields: PrimaryMap<FieldId, Field>,
+    pub methods: PrimaryMap<MethodId, Method>,
+    pub strings: PrimaryMap<StringId, String>,
+    pub shapes: PrimaryMap<ShapeId, Type>,
     /// A synthetic `static void <entry>()` that initialises the main class, and lastly calls any `main`.
     pub entry: MethodId,
     /// A synthetic static `int`: how many static initialisers are running.
@@ -91,7 +101,7 @@ pub struct Method {
     pub is_public: bool,
     /// The first so many locals are the arguments, `this` included.
     pub argument_count: usize,
-    pub locals: Table<LocalId, Type>,
+    pub locals: PrimaryMap<LocalId, Type>,
     pub result: Option<Type>,
     pub body: Vec<Statement>,
     pub annotations: Vec<Annotation>,

@@ -1,7 +1,8 @@
 //! Where a program's fields and classes are in the heap. Known without a heap, on any host.
 
+use cranelift_entity::PrimaryMap;
 use guest_flags::Flags;
-use guest_program::{Class, ClassId, FieldId, Primitive, Program, ShapeId, Table, Type};
+use guest_program::{Class, ClassId, FieldId, Primitive, Program, ShapeId, Type};
 use guest_references::{self as heap, Classes, RefWidth};
 use rustc_hash::FxHashMap;
 
@@ -9,9 +10,9 @@ use rustc_hash::FxHashMap;
 pub struct Layout {
     pub classes: Classes,
     /// From the start of the object, or of the statics.
-    pub field_offsets: Table<FieldId, u32>,
+    pub field_offsets: PrimaryMap<FieldId, u32>,
     /// The class word of each shape's objects.
-    pub class_of: Table<ShapeId, heap::ClassId>,
+    pub class_of: PrimaryMap<ShapeId, heap::ClassId>,
     pub(super) statics: heap::ClassId,
     pub(super) type_of: FxHashMap<heap::ClassId, Type>,
 }
@@ -23,14 +24,15 @@ impl Layout {
             false => RefWidth::Full,
         });
         let mut static_fields = Vec::new();
-        let mut instance_fields = Table::<ClassId, _>::filled(program.classes.len(), Vec::new());
+        let mut instance_fields =
+            PrimaryMap::<ClassId, _>::from(vec![Vec::new(); program.classes.len()]);
         for (id, field) in program.fields.iter() {
             match field.is_static {
                 true => static_fields.push(id),
                 false => instance_fields[field.class].push(id),
             }
         }
-        let mut field_offsets = Table::filled(program.fields.len(), 0);
+        let mut field_offsets = PrimaryMap::from(vec![0; program.fields.len()]);
         let mut define = |fields: &Vec<FieldId>| {
             let kinds: Vec<_> =
                 (fields.iter()).map(|&field| heap_kind(program.fields[field].ty)).collect();
@@ -41,9 +43,9 @@ impl Layout {
             class
         };
         let statics = define(&static_fields);
-        let declared: Table<ClassId, _> = instance_fields.values().map(define).collect();
+        let declared: PrimaryMap<ClassId, _> = instance_fields.values().map(define).collect();
 
-        let class_of: Table<ShapeId, _> = (program.shapes.values())
+        let class_of: PrimaryMap<ShapeId, _> = (program.shapes.values())
             .map(|&ty| match (ty.element(), ty) {
                 (Some(element), _) => classes.define_array(heap_kind(element)),
                 (None, Type::Class(Class::Declared(class), _)) => declared[class],

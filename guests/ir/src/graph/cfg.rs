@@ -5,18 +5,19 @@
 
 use super::dominators::Dominators;
 use super::{Graph, IfKind, NodeId, Op};
-use guest_program::{Entity, Table, entity};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
-entity!(
-    /// Numbered in a preorder of the dominator tree, in which every edge but a back edge
-    /// leads to a higher number. The entry is 0.
-    BlockId
-);
-entity!(
-    /// An inner loop has a higher number than the loops around it.
-    LoopId
-);
+/// Numbered in a preorder of the dominator tree, in which every edge but a back edge
+/// leads to a higher number. The entry is 0.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BlockId(pub u32);
+entity_impl!(BlockId, "");
+
+/// An inner loop has a higher number than the loops around it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct LoopId(pub u32);
+entity_impl!(LoopId, "");
 
 #[derive(Clone, Debug)]
 pub struct Block {
@@ -49,10 +50,10 @@ pub struct Loop {
 
 #[derive(Clone, Debug)]
 pub struct Cfg {
-    pub blocks: Table<BlockId, Block>,
-    pub loops: Table<LoopId, Loop>,
+    pub blocks: PrimaryMap<BlockId, Block>,
+    pub loops: PrimaryMap<LoopId, Loop>,
     /// For each control node, its block and its index there.
-    place: Table<NodeId, (BlockId, u32)>,
+    place: SecondaryMap<NodeId, (BlockId, u32)>,
     dominators: Dominators,
 }
 
@@ -108,8 +109,8 @@ impl Cfg {
     /// Makes the blocks that start at `heads`, where all edges but back edges lead forward.
     fn in_order(graph: &Graph, next: &ControlSuccessors, heads: &[NodeId]) -> Self {
         let mut cfg = Self {
-            blocks: Table::with_capacity(heads.len()),
-            loops: Table::default(),
+            blocks: PrimaryMap::with_capacity(heads.len()),
+            loops: PrimaryMap::default(),
             place: graph.table((Self::ENTRY, 0)),
             dominators: Dominators::default(),
         };
@@ -211,7 +212,7 @@ impl Block {
 }
 
 /// What follows each control node: in the first slot, but an `IfFalse` in the second.
-pub type ControlSuccessors = Table<NodeId, [Option<NodeId>; 2]>;
+pub type ControlSuccessors = SecondaryMap<NodeId, [Option<NodeId>; 2]>;
 
 impl Graph {
     pub fn control_successors(&self) -> ControlSuccessors {

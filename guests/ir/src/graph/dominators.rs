@@ -2,7 +2,7 @@
 //! lead forward. Back edges can be ignored, since a loop's head dominates its body.
 
 use super::BlockId;
-use guest_program::{Entity, Table};
+use cranelift_entity::{EntityRef, PrimaryMap};
 
 #[derive(Clone, Copy, Debug)]
 struct Link {
@@ -13,7 +13,7 @@ struct Link {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Dominators(Table<BlockId, Link>);
+pub(super) struct Dominators(PrimaryMap<BlockId, Link>);
 
 impl Dominators {
     /// Adds the next block, and returns its immediate dominator. The first block is its own.
@@ -58,12 +58,12 @@ impl Dominators {
     /// The blocks in a preorder of the tree that keeps siblings in their order.
     pub fn preorder(&self) -> Vec<BlockId> {
         let count = self.0.len();
-        let mut size = Table::<BlockId, u32>::filled(count, 1);
+        let mut size = PrimaryMap::<BlockId, u32>::from(vec![1; count]);
         for id in (1..count).rev().map(BlockId::new) {
             size[self.0[id].parent] += size[id];
         }
         let mut order = vec![BlockId(0); count];
-        let mut next_child = Table::<BlockId, u32>::filled(count, 1);
+        let mut next_child = PrimaryMap::<BlockId, u32>::from(vec![1; count]);
         for (id, link) in self.0.iter().skip(1) {
             let number = next_child[link.parent];
             next_child[link.parent] += size[id];

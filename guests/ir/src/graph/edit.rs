@@ -4,7 +4,7 @@
 //! applies them all and removes whatever has become unreachable or unused.
 
 use super::{Graph, NodeId, Op};
-use guest_program::{Entity, Table};
+use cranelift_entity::SecondaryMap;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Fate {
@@ -16,21 +16,21 @@ enum Fate {
 }
 
 #[derive(Default)]
-pub struct Edits(Vec<Fate>);
+pub struct Edits(SecondaryMap<NodeId, Fate>);
 
 impl Edits {
     pub fn replace(&mut self, old: NodeId, new: NodeId) {
         debug_assert_ne!(old, self.resolve(new));
-        self.set(old, Fate::Replaced(new));
+        self.0[old] = Fate::Replaced(new);
     }
 
     /// Removes a control node, and with it all that only it leads to.
     pub fn kill(&mut self, control: NodeId) {
-        self.set(control, Fate::Killed);
+        self.0[control] = Fate::Killed;
     }
 
     pub fn is_killed(&self, control: NodeId) -> bool {
-        matches!(self.fate(control), Fate::Killed)
+        matches!(self.0[control], Fate::Killed)
     }
 
     /// Removes an `If`, leaving the path through its projection `taken`.
@@ -44,12 +44,12 @@ impl Edits {
     #[inline]
     pub fn resolve(&mut self, node: NodeId) -> NodeId {
         let mut end = node;
-        while let Fate::Replaced(next) = self.fate(end) {
+        while let Fate::Replaced(next) = self.0[end] {
             end = next;
         }
         let mut at = node;
-        while let Fate::Replaced(next) = self.fate(at) {
-            self.0[at.index()] = Fate::Replaced(end);
+        while let Fate::Replaced(next) = self.0[at] {
+            self.0[at] = Fate::Replaced(end);
             at = next;
         }
         end
@@ -86,30 +86,18 @@ impl Edits {
         lost_loop_phi
     }
 
-    #[inline(always)]
-    fn fate(&self, node: NodeId) -> Fate {
-        if node.index() < self.0.len() { self.0[node.index()] } else { Fate::Kept }
-    }
-
-    fn set(&mut self, node: NodeId, fate: Fate) {
-        if self.0.len() <= node.index() {
-            self.0.resize(node.index() + 1, Fate::Kept);
-        }
-        self.0[node.index()] = fate;
-    }
-
     fn rewire(&mut self, graph: &mut Graph) {
         if self.0.is_empty() {
             return;
         }
-        graph.retain(|id| matches!(self.fate(id), Fate::Kept));
+        graph.retain(|id| matches!(self.0[id], Fate::Kept));
         for index in 0..graph.nodes().len() {
             self.resolve_inputs(graph, graph.nodes()[index]);
         }
     }
 
     /// Drops the edges from unreachable code, and the merges that are left with one.
-    fn trim_merges(&mut self, graph: &mut Graph, reached: &Table<NodeId, bool>) -> bool {
+    fn trim_merges(&mut self, graph: &mut Graph, reached: &SecondaryMap<NodeId, bool>) -> bool {
         let has_dead_edge = |merge: NodeId| {
             reached[merge] && graph[merge].operands.iter().any(|&before| !reached[before])
         };
@@ -134,9 +122,13 @@ impl Edits {
     }
 
     /// Replaces each phi whose operands are itself and one other node.
-    fn remove_needless_phis(&mut self, graph: &Graph, reached: &Table<NodeId, bool>) -> bool {
+    fn remove_needless_phis(
+        &mut self,
+        graph: &Graph,
+        reached: &SecondaryMap<NodeId, bool>,
+    ) -> bool {
         let is_phi = |&id: &NodeId| {
-            graph[id].op.is_phi() && reached[graph.control(id)] && self.fate(id) == Fate::Kept
+            graph[id].op.is_phi() && reached[graph.control(id)] && self.0[id] == Fate::Kept
         };
         let mut phis: Vec<_> = graph.nodes().iter().copied().filter(is_phi).collect();
         let all = phis.len();
@@ -162,7 +154,7 @@ pub fn only_one(mut nodes: impl Iterator<Item = NodeId>) -> Option<NodeId> {
     nodes.all(|other| other == first).then_some(first)
 }
 
-fn reached_controls(graph: &Graph) -> Table<NodeId, bool> {
+fn reached_controls(graph: &Graph) -> SecondaryMap<NodeId, bool> {
     let next = graph.control_successors();
     let mut reached = graph.table(false);
     let mut work = vec![Graph::START];
@@ -176,7 +168,7 @@ fn reached_controls(graph: &Graph) -> Table<NodeId, bool> {
 }
 
 /// Keeps the reachable control nodes and stores, and their inputs.
-fn remove_unused(graph: &mut Graph, reached: &Table<NodeId, bool>) {
+fn remove_unused(graph: &mut Graph, reached: &SecondaryMap<NodeId, bool>) {
     let mut work = Vec::new();
     let mut exits = super::Operands::new();
     let mut used = graph.table(false);

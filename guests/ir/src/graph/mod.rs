@@ -29,14 +29,15 @@ pub use evaluate::{evaluate, holds};
 pub use schedule::earliest_blocks;
 pub use variables::Variables;
 
-use guest_program::{Condition, MethodId, Table, Value, entity};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use guest_program::{Condition, MethodId, Value};
 use smallvec::SmallVec;
 use std::ops::{Index, IndexMut};
 
-entity!(
-    /// Valid until the end of a pass. [`Node::number`] lasts.
-    NodeId
-);
+/// Valid until the end of a pass. [`Node::number`] lasts.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct NodeId(pub u32);
+entity_impl!(NodeId, "");
 
 pub type Operands = SmallVec<[NodeId; 4]>;
 
@@ -54,7 +55,7 @@ pub struct Node {
 #[derive(Clone, Debug)]
 pub struct Graph {
     pub method: MethodId,
-    nodes: Table<NodeId, Node>,
+    nodes: PrimaryMap<NodeId, Node>,
     /// The nodes that have not been removed.
     live: Vec<NodeId>,
     next_number: u32,
@@ -88,7 +89,7 @@ impl Graph {
     pub fn new(method: MethodId) -> Self {
         let mut graph = Self {
             method,
-            nodes: Table::default(),
+            nodes: PrimaryMap::default(),
             live: Vec::new(),
             next_number: 0,
             memory_is_split: false,
@@ -123,8 +124,10 @@ impl Graph {
     }
 
     /// A side table with room for every node so far.
-    pub fn table<V: Clone>(&self, value: V) -> Table<NodeId, V> {
-        Table::filled(self.nodes.len(), value)
+    pub fn table<V: Clone>(&self, value: V) -> SecondaryMap<NodeId, V> {
+        let mut table = SecondaryMap::with_default(value);
+        table.resize(self.nodes.len());
+        table
     }
 
     /// The control input of a node that must have one.
@@ -196,7 +199,7 @@ impl Graph {
     }
 
     /// For each node, those that have it as an input, once for each edge.
-    pub fn users(&self) -> Table<NodeId, Operands> {
+    pub fn users(&self) -> SecondaryMap<NodeId, Operands> {
         let mut users = self.table(Operands::new());
         for &id in &self.live {
             for input in self[id].inputs() {
@@ -207,7 +210,7 @@ impl Graph {
     }
 
     /// How many edges lead to each node.
-    pub fn use_counts(&self) -> Table<NodeId, u32> {
+    pub fn use_counts(&self) -> SecondaryMap<NodeId, u32> {
         let mut counts = self.table(0);
         for &id in &self.live {
             self[id].inputs().for_each(|input| counts[input] += 1);
@@ -231,16 +234,13 @@ impl Graph {
             let new = NodeId(index as u32);
             moved_to[std::mem::replace(id, new)] = Some(new);
         }
-        let mut fates = moved_to.values();
-        self.nodes.retain(|node| {
-            let is_live = fates.next().is_some_and(Option::is_some);
-            if is_live {
-                for input in node.control.iter_mut().chain(node.operands.as_mut_slice()) {
-                    *input = moved_to[*input].expect("no live node uses a removed one");
-                }
+        let old = std::mem::replace(&mut self.nodes, PrimaryMap::with_capacity(self.live.len()));
+        for (_, mut node) in old.into_iter().filter(|&(id, _)| moved_to[id].is_some()) {
+            for input in node.control.iter_mut().chain(node.operands.as_mut_slice()) {
+                *input = moved_to[*input].expect("no live node uses a removed one");
             }
-            is_live
-        });
+            self.nodes.push(node);
+        }
     }
 }
 

@@ -1,8 +1,8 @@
 //! Global code motion: a block, and a place in it, for every node.
 
 use super::{BlockId, Cfg, Graph, NodeId, Op, linear_order};
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use guest_flags::Flags;
-use guest_program::Table;
 
 /// A floating node goes as late as its uses allow, and from there out of as many loops as its
 /// inputs allow, if `LoopInvariantCodeMotion` is on.
@@ -14,9 +14,9 @@ pub struct Schedule {
     pub cfg: Cfg,
     /// Each block's nodes in the order in which they run: the head, its phis, and so on.
     /// A projection directly follows its call. An `If`, `Return` or `Halt` comes last.
-    pub nodes: Table<BlockId, Vec<NodeId>>,
+    pub nodes: PrimaryMap<BlockId, Vec<NodeId>>,
     /// The block of each node but `Root`.
-    pub block_of: Table<NodeId, BlockId>,
+    pub block_of: SecondaryMap<NodeId, BlockId>,
 }
 
 impl Schedule {
@@ -55,7 +55,7 @@ impl Schedule {
             }
         }
 
-        let mut nodes = Table::filled(cfg.blocks.len(), Vec::new());
+        let mut nodes = PrimaryMap::from(vec![Vec::new(); cfg.blocks.len()]);
         let ends_block = |id| matches!(graph[id].op, Op::If(_) | Op::Return | Op::Halt(_));
         for &id in &order {
             if !ends_block(id) {
@@ -76,7 +76,11 @@ fn floats(graph: &Graph, id: NodeId) -> bool {
 }
 
 /// For each node, the first block in which all its inputs are known.
-pub fn earliest_blocks(graph: &Graph, cfg: &Cfg, order: &[NodeId]) -> Table<NodeId, BlockId> {
+pub fn earliest_blocks(
+    graph: &Graph,
+    cfg: &Cfg,
+    order: &[NodeId],
+) -> SecondaryMap<NodeId, BlockId> {
     let mut earliest = graph.table(Cfg::ENTRY);
     for &id in order {
         let node = &graph[id];

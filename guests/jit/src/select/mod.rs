@@ -9,9 +9,10 @@ mod memory;
 mod order;
 mod values;
 
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use guest_flags::Flags;
 use guest_ir::graph::{self, BlockId, Graph, IfKind, Kind, LoopId, NodeId, Schedule};
-use guest_program::{Program, Table};
+use guest_program::Program;
 use guest_runtime::Layout;
 use regalloc2::{self as ra, Operand, VReg};
 use rustc_hash::FxHashMap;
@@ -65,9 +66,9 @@ struct LoopSummary {
     has_safepoint: bool,
 }
 
-fn summarise_loops(graph: &Graph, schedule: &Schedule) -> Table<LoopId, LoopSummary> {
+fn summarise_loops(graph: &Graph, schedule: &Schedule) -> PrimaryMap<LoopId, LoopSummary> {
     let cfg = &schedule.cfg;
-    let mut loops = Table::filled(cfg.loops.len(), LoopSummary::default());
+    let mut loops = PrimaryMap::from(vec![LoopSummary::default(); cfg.loops.len()]);
     for block in cfg.blocks.values() {
         let ops = || block.controls.iter().map(|&control| graph[control].op);
         let has_call = !block.is_cold && ops().any(|op| matches!(op, graph::Op::CallStaticJava(_)));
@@ -94,11 +95,11 @@ struct Selector<'a, B> {
     graph: &'a Graph,
     schedule: &'a Schedule,
     order: &'a Order,
-    loops: Table<LoopId, LoopSummary>,
+    loops: PrimaryMap<LoopId, LoopSummary>,
     accesses: Accesses,
-    users: Table<NodeId, graph::Operands>,
+    users: SecondaryMap<NodeId, graph::Operands>,
 
-    values: Table<NodeId, Option<VReg>>,
+    values: SecondaryMap<NodeId, Option<VReg>>,
     kinds: Vec<Kind>,
     blocks: Vec<Block>,
     insts: Vec<Vec<Inst>>,

@@ -1,20 +1,20 @@
 //! Which ideal blocks make up each machine block, and in what order.
 
+use cranelift_entity::PrimaryMap;
 use guest_ir::graph::{BlockId, Cfg, Graph, IfKind, LoopId, Op};
-use guest_program::Table;
 
 /// A check leaves the method when it fails, so it need not end a block. Each chain is a run of
 /// ideal blocks joined by checks, and the blocks that only throw are in none.
 pub(super) struct Order {
     pub chains: Vec<Vec<BlockId>>,
-    pub chain_of: Table<BlockId, usize>,
+    pub chain_of: PrimaryMap<BlockId, usize>,
 }
 
 impl Order {
     pub fn new(graph: &Graph, cfg: &Cfg) -> Self {
         let ends_in_check =
             |block: BlockId| matches!(graph[cfg.blocks[block].last()].op, Op::If(IfKind::Check(_)));
-        let mut order = Self { chains: Vec::new(), chain_of: Table::filled(cfg.blocks.len(), 0) };
+        let mut order = Self { chains: Vec::new(), chain_of: vec![0; cfg.blocks.len()].into() };
         for head in loops_together(cfg) {
             if matches!(cfg.blocks[head].predecessors[..], [before] if ends_in_check(before)) {
                 continue;
@@ -31,7 +31,7 @@ impl Order {
 
 /// The blocks by number, except that a whole loop stands where its header would.
 fn loops_together(cfg: &Cfg) -> Vec<BlockId> {
-    let mut inner = Table::<LoopId, Vec<BlockId>>::filled(cfg.loops.len(), Vec::new());
+    let mut inner = PrimaryMap::<LoopId, Vec<BlockId>>::from(vec![Vec::new(); cfg.loops.len()]);
     let mut outermost = Vec::new();
     let headed_loop =
         |block| cfg.blocks[block].innermost_loop.filter(|&id| cfg.loops[id].header == block);

@@ -1,9 +1,10 @@
 //! Expressions, for their values.
 
 use super::Builder;
+use cranelift_entity::EntityRef;
 use guest_ir::graph::{NodeId, Number, Op, Operands};
 use guest_program::{
-    Condition, Entity, Exception, Expression, ExpressionKind, Place, Primitive, Value, ValueKind,
+    Condition, Exception, Expression, ExpressionKind, Place, Primitive, Value, ValueKind,
 };
 
 impl Builder<'_> {

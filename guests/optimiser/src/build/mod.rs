@@ -10,10 +10,9 @@ mod library;
 mod memory;
 
 use crate::Context;
+use cranelift_entity::EntityRef;
 use guest_ir::graph::{Edits, Graph, LoopKind, NodeId, Op, Operands, Variables, only_one};
-use guest_program::{
-    Entity, ExpressionKind, Label, LocalId, MethodId, Place, Statement, Value, walk,
-};
+use guest_program::{ExpressionKind, Label, LocalId, MethodId, Place, Statement, Value, walk};
 use rustc_hash::FxHashMap;
 
 pub fn build(context: Context, method: MethodId) -> Graph {

@@ -11,15 +11,15 @@ pub use hoist::hoist_invariants;
 pub use main_loop::add_main_loops;
 pub use range_checks::eliminate_range_checks;
 
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use guest_ir::graph::{BlockId, Cfg, Graph, LoopId, NodeId, Op, earliest_blocks, linear_order};
-use guest_program::Table;
 
 /// The loops of a graph, and the nodes that vary in each.
 struct Loops {
     cfg: Cfg,
-    earliest: Table<NodeId, BlockId>,
+    earliest: SecondaryMap<NodeId, BlockId>,
     /// Each after its inputs, and without those of inner loops.
-    members: Table<LoopId, Vec<NodeId>>,
+    members: PrimaryMap<LoopId, Vec<NodeId>>,
 }
 
 impl Loops {
@@ -28,7 +28,7 @@ impl Loops {
         let cfg = has_loops(graph).then(|| Cfg::new(graph))?;
         let order = linear_order(graph, &cfg);
         let earliest = earliest_blocks(graph, &cfg, &order);
-        let mut members = Table::filled(cfg.loops.len(), Vec::new());
+        let mut members = PrimaryMap::from(vec![Vec::new(); cfg.loops.len()]);
         for id in order {
             if let Some(innermost) = cfg.blocks[earliest[id]].innermost_loop {
                 members[innermost].push(id);
