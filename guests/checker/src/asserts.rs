@@ -42,22 +42,17 @@ impl<'s> Body<'_, 's> {
                 let value = body.expression(argument)?;
                 given.push(body.temporary(value, code).1);
             }
-            let mut operands: Vec<_> = given.iter().cloned().chain(implied).collect();
+            let mut operands = given.iter().cloned().chain(implied);
+            let [mut left, mut right] =
+                [(); 2].map(|()| operands.next().expect("they were counted"));
             // As with boxed numbers, NaN equals itself and 0.0 does not equal -0.0.
-            let widest =
-                operands[0].ty.numeric().zip(operands[1].ty.numeric()).map(|(a, b)| a.max(b));
-            if let (Condition::Eq | Condition::Ne, Some(ty)) = (condition, widest) {
-                operands = operands
-                    .into_iter()
-                    .map(|operand| bits(operand.converted(ty.max(Primitive::Int))))
-                    .collect();
+            if let (Condition::Eq | Condition::Ne, Some(a), Some(b)) =
+                (condition, left.ty.numeric(), right.ty.numeric())
+            {
+                [left, right] =
+                    [left, right].map(|side| bits(side.converted(a.max(b).max(Primitive::Int))));
             }
-            let holds = body.binary(
-                BinaryOp::Compare(condition),
-                operands[0].clone(),
-                operands[1].clone(),
-                position,
-            )?;
+            let holds = body.binary(BinaryOp::Compare(condition), left, right, position)?;
             let (_, holds) = body.temporary(holds, code);
 
             let heading =

@@ -181,17 +181,20 @@ impl Flow<'_> {
                 std::mem::replace(&mut self.state, when_true)
             }
             ExpressionKind::And(operands) => {
-                let mut when_false = self.condition(&operands[0]);
-                when_false.join(&self.condition(&operands[1]));
+                let [left, right] = &**operands;
+                let mut when_false = self.condition(left);
+                when_false.join(&self.condition(right));
                 when_false
             }
             ExpressionKind::Or(operands) => {
-                let first_is_false = self.condition(&operands[0]);
-                self.either(first_is_false, |_| State::default(), &operands[1])
+                let [left, right] = &**operands;
+                let left_is_false = self.condition(left);
+                self.either(left_is_false, |_| State::default(), right)
             }
             ExpressionKind::Conditional(operands) => {
-                let when_false = self.condition(&operands[0]);
-                self.either(when_false, |flow| flow.condition(&operands[1]), &operands[2])
+                let [test, then, otherwise] = &**operands;
+                let when_false = self.condition(test);
+                self.either(when_false, |flow| flow.condition(then), otherwise)
             }
             _ => {
                 self.expression(condition);

@@ -31,12 +31,11 @@ impl<'s> Body<'_, 's> {
 
     pub fn qualified_call(
         &mut self,
-        text: &str,
-        operands: &'s [Expr<'s>],
-        position: Position,
+        qualifier: &'s Expr<'s>,
+        name: Name,
+        arguments: &'s [Expr<'s>],
     ) -> Result<Poly> {
-        let (name, arguments) = (Name { text, position }, &operands[1..]);
-        let fixed = match self.qualifier(&operands[0])? {
+        let fixed = match self.qualifier(qualifier)? {
             Meaning::Named(Named::Declared(class)) => self.invoke(class, None, name, arguments),
             Meaning::Named(Named::Library(class)) if class.role == Role::Asserts => {
                 self.assertion(name, arguments)

@@ -4,7 +4,8 @@ use super::body::Body;
 use super::code::Typed;
 use super::poly::Poly;
 use super::types::{Argument, Ty};
-use guest_parser::syntax::{Expr, ExprKind, TypeName};
+use super::variable::Change;
+use guest_parser::syntax::{Expr, ExprKind, Name, TypeName};
 use guest_parser::{MAX_NESTING, Result, error, too_deep, unsupported};
 use guest_program::{ExpressionKind, Position, Primitive, Value, arithmetic};
 
@@ -46,28 +47,38 @@ impl<'s> Body<'_, 's> {
         let Expr { operands, position, .. } = expression;
         let position = *position;
         let resolve = |ty| self.checker.resolve_type(self.class, ty);
-        let fixed = match &expression.kind {
-            ExprKind::Literal(ty, value) => Ok(Typed::literal(*value, *ty, position)),
-            ExprKind::Null => Ok(Typed::literal(Value::Null, Ty::Null, position)),
-            ExprKind::String(_) => {
+        let fixed = match (&expression.kind, &operands[..]) {
+            (ExprKind::Literal(ty, value), _) => Ok(Typed::literal(*value, *ty, position)),
+            (ExprKind::Null, _) => Ok(Typed::literal(Value::Null, Ty::Null, position)),
+            (ExprKind::String(_), _) => {
                 unsupported(position, "a string, except as the whole argument of `println`,")
             }
-            ExprKind::This => self.this(position),
-            ExprKind::Name(_) | ExprKind::Select(_) | ExprKind::Index => self.read(expression),
-            ExprKind::Call(name) => self.call(name, operands, position),
-            ExprKind::QualifiedCall(name) => return self.qualified_call(name, operands, position),
-            ExprKind::New(ty) => return self.new_object(ty, expression),
-            ExprKind::NewArray(ty) => self.new_array(resolve(ty)?, expression),
-            ExprKind::ArrayLiteral(Some(ty)) => self.array_literal(resolve(ty)?, expression),
-            ExprKind::ArrayLiteral(None) => error(position, "this `{…}` needs an array type"),
-            ExprKind::Unary(op) => self.unary(*op, &operands[0], position),
-            ExprKind::Binary(op) => self.binary_of(*op, operands, position),
-            ExprKind::Assign(None) => self.assign(&operands[0], &operands[1], position),
-            ExprKind::Assign(Some(op)) => self.update(*op, operands, false, position),
-            ExprKind::Step { op, is_postfix } => self.update(*op, operands, *is_postfix, position),
-            ExprKind::Conditional => return self.conditional(operands, position),
-            ExprKind::Cast(ty) => self.cast(ty, &operands[0], position),
-            ExprKind::InstanceOf(ty) => self.instance_of(ty, &operands[0], position),
+            (ExprKind::This, _) => self.this(position),
+            (ExprKind::Name(_) | ExprKind::Select(_) | ExprKind::Index, _) => self.read(expression),
+            (ExprKind::Call(name), arguments) => self.call(name, arguments, position),
+            (ExprKind::QualifiedCall(text), [qualifier, arguments @ ..]) => {
+                return self.qualified_call(qualifier, Name { text, position }, arguments);
+            }
+            (ExprKind::New(ty), _) => return self.new_object(ty, expression),
+            (ExprKind::NewArray(ty), _) => self.new_array(resolve(ty)?, expression),
+            (ExprKind::ArrayLiteral(Some(ty)), _) => self.array_literal(resolve(ty)?, expression),
+            (ExprKind::ArrayLiteral(None), _) => error(position, "this `{…}` needs an array type"),
+            (ExprKind::Unary(op), [operand]) => self.unary(*op, operand, position),
+            (ExprKind::Binary(op), [left, right]) => self.binary_of(*op, left, right, position),
+            (ExprKind::Assign(None), [target, value]) => self.assign(target, value, position),
+            (ExprKind::Assign(Some(op)), [target, value]) => {
+                self.update(*op, target, Change::By(value), position)
+            }
+            (ExprKind::Step { op, is_postfix }, [target]) => {
+                let change = if *is_postfix { Change::Postfix } else { Change::Prefix };
+                self.update(*op, target, change, position)
+            }
+            (ExprKind::Conditional, [test, then, otherwise]) => {
+                return self.conditional(test, then, otherwise, position);
+            }
+            (ExprKind::Cast(ty), [operand]) => self.cast(ty, operand, position),
+            (ExprKind::InstanceOf(ty), [operand]) => self.instance_of(ty, operand, position),
+            _ => unreachable!("the parser gives each kind its operands"),
         };
         fixed.map(Poly::from)
     }

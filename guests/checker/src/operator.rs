@@ -43,10 +43,11 @@ impl<'s> Body<'_, 's> {
     pub fn binary_of(
         &mut self,
         op: BinaryOp,
-        operands: &'s [Expr<'s>],
+        left: &'s Expr<'s>,
+        right: &'s Expr<'s>,
         position: Position,
     ) -> Result<Typed> {
-        let operands = [self.operand(&operands[0])?, self.operand(&operands[1])?];
+        let operands = [self.operand(left)?, self.operand(right)?];
         // No operator needs a reference to be of its type, so none is cast.
         let [left, right] =
             operands.map(|value| Typed { ty: value.ty.clone(), ..self.uncast(value) });
@@ -112,9 +113,15 @@ impl<'s> Body<'_, 's> {
         })
     }
 
-    pub fn conditional(&mut self, operands: &'s [Expr<'s>], position: Position) -> Result<Poly> {
-        let condition = self.expression_of(&operands[0], &Ty::BOOLEAN)?;
-        let sides = [self.operand(&operands[1])?, self.operand(&operands[2])?];
+    pub fn conditional(
+        &mut self,
+        test: &'s Expr<'s>,
+        then: &'s Expr<'s>,
+        otherwise: &'s Expr<'s>,
+        position: Position,
+    ) -> Result<Poly> {
+        let condition = self.expression_of(test, &Ty::BOOLEAN)?;
+        let sides = [self.operand(then)?, self.operand(otherwise)?];
         if sides.iter().all(|side| side.ty.is_reference()) {
             return Ok(Poly::choice(condition, sides, position));
         }

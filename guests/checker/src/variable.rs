@@ -27,6 +27,14 @@ enum Usage {
     Overwrite,
 }
 
+/// A compound assignment, or `++` or `--` before or after its target.
+#[derive(Clone, Copy)]
+pub enum Change<'s> {
+    By(&'s Expr<'s>),
+    Prefix,
+    Postfix,
+}
+
 /// How a field is named.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Naming {
@@ -109,20 +117,20 @@ impl<'s> Body<'_, 's> {
 
     fn meaning(&mut self, expression: &'s Expr<'s>, usage: Usage) -> Result<Meaning<'s>> {
         let position = expression.position;
-        match expression.kind {
-            ExprKind::Name(text) => self.simple_name(Name { text, position }, usage),
-            ExprKind::Select(text) => {
+        match (&expression.kind, &expression.operands[..]) {
+            (&ExprKind::Name(text), []) => self.simple_name(Name { text, position }, usage),
+            (&ExprKind::Select(text), [before]) => {
                 self.checker.depth += 1;
-                let qualifier = self.qualifier(&expression.operands[0]);
+                let qualifier = self.qualifier(before);
                 self.checker.depth -= 1;
-                let is_this = matches!(expression.operands[0].kind, ExprKind::This);
+                let is_this = matches!(before.kind, ExprKind::This);
                 let naming = if is_this { Naming::ThroughThis } else { Naming::Qualified };
                 self.select(qualifier?, Name { text, position }, naming)
             }
-            ExprKind::Index => {
-                let array = self.expression(&expression.operands[0])?;
+            (ExprKind::Index, [array, index]) => {
+                let array = self.expression(array)?;
                 let element = self.element_type(&array)?;
-                let index = self.expression_of(&expression.operands[1], &Ty::INT)?;
+                let index = self.expression_of(index, &Ty::INT)?;
                 let place = Place::Element(element.erased(), Box::new([array.code, index.code]));
                 Ok(Meaning::Variable(Variable::new(place, element)))
             }
@@ -291,20 +299,19 @@ impl<'s> Body<'_, 's> {
         })
     }
 
-    /// A compound assignment, or with just one operand `++` or `--`.
     pub fn update(
         &mut self,
         op: Arithmetic,
-        operands: &'s [Expr<'s>],
-        gives_old_value: bool,
+        target: &'s Expr<'s>,
+        change: Change<'s>,
         position: Position,
     ) -> Result<Typed> {
         self.with_temporaries(|body, code| {
             // Taken first, or an operand's own temporaries could share them and overwrite them.
-            let is_simple = matches!(operands[0].kind, ExprKind::Name(_));
+            let is_simple = matches!(target.kind, ExprKind::Name(_));
             let types = [Type::OBJECT, Type::INT].into_iter().filter(|_| !is_simple);
             let temporaries: Vec<_> = types.map(|ty| body.new_local(None, ty)).collect();
-            let variable = body.assignment_target(&operands[0], Usage::Read)?;
+            let variable = body.assignment_target(target, Usage::Read)?;
             code.extend(variable.qualifier.into_iter().chain(variable.initialisation));
             let mut place = variable.place;
             for (operand, &temporary) in place.operands_mut().iter_mut().zip(&temporaries) {
@@ -316,13 +323,14 @@ impl<'s> Body<'_, 's> {
                 let kind = ExpressionKind::Assign(Place::Local(temporary), value);
                 code.push(Statement::Evaluate(Expression { kind, ..*operand }));
             }
-            let mut old = Typed::read(place.clone(), variable.ty.clone(), operands[0].position);
+            let mut old = Typed::read(place.clone(), variable.ty.clone(), target.position);
+            let gives_old_value = matches!(change, Change::Postfix);
             if gives_old_value {
                 old = body.temporary(old, code).1;
             }
-            let right = match operands.get(1) {
-                Some(right) => body.expression(right)?,
-                None => Typed::int(1, position),
+            let right = match change {
+                Change::By(right) => body.expression(right)?,
+                Change::Prefix | Change::Postfix => Typed::int(1, position),
             };
             let new = body.binary(BinaryOp::Arithmetic(op), old.clone(), right, position)?;
             let store = body.coerce(new, variable.ty).assigned_to(place, position);

@@ -235,7 +235,9 @@ impl<'c> Stack<'c> {
             Access::Primitive(primitive) => Type::Primitive(primitive, 0),
             Access::Reference | Access::Narrow => Type::OBJECT,
         });
-        match (graph[id].operands.get(2).map(|&value| self.read(value)), access) {
+        let stored =
+            matches!(graph[id].op, Op::Store(..)).then(|| self.read(graph[id].stored_value()));
+        match (stored, access) {
             (None, Access::Narrow) => {
                 return compress(runtime.heap.load_ref(object, offset)).into();
             }

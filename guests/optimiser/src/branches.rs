@@ -43,8 +43,8 @@ pub fn straighten(context: Context, graph: &mut Graph) -> bool {
 fn thread_jumps(graph: &mut Graph, users: &Users, region: NodeId, edits: &mut Edits) -> Option<()> {
     let branch = *users[region].iter().find(|&&user| graph[user].op == Op::If(IfKind::Plain))?;
     let test = graph.test(branch);
-    let bool = graph[branch].operands[0];
-    let chain = [test.left, graph[bool].operands[0], bool];
+    let bool = graph[branch].condition();
+    let chain = [test.left, graph[bool].comparison(), bool];
     if users[region].len() != 2
         || !graph[test.left].op.is_phi()
         || graph[test.left].control != Some(region)
@@ -104,7 +104,7 @@ fn convert_diamonds(graph: &mut Graph, users: &Users, region: NodeId, edits: &mu
         }
         for (phi, [if_false, if_true]) in moves {
             let op = Op::CMove(graph[phi].op.kind().number().expect("it can be moved"));
-            let operands = [graph[branch].operands[0], if_false, if_true];
+            let operands = [graph[branch].condition(), if_false, if_true];
             graph[phi].operands[edge] = graph.add(op, None, &operands, graph[branch].line);
         }
         edits.decide(graph, projection);

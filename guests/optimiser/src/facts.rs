@@ -89,7 +89,7 @@ pub fn allocation(graph: &Graph, value: NodeId) -> Option<NodeId> {
 
 pub fn is_never_null(context: Context, graph: &Graph, mut value: NodeId) -> bool {
     while let Op::Cast(CastKind::Class(_)) = graph[value].op {
-        value = graph[value].operands[0];
+        value = graph[value].input();
     }
     match graph[value].op {
         Op::Cast(CastKind::NotNull) => true,
@@ -100,13 +100,13 @@ pub fn is_never_null(context: Context, graph: &Graph, mut value: NodeId) -> bool
 
 /// Whether a cast rests on just this test, so that it is valid wherever the test has passed.
 pub fn justifies(graph: &Graph, test: Test, cast: NodeId) -> bool {
-    let operands = &graph[cast].operands;
-    match (graph[cast].op, test.comparison, test.condition) {
+    let cast = &graph[cast];
+    match (cast.op, test.comparison, test.condition) {
         (Op::Cast(CastKind::NotNull), Comparison::Reference, Condition::Ne) => {
-            test.left == operands[0] && graph.constant(test.right).is_some()
+            test.left == cast.input() && graph.constant(test.right).is_some()
         }
         (Op::Cast(CastKind::Index), Comparison::Unsigned, Condition::Lt) => {
-            [test.left, test.right] == operands[..]
+            test.left == cast.input() && test.right == cast.checked_length()
         }
         _ => false,
     }

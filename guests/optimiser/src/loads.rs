@@ -35,7 +35,7 @@ impl Loads {
         match (slice, made_by.map(|maker| (graph[maker].op, maker))) {
             (Slice::Referent, _) => return None,
             (Slice::Length, Some((Op::AllocateArray(_), maker))) => {
-                return Some(graph[maker].operands[0]);
+                return Some(graph[maker].new_length());
             }
             (Slice::Class, Some((Op::Allocate(shape) | Op::AllocateArray(shape), _))) => {
                 let class = values.context.layout.class_of[shape];
@@ -44,7 +44,7 @@ impl Loads {
             _ => {}
         }
 
-        let mut memory = graph[load].operands[0];
+        let mut memory = graph[load].memory();
         for skipped in 0..=MAX_STORES_SKIPPED {
             if let Some(&earlier) = self.earlier.get(&(slice, address, memory))
                 && cfg.control_dominates(graph.control(earlier), graph.control(load))
@@ -65,8 +65,8 @@ impl Loads {
                 });
             }
             match overlap(graph, memory, slice, address) {
-                Overlap::Same => return Some(graph[memory].operands[2]),
-                Overlap::None if skipped < MAX_STORES_SKIPPED => memory = graph[memory].operands[0],
+                Overlap::Same => return Some(graph[memory].stored_value()),
+                Overlap::None if skipped < MAX_STORES_SKIPPED => memory = graph[memory].memory(),
                 _ => break,
             }
         }

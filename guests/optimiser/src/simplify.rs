@@ -157,18 +157,19 @@ impl Sweep<'_> {
     /// A store cuts its value to size anyway. Earlier, a load might have reused the value.
     fn visit_store(&mut self, store: NodeId, access: Access) {
         let graph = &mut *self.values.graph;
-        let value = graph[store].operands[2];
+        let value = graph[store].stored_value();
         if self.values.stage == Stage::Final
             && self.values.context.flags.fold_constants
             && matches!(graph[value].op, Op::Narrow(ty) if Access::Primitive(ty).bytes() >= access.bytes())
         {
-            graph[store].operands[2] = graph[value].operands[0];
+            let uncut = graph[value].input();
+            graph[store].set_stored_value(uncut);
         }
     }
 
     fn visit_cast(&mut self, cast: NodeId, kind: CastKind) -> Option<NodeId> {
         let context = self.values.context;
-        let value = self.values.graph[cast].operands[0];
+        let value = self.values.graph[cast].input();
         if self.values.stage == Stage::Final {
             return Some(value);
         }
@@ -201,11 +202,9 @@ impl Sweep<'_> {
     fn visit_guarded(&mut self, id: NodeId) -> Option<NodeId> {
         let graph = &mut *self.values.graph;
         let is_harmless = match graph[id].op {
-            Op::Binary(..) => {
-                graph.integer(graph[id].operands[1]).is_some_and(|divisor| divisor != 0)
-            }
+            Op::Binary(..) => graph.integer(graph[id].right()).is_some_and(|divisor| divisor != 0),
             _ => {
-                let range = range(graph, graph[id].operands[0]);
+                let range = range(graph, graph[id].input());
                 range.low >= 0 && range.high <= 0xFF
             }
         };

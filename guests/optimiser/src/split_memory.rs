@@ -60,16 +60,17 @@ pub fn split(graph: &mut Graph) {
     let mut back_edges = Vec::new();
     for id in linear_order(graph, &cfg) {
         let (op, control, line) = (graph[id].op, graph[id].control, graph[id].line);
-        let before = || &states[&graph[id].operands[0]];
+        let before = || &states[&if op.is_phi() { graph[id].entry() } else { graph[id].memory() }];
         let after = match op {
             Op::MemoryProj => fresh(id),
             Op::Load(_, slice) => {
-                graph[id].operands[0] = before().of(numbers.get(&slice).copied());
+                let memory = before().of(numbers.get(&slice).copied());
+                graph[id].set_memory(memory);
                 continue;
             }
             Op::Store(_, slice) => {
                 let (mut memory, slice) = (before().clone(), Some(numbers[&slice]));
-                graph[id].operands[0] = memory.of(slice);
+                graph[id].set_memory(memory.of(slice));
                 memory.set(slice, id);
                 memory
             }
@@ -79,10 +80,11 @@ pub fn split(graph: &mut Graph) {
                     .chain(own_states(before()))
                     .map(|slice| before().of(slice))
                     .collect();
-                graph[id].operands[0] = match all[..] {
+                let memory = match all[..] {
                     [only] => only,
                     _ => graph.add(Op::MergeMem, None, &all, line),
                 };
+                graph[id].set_memory(memory);
                 continue;
             }
             Op::MemoryPhi(_) => {
@@ -121,7 +123,7 @@ pub fn split(graph: &mut Graph) {
         states.insert(id, after);
     }
     for (phi, old, slice) in back_edges {
-        graph[phi].operands[1] = states[&old].of(slice);
+        graph[phi].set_back_edge(states[&old].of(slice));
     }
     graph.memory_is_split = true;
     Edits::default().apply(graph);

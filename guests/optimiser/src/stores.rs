@@ -16,8 +16,8 @@ pub fn eliminate(context: Context, graph: &mut Graph) {
             continue;
         }
         let address = place(graph, store);
-        let chain = std::iter::successors(Some(graph[store].operands[0]), |&earlier| {
-            graph[earlier].operands.first().copied()
+        let chain = std::iter::successors(Some(graph[store].memory()), |&earlier| {
+            matches!(graph[earlier].op, Op::Store(..)).then(|| graph[earlier].memory())
         });
         for earlier in chain.take(MAX_STORES_SKIPPED).take_while(|&earlier| uses[earlier] == 1) {
             if !matches!(graph[earlier].op, Op::Store(..)) {
@@ -32,7 +32,7 @@ pub fn eliminate(context: Context, graph: &mut Graph) {
     if !dead.is_empty() {
         let mut edits = Edits::default();
         for store in dead {
-            edits.replace(store, graph[store].operands[0]);
+            edits.replace(store, graph[store].memory());
         }
         edits.apply(graph);
     }

@@ -12,6 +12,7 @@ mod edit;
 mod evaluate;
 mod name;
 mod op;
+mod operands;
 mod order;
 mod schedule;
 mod variables;
@@ -149,31 +150,31 @@ impl Graph {
 
     /// Takes apart the address of a load or store.
     pub fn address(&self, access: NodeId) -> Address {
-        let mut at = self[access].operands[1];
-        let mut address = Address { base: self[at].operands[0], index: None, displacement: 0 };
+        let mut at = self[access].address();
+        let mut address = Address { base: self[at].base(), index: None, displacement: 0 };
         while self[at].op == Op::AddP {
-            let offset = self[at].operands[2];
+            let offset = self[at].offset();
             match self.integer(offset) {
                 Some(constant) => {
                     address.displacement = address.displacement.wrapping_add(constant)
                 }
                 None => address.index = Some(offset),
             }
-            at = self[at].operands[1];
+            at = self[at].address();
         }
         address
     }
 
     /// Takes apart the condition of an `If` or `CMove`.
     pub fn test(&self, user: NodeId) -> Test {
-        self.test_at(self[user].operands[0])
+        self.test_at(self[user].condition())
     }
 
     pub fn test_at(&self, bool: NodeId) -> Test {
         let Op::Bool(condition) = self[bool].op else {
             unreachable!("a condition is a Bool");
         };
-        self.test_of(condition, self[bool].operands[0])
+        self.test_of(condition, self[bool].comparison())
     }
 
     pub fn test_of(&self, condition: Condition, cmp: NodeId) -> Test {
@@ -181,13 +182,13 @@ impl Graph {
         let Op::Cmp(comparison) = cmp.op else {
             unreachable!("a Bool is over a Cmp");
         };
-        Test { comparison, condition, left: cmp.operands[0], right: cmp.operands[1] }
+        Test { comparison, condition, left: cmp.left(), right: cmp.right() }
     }
 
     /// The value under any casts.
     pub fn uncast(&self, mut node: NodeId) -> NodeId {
         while let Op::Cast(_) = self[node].op {
-            node = self[node].operands[0];
+            node = self[node].input();
         }
         node
     }

@@ -89,7 +89,7 @@ impl Order<'_> {
     fn state_read_by(&self, access: NodeId, slice: Slice) -> MemoryState {
         (
             self.graph.control(access),
-            self.graph[access].operands[0],
+            self.graph[access].memory(),
             self.graph.memory_is_split.then_some(slice),
         )
     }

@@ -55,7 +55,7 @@ fn has_right_control(graph: &Graph, id: NodeId) -> bool {
         return match node.op {
             Op::Root | Op::Start | Op::Region | Op::Loop(_) => true,
             Op::Binary(op, number) if op.is_division() && number.is_integer() => {
-                graph.integer(node.operands[1]).is_some_and(|divisor| divisor != 0)
+                graph.integer(node.right()).is_some_and(|divisor| divisor != 0)
             }
             Op::Load(..) | Op::Store(..) | Op::Cast(_) => false,
             op => !op.is_control() && !op.is_defined_by_control(),
@@ -74,7 +74,6 @@ fn has_right_control(graph: &Graph, id: NodeId) -> bool {
 fn has_right_operands(program: &Program, graph: &Graph, id: NodeId) -> bool {
     use Kind::*;
     let node = &graph[id];
-    let op_of = |index: usize| graph[node.operands[index]].op;
     let kinds = || {
         node.operands.iter().map(|&operand| match graph[operand].op {
             Op::Start if !node.op.is_merge() => Memory,
@@ -90,7 +89,7 @@ fn has_right_operands(program: &Program, graph: &Graph, id: NodeId) -> bool {
         Op::Root => all(Control),
         Op::Region => all(Control) && node.operands.len() >= 2,
         Op::Loop(_) => are(&[Control, Control]),
-        Op::If(_) => are(&[Flags]) && matches!(op_of(0), Op::Bool(_)),
+        Op::If(_) => are(&[Flags]) && matches!(graph[node.condition()].op, Op::Bool(_)),
         Op::Return => after_memory(&mut program.methods[graph.method].result.into_iter()),
         Op::CallStaticJava(method) => after_memory(&mut program.methods[method].arguments()),
         Op::CallRuntime(_) => {
@@ -101,9 +100,11 @@ fn has_right_operands(program: &Program, graph: &Graph, id: NodeId) -> bool {
         }
         Op::ReachabilityFence => all(Reference),
         Op::MergeMem => all(Memory),
-        Op::Load(..) => are(&[Memory, Address]) && op_of(1) == Op::AddP,
+        Op::Load(..) => are(&[Memory, Address]) && graph[node.address()].op == Op::AddP,
         Op::Store(access, slice) => {
-            are(&[Memory, Address, access.kind()]) && op_of(1) == Op::AddP && slice.is_written()
+            are(&[Memory, Address, access.kind()])
+                && graph[node.address()].op == Op::AddP
+                && slice.is_written()
         }
         Op::AddP => [[Reference, Reference], [Reference, Address], [Address, Address]]
             .iter()
@@ -120,10 +121,10 @@ fn has_right_operands(program: &Program, graph: &Graph, id: NodeId) -> bool {
         Op::Cast(CastKind::Index) => are(&[Int, Int]),
         Op::KeepAliveBarrier | Op::EncodeP | Op::Cast(_) => are(&[Reference]),
         Op::Cmp(comparison) => are(&[comparison.operand(); 2]),
-        Op::Bool(_) => are(&[Flags]) && matches!(op_of(0), Op::Cmp(_)),
+        Op::Bool(_) => are(&[Flags]) && matches!(graph[node.comparison()].op, Op::Cmp(_)),
         Op::CMove(number) => {
             are(&[Flags, number.into(), number.into()])
-                && matches!(op_of(0), Op::Bool(_))
+                && matches!(graph[node.condition()].op, Op::Bool(_))
                 && !graph.test(id).comparison.operand().is_root()
         }
         Op::Start
@@ -186,7 +187,7 @@ fn check_order(graph: &Graph) -> Check {
             if let Op::Load(_, slice) | Op::Store(_, slice) = node.op
                 && slice.is_written()
             {
-                let state = (node.operands[0], graph.memory_is_split.then_some(slice));
+                let state = (node.memory(), graph.memory_is_split.then_some(slice));
                 let is_stale =
                     overwriter.get(&state).is_some_and(|&store| cfg.dominates(store, block));
                 require(!is_stale, id, "uses memory that a store has overwritten")?;
@@ -205,9 +206,9 @@ fn check_referent_use(graph: &Graph, id: NodeId) -> Check {
     let Op::KeepAliveBarrier = graph[id].op else {
         return Ok(());
     };
-    let mut load = graph[id].operands[0];
+    let mut load = graph[id].input();
     if graph[load].op == Op::DecodeN {
-        load = graph[load].operands[0];
+        load = graph[load].input();
     }
     let is_adjacent = matches!(graph[load].op, Op::Load(_, Slice::Referent))
         && graph[load].control == graph[id].control;

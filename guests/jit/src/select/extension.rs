@@ -22,5 +22,5 @@ pub(super) fn is_unsigned_byte(graph: &Graph, node: NodeId, users: &Operands) ->
 
 fn mask(graph: &Graph, node: NodeId) -> Option<i64> {
     let is_and = graph[node].op == Op::Binary(Arithmetic::And, Number::Int);
-    graph.integer(*graph[node].operands.get(1).filter(|_| is_and)?)
+    graph.integer(is_and.then(|| graph[node].right())?)
 }

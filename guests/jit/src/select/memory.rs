@@ -60,7 +60,7 @@ impl Accesses {
         };
         let count = graph.integer(count).filter(|count| (0..=3).contains(count))?;
         let is_widened = graph[wide].op == graph::Op::Conv(Number::Int, Number::Long);
-        is_widened.then(|| (graph[wide].operands[0], count as u8))
+        is_widened.then(|| (graph[wide].input(), count as u8))
     }
 }
 

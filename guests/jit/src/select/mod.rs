@@ -157,8 +157,8 @@ impl<B: Backend> Selector<'_, B> {
 
     fn translate(&mut self) {
         use graph::Op::*;
-        let operands = &self.graph[self.node].operands[..];
-        match self.graph[self.node].op {
+        let node = &self.graph[self.node];
+        match node.op {
             Start => self.arguments(),
             Phi(_) => {
                 let parameter = self.value(self.node);
@@ -174,31 +174,30 @@ impl<B: Backend> Selector<'_, B> {
                 };
                 self.push(op, operands);
             }
-            Return => self.leave(operands.get(1).copied()),
+            Return => self.leave(node.returned_value()),
             Halt(exception) => self.push(Op::Throw(exception), []),
             SafePoint => self.push(Op::RuntimeIf(HeapFlag::Poll, Request::Safepoint), []),
             KeepAliveBarrier => {
-                let referent = Operand::any_use(self.value(operands[0]));
+                let referent = Operand::any_use(self.value(node.input()));
                 self.push(Op::RuntimeIf(HeapFlag::Marking, Request::KeepAlive), [referent]);
             }
             ReachabilityFence => {
                 let held: Vec<_> =
-                    operands.iter().map(|&it| Operand::any_use(self.value(it))).collect();
+                    node.operands.iter().map(|&it| Operand::any_use(self.value(it))).collect();
                 self.push(Op::Fence, held);
             }
-            CallStaticJava(method) => self.call(method, &operands[1..]),
-            CallRuntime(call) => self.call_runtime(call, operands),
-            Allocate(shape) | AllocateArray(shape) => {
-                self.allocate(shape, operands.first().copied())
-            }
+            CallStaticJava(method) => self.call(method, node.arguments()),
+            CallRuntime(call) => self.call_runtime(call, node.arguments()),
+            Allocate(shape) => self.allocate(shape, None),
+            AllocateArray(shape) => self.allocate(shape, Some(node.new_length())),
             Load(access, _) => self.load(access),
-            Store(access, _) => self.store(access, operands[2]),
-            Binary(op, number) => self.binary(op, number, operands[0], operands[1]),
-            CMove(number) => self.conditional_move(number, operands[1], operands[2]),
-            CharacterIs(class) => self.character(class, operands[0]),
+            Store(access, _) => self.store(access, node.stored_value()),
+            Binary(op, number) => self.binary(op, number, node.left(), node.right()),
+            CMove(number) => self.conditional_move(number, node.if_false(), node.if_true()),
+            CharacterIs(class) => self.character(class, node.input()),
             op @ (MulHiL | Neg(_) | Conv(..) | Narrow(_) | MoveF2I | MoveD2L | DecodeN
             | EncodeP) => {
-                self.simple(op, operands);
+                self.simple(op, &node.operands);
             }
             // Their users make or fold these.
             Con(_) | ConN | Statics | AddP | Cmp(_) | Bool(_) | Parm(..) | ResultProj(_) => {}

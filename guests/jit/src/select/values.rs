@@ -74,10 +74,11 @@ impl<B: Backend> Selector<'_, B> {
     pub(super) fn simple(&mut self, op: graph::Op, operands: &[NodeId]) {
         use graph::Op::*;
         let inputs: Vec<_> = operands.iter().map(|&it| self.value(it)).collect();
+        let node = &self.graph[self.node];
         let op = match op {
-            Conv(Number::Long, Number::Int) => return self.same_as(operands[0]),
-            Conv(Number::Int, Number::Long) if is_extended(self.graph, operands[0]) => {
-                return self.same_as(operands[0]);
+            Conv(Number::Long, Number::Int) => return self.same_as(node.input()),
+            Conv(Number::Int, Number::Long) if is_extended(self.graph, node.input()) => {
+                return self.same_as(node.input());
             }
             Conv(from, to) if to.is_integer() && !from.is_integer() => Op::Truncate(from, to),
             Conv(from, to) => Op::Plain(Plain::Convert(from, to)),

@@ -31,10 +31,11 @@ impl Builder<'_> {
                 when_false
             }
             ExpressionKind::Conditional(operands) => {
-                let otherwise = self.condition(&operands[0]);
-                let then_is_false = self.condition(&operands[1]);
+                let [test, then, other] = &**operands;
+                let otherwise = self.condition(test);
+                let then_is_false = self.condition(then);
                 let then_is_true = std::mem::replace(&mut self.state, otherwise);
-                let else_is_false = self.condition(&operands[2]);
+                let else_is_false = self.condition(other);
                 self.join(then_is_true);
                 self.merge([then_is_false, else_is_false])
             }
@@ -95,8 +96,12 @@ impl Builder<'_> {
     }
 
     /// A `Bool` over a `Cmp` that suits the operands.
-    pub(super) fn compare(&mut self, condition: Condition, operands: [NodeId; 2]) -> NodeId {
-        let number = self.graph[operands[0]].op.kind().number();
+    pub(super) fn compare(
+        &mut self,
+        condition: Condition,
+        operands @ [left, _]: [NodeId; 2],
+    ) -> NodeId {
+        let number = self.graph[left].op.kind().number();
         self.test(number.map_or(Comparison::Reference, Comparison::Number), condition, operands)
     }
 

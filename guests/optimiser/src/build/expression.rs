@@ -20,8 +20,9 @@ impl Builder<'_> {
         }
         match &expression.kind {
             ExpressionKind::Conditional(operands) => {
-                let when_false = self.condition(&operands[0]);
-                Some(self.choose(when_false, |b| b.value(&operands[1]), |b| b.value(&operands[2])))
+                let [test, then, otherwise] = &**operands;
+                let when_false = self.condition(test);
+                Some(self.choose(when_false, |b| b.value(then), |b| b.value(otherwise)))
             }
             ExpressionKind::Block(statements, value, temporaries) => {
                 self.statements(statements);
@@ -45,65 +46,62 @@ impl Builder<'_> {
 
     /// Builds an expression whose operands have all been evaluated.
     fn apply(&mut self, expression: &Expression, mut operands: Operands) -> Option<NodeId> {
-        Some(match expression.kind {
-            ExpressionKind::Constant(value) => self.constant(value),
-            ExpressionKind::Read(Place::Local(local)) => {
+        use ExpressionKind::*;
+        let has_receiver = match expression.kind {
+            Call(method, _) => !self.context.program.methods[method].is_static,
+            Library(function, _) => function.has_receiver(),
+            _ => false,
+        };
+        if let Some(receiver) = operands.first_mut().filter(|_| has_receiver) {
+            *receiver = self.not_null(*receiver);
+        }
+        Some(match (&expression.kind, &operands[..]) {
+            (&Constant(value), []) => self.constant(value),
+            (Read(Place::Local(local)), []) => {
                 (self.here().locals.get(local.index())).expect("the local is definitely assigned")
             }
-            ExpressionKind::Assign(Place::Local(local), _) => {
-                self.here().locals.set(local.index(), Some(operands[0]));
-                operands[0]
+            (Assign(Place::Local(local), _), &[value]) => {
+                self.here().locals.set(local.index(), Some(value));
+                value
             }
-            ExpressionKind::Read(ref place) => self.read(place, &operands),
-            ExpressionKind::Assign(ref place, _) => self.write(place, &operands),
-            ExpressionKind::Length(_) => {
-                let array = self.not_null(operands[0]);
+            (Read(place), _) => self.read(place, &operands),
+            (Assign(place, _), _) => self.write(place, &operands),
+            (Length(_), &[array]) => {
+                let array = self.not_null(array);
                 self.length(array)
             }
-            ExpressionKind::Negate(_) => self.pure(Op::Neg(self.number(operands[0])), &operands),
-            ExpressionKind::Arithmetic(op, _) => {
-                let number = self.number(operands[0]);
+            (Negate(_), &[value]) => self.pure(Op::Neg(self.number(value)), &operands),
+            (&Arithmetic(op, _), &[left, right]) => {
+                let number = self.number(left);
                 if !(op.is_division() && number.is_integer()) {
                     return Some(self.pure(Op::Binary(op, number), &operands));
                 }
-                let test = self.compare_with_zero(Condition::Ne, operands[1]);
+                let test = self.compare_with_zero(Condition::Ne, right);
                 self.check(test, Exception::Arithmetic);
                 self.pinned(Op::Binary(op, number), &operands)
             }
-            ExpressionKind::Convert(to, _) => self.convert(operands[0], to),
-            ExpressionKind::Call(method, _) => {
-                if !self.context.program.methods[method].is_static {
-                    operands[0] = self.not_null(operands[0]);
-                }
+            (&Convert(to, _), &[value]) => self.convert(value, to),
+            (&Call(method, _), _) => {
                 operands.insert(0, self.here().memory);
                 self.step(Op::CallStaticJava(method), &operands);
                 self.here().memory = self.pinned(Op::MemoryProj, &[]);
                 self.result(expression.value?)
             }
-            ExpressionKind::Library(function, _) => {
-                if function.has_receiver() {
-                    operands[0] = self.not_null(operands[0]);
-                }
+            (&Library(function, _), _) => {
                 return self.library(function, &operands, expression.value);
             }
-            ExpressionKind::New(shape) => {
+            (&New(shape), []) => {
                 self.step(Op::Allocate(shape), &[]);
                 self.result(ValueKind::Reference)
             }
-            ExpressionKind::NewArray(shape, _) => {
-                let test = self.compare_with_zero(Condition::Ge, operands[0]);
+            (&NewArray(shape, _), &[length]) => {
+                let test = self.compare_with_zero(Condition::Ge, length);
                 self.check(test, Exception::NegativeArraySize);
                 self.step(Op::AllocateArray(shape), &operands);
                 self.result(ValueKind::Reference)
             }
-            ExpressionKind::Cast(shape, _) => self.checked_cast(operands[0], shape),
-            ExpressionKind::Compare(..)
-            | ExpressionKind::Not(_)
-            | ExpressionKind::And(_)
-            | ExpressionKind::Or(_)
-            | ExpressionKind::InstanceOf(..)
-            | ExpressionKind::Conditional(_)
-            | ExpressionKind::Block(..) => unreachable!("these decide which operands to evaluate"),
+            (&Cast(shape, _), &[object]) => self.checked_cast(object, shape),
+            _ => unreachable!("the other kinds decide which operands to evaluate"),
         })
     }
 

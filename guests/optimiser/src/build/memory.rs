@@ -13,12 +13,12 @@ impl Builder<'_> {
 
     /// The last operand is the value, which is also the result.
     pub(super) fn write(&mut self, place: &Place, operands: &[NodeId]) -> NodeId {
+        let (&value, operands) = operands.split_last().expect("an assignment has a value");
         let (access, slice, address) = self.locate(place, operands);
-        let value = operands[operands.len() - 1];
         if matches!(place, Place::Element(ty, _) if !ty.is_exact())
             && self.context.program.has_covariant_arrays
         {
-            let array = self.graph[address].operands[0];
+            let array = self.graph[address].base();
             let test = self.ask_runtime(RuntimeCall::CanStore, &[array, value]);
             self.check(test, Exception::ArrayStore);
         }
@@ -61,18 +61,14 @@ impl Builder<'_> {
 
     fn locate(&mut self, place: &Place, operands: &[NodeId]) -> (Access, Slice, NodeId) {
         let layout = self.context.layout;
-        let (field, base) = match *place {
-            Place::Static(field) => (field, self.pure(Op::Statics, &[])),
-            Place::Field(field, _) => (field, self.not_null(operands[0])),
-            Place::Element(ty, _) => {
+        let (field, base) = match (place, operands) {
+            (&Place::Static(field), []) => (field, self.pure(Op::Statics, &[])),
+            (&Place::Field(field, _), &[object]) => (field, self.not_null(object)),
+            (&Place::Element(ty, _), &[array, index]) => {
                 let access = Access::of(ty, layout.classes.width());
-                return (
-                    access,
-                    Slice::Element(access),
-                    self.element(operands[0], operands[1], access),
-                );
+                return (access, Slice::Element(access), self.element(array, index, access));
             }
-            Place::Local(_) => unreachable!("a local is not in memory"),
+            _ => unreachable!("a local is not in memory"),
         };
         let address = self.offset(base, base, layout.field_offsets[field]);
         (

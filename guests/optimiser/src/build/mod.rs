@@ -40,9 +40,9 @@ pub fn build_callee(
     call: NodeId,
     callee: MethodId,
 ) -> Option<State> {
-    let (control, operands) = (graph.control(call), graph[call].operands.clone());
+    let (control, call) = (graph.control(call), graph[call].clone());
     let mut builder = Builder::new(context, graph);
-    let returns = builder.body(callee, control, operands[0], &operands[1..]);
+    let returns = builder.body(callee, control, call.memory(), call.arguments());
     builder.merge(returns.into_iter().map(|(state, _)| Some(state)))
 }
 
@@ -183,10 +183,10 @@ impl<'a> Builder<'a> {
             self.keep_locals_alive();
         }
         if let Some(end) = self.state.take() {
-            self.graph[head].operands[1] = end.control;
-            self.graph[memory].operands[1] = end.memory;
+            self.graph[head].set_back_edge(end.control);
+            self.graph[memory].set_back_edge(end.memory);
             for (local, phi) in phis {
-                self.graph[phi].operands[1] = end.locals.get(local).unwrap_or(phi);
+                self.graph[phi].set_back_edge(end.locals.get(local).unwrap_or(phi));
             }
         }
     }
@@ -208,7 +208,7 @@ impl<'a> Builder<'a> {
             let operands: Operands = states.iter().map(of).collect::<Option<_>>()?;
             let op = match is_memory {
                 true => Op::MemoryPhi(None),
-                false => Op::Phi(self.graph[operands[0]].op.kind()),
+                false => Op::Phi(self.graph[*operands.first()?].op.kind()),
             };
             only_one(operands.iter().copied())
                 .or_else(|| Some(self.graph.add(op, Some(region), &operands, self.line)))

@@ -7,6 +7,10 @@ use guest_ir::graph::{
 };
 use guest_program::{Arithmetic, Condition};
 
+/// What holds of any such loop: the counter is `start + n * stride` in iteration `n`, modulo 2^32,
+/// and no iteration comes round without passing `bound`. It does not follow that the loop ends or
+/// that the counter never wraps, nor that a variable stride has the right sign. Whatever needs
+/// that shows it or guards it.
 pub(super) struct Counted {
     /// The phi that counts.
     pub counter: NodeId,
@@ -34,7 +38,8 @@ pub(super) struct Bound {
     pub limit: NodeId,
 }
 
-/// Renames the counted loops, and drops the polls of those that are sure to end soon enough.
+/// Renames the counted loops, and drops the polls of the innermost. A poll only lets a concurrent
+/// collection finish, so a loop that cannot see the collector's work loses nothing without one.
 pub fn mark_counted(context: Context, graph: &mut Graph) -> bool {
     let Some(loops) = Loops::of(graph) else {
         return false;
@@ -54,11 +59,14 @@ pub fn mark_counted(context: Context, graph: &mut Graph) -> bool {
             op => matches!(op, Op::Load(_, Slice::Referent) | Op::CallStaticJava(_)),
         });
         if context.flags.eliminate_safepoints && loops.cfg.loops[id].is_innermost && !may_wait {
-            let mut poll = graph[head].operands[1];
+            // No pass before this one adds or removes a node between the poll and the head. The
+            // fence only holds references across that poll, so it goes too.
+            let mut poll = graph[head].back_edge();
             if graph[poll].op == Op::ReachabilityFence {
                 edits.replace(poll, graph.control(poll));
                 poll = graph.control(poll);
             }
+            debug_assert_eq!(graph[poll].op, Op::SafePoint);
             edits.replace(poll, graph.control(poll));
         }
     }
@@ -77,7 +85,7 @@ impl Counted {
             let counter = [test.left, test.right]
                 .into_iter()
                 .find_map(|side| counter_under(graph, loops.head(id), side))?;
-            let next = &graph[graph[counter].operands[1]];
+            let next = &graph[graph[counter].back_edge()];
             let stride = match (next.op, &next.operands[..]) {
                 (Op::Binary(Arithmetic::Add, _), &[left, stride] | &[stride, left])
                     if left == counter && is_invariant(stride) =>

@@ -46,6 +46,8 @@ pub fn add_main_loops(context: Context, graph: &mut Graph) -> bool {
     if plans.is_empty() {
         return false;
     }
+    // Innermost loops share no node, and a main loop adds nodes only in front of its own. So the
+    // plans, and `loops`, stay true of the other loops while each is built.
     let mut values = Values::new(context, graph, Stage::Values);
     for plan in &plans {
         let head = loops.head(plan.id);
@@ -54,7 +56,7 @@ pub fn add_main_loops(context: Context, graph: &mut Graph) -> bool {
             |&node: &NodeId| graph[node].op.is_phi() && graph[node].control == Some(head);
         let phis: Vec<_> = loops.members[plan.id].iter().copied().filter(is_own_phi).collect();
         let (control, state) =
-            (graph[head].operands[0], phis.iter().map(|&phi| graph[phi].operands[0]).collect());
+            (graph[head].entry(), phis.iter().map(|&phi| graph[phi].entry()).collect());
         values.line = graph[head].line;
         MainLoop {
             values: &mut values,
@@ -102,12 +104,12 @@ impl MainLoop<'_, '_> {
         let (plan, head, line) = (self.plan, self.head, self.values.line);
         for &node in &plan.hoisted {
             if self.values.graph[node].op.is_control() {
-                self.continue_if(self.copy_of(self.values.graph[node].operands[0]), IfKind::Likely);
+                self.continue_if(self.copy_of(self.values.graph[node].condition()), IfKind::Likely);
             } else {
                 self.copy(node, self.values.graph[node].control.map(|_| self.control));
             }
         }
-        let start = self.values.widen(self.values.graph[plan.counted.counter].operands[0]);
+        let start = self.values.widen(self.values.graph[plan.counted.counter].entry());
         let stride = self.values.widen(plan.counted.stride);
         let (condition, limit) = self.guard_and_find_limit(start, stride);
 
@@ -124,6 +126,7 @@ impl MainLoop<'_, '_> {
             let position = self.phis.iter().position(|&phi| phi == plan.counted.counter);
             self.state[position.expect("the counter is one of the phis")] =
                 self.values.truncate(counter);
+            // One test serves all the copies, since the limit has the last one's steps taken off.
             if copy == 0 {
                 let test = self.values.test(Comparison::Number(Long), condition, counter, limit);
                 self.continue_if(test, IfKind::Plain);
@@ -133,27 +136,32 @@ impl MainLoop<'_, '_> {
         }
 
         let graph = &mut *self.values.graph;
-        graph[main].operands[1] = self.control;
-        graph[first].operands[1] = counter;
+        graph[main].set_back_edge(self.control);
+        graph[first].set_back_edge(counter);
         for (&phi, &value) in main_phis.iter().zip(&self.state) {
-            graph[phi].operands[1] = value;
+            graph[phi].set_back_edge(value);
         }
         let edges: Operands = self.exits.iter().map(|exit| exit.0).collect();
         let entry =
             if let [only] = edges[..] { only } else { graph.add(Op::Region, None, &edges, line) };
         for (index, &phi) in self.phis.iter().enumerate() {
             let values: Operands = self.exits.iter().map(|exit| exit.1[index]).collect();
-            graph[phi].operands[0] = if let [only] = values[..] {
+            let value = if let [only] = values[..] {
                 only
             } else {
                 graph.add(graph[phi].op, Some(entry), &values, line)
             };
+            graph[phi].set_entry(value);
         }
-        graph[head].operands[0] = entry;
+        graph[head].set_entry(entry);
         graph[head].op = Op::Loop(LoopKind::Post);
     }
 
     /// Guards the end at which the counter starts, and returns the test for the other end.
+    ///
+    /// The stride's sign is guarded, so the counter moves one way. Each bound and index is the
+    /// counter plus an invariant, so it holds for a range of counters: from the start if it holds
+    /// there, up to its far end. The ends are sums of a few `int`s, which a `long` holds exactly.
     fn guard_and_find_limit(&mut self, start: NodeId, stride: NodeId) -> (Condition, NodeId) {
         let (lows, highs) = self.ends();
         let (near, far, at_start, goes_on) = match self.plan.counted.counts_up {
@@ -260,6 +268,8 @@ impl MainLoop<'_, '_> {
                 .iter()
                 .flatten()
                 .any(|branch| self.plan.decided.contains(branch));
+            // A decided branch and its projection become the control before them. Its failing side
+            // is outside the loop, so it is not in the body and is never copied.
             if let Some(stand_in) =
                 control.filter(|_| is_decided).or_else(|| self.wide_index(node, counter))
             {
@@ -272,6 +282,8 @@ impl MainLoop<'_, '_> {
             {
                 let leaves = self.copy(leaves, Some(copy));
                 let line = self.values.graph[node].line;
+                // A check throws here as it would there. Any other exit comes before the iteration's
+                // first store, as the plan made sure, so the post loop can run it again.
                 match kind {
                     IfKind::Check(exception) => {
                         _ = self.values.graph.add(Op::Halt(exception), Some(leaves), &[], line)
@@ -280,7 +292,7 @@ impl MainLoop<'_, '_> {
                 }
             }
         }
-        let back_edge = |node: NodeId| self.copy_of(self.values.graph[node].operands[1]);
+        let back_edge = |node: NodeId| self.copy_of(self.values.graph[node].back_edge());
         (self.control, self.state) =
             (back_edge(self.head), self.phis.iter().map(|&phi| back_edge(phi)).collect());
     }
@@ -288,8 +300,7 @@ impl MainLoop<'_, '_> {
     /// For the widening of a linear value that cannot wrap, the same from the `long` counter.
     fn wide_index(&mut self, node: NodeId, counter: NodeId) -> Option<NodeId> {
         let graph = &*self.values.graph;
-        let operand =
-            *graph[node].operands.first().filter(|_| graph[node].op == Op::Conv(Int, Long))?;
+        let operand = (graph[node].op == Op::Conv(Int, Long)).then(|| graph[node].input())?;
         let (index, is_checked) =
             (graph.uncast(operand), graph[operand].op == Op::Cast(CastKind::Index));
         let linear = match split_constant(graph, index) {
@@ -310,6 +321,7 @@ impl MainLoop<'_, '_> {
         Some(self.values.with_constant(Arithmetic::Add, Long, sum, step + linear.constant))
     }
 
+    /// The latest copy. The body is in order, so that is this iteration's; what has none is invariant.
     fn copy_of(&self, node: NodeId) -> NodeId {
         self.copies.get(&node).copied().unwrap_or(node)
     }

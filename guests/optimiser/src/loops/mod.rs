@@ -1,4 +1,9 @@
-//! Loop optimisations.
+//! Loop optimisations. They all rely on the shape in which the builder makes a loop:
+//!
+//! - It is entered only at its `Loop` node, which has one entry and one back edge. So has each of
+//!   its phis, and the entry's block dominates the whole loop.
+//! - Until `mark_counted`, the back edge is a `SafePoint`, or a `ReachabilityFence` after one.
+//! - A failed check is a `Halt`, which ends the program. No store in a loop shows after it.
 
 mod counted;
 mod hoist;
@@ -37,10 +42,13 @@ impl Loops {
         Some(Self { cfg, earliest, members })
     }
 
+    /// The `Loop` node comes first, since every other member depends on it.
     fn head(&self, id: LoopId) -> NodeId {
         self.members[id][0]
     }
 
+    /// A node that does not vary can be computed before the loop: its inputs, and any control that
+    /// pins it, are all outside. A pinned load therefore varies until it has been hoisted.
     fn varies(&self, id: LoopId, node: NodeId) -> bool {
         self.cfg.loop_contains(id, self.earliest[node])
     }
@@ -58,6 +66,7 @@ impl Loops {
 
     /// Whether each iteration that comes round again passes through a control node.
     fn always_runs(&self, id: LoopId, control: NodeId) -> bool {
+        // A block's predecessors are in the order of its head's operands: entry, then back edge.
         let latch = self.cfg.blocks[self.cfg.loops[id].header].predecessors[1];
         self.cfg.dominates(self.cfg.block_of(control), latch)
     }

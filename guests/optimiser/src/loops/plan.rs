@@ -46,6 +46,9 @@ impl Plan {
         let counter = plan.counted.counter;
         let mut hoisted = FxHashSet::default();
         let (mut has_effects, mut drops_checks, mut cost) = (false, false, 0);
+        // Members come after their inputs, and control nodes in an order in which they can run. So
+        // `hoisted` is complete for a node's operands, and `has_effects` covers every store that
+        // can precede an exit in one iteration.
         for &node in &members[1..] {
             let is_invariant = |node| !loops.varies(id, node) || hoisted.contains(&node);
             let op = graph[node].op;
@@ -53,6 +56,8 @@ impl Plan {
             let can_hoist = flags.hoist_invariants
                 && !is_cold
                 && match (op, graph[node].control) {
+                    // Even one that may never run: as a guard it throws nothing, and only sends
+                    // the whole loop to the post loop.
                     (Op::If(IfKind::Check(_)), _) => true,
                     (Op::Load(_, slice), _) => slice != Slice::Referent,
                     (Op::Cast(_), Some(passed)) => {
@@ -106,6 +111,8 @@ impl Plan {
                     }
                 }
                 Op::CallRuntime(RuntimeCall::Library(Library::Is(_))) if is_cold => {}
+                // The main loop has no safepoint but the poll, and an iteration that is run again
+                // must not have called anything. The predicates above are pure.
                 Op::CallRuntime(_)
                 | Op::CallStaticJava(_)
                 | Op::Allocate(_)
@@ -135,7 +142,7 @@ impl Plan {
 /// Whether the loop is known to end before a main loop would have paid for its guards.
 fn is_short(graph: &Graph, counted: &Counted) -> bool {
     let [start, limit, stride] =
-        [graph[counted.counter].operands[0], counted.bound.limit, counted.stride]
+        [graph[counted.counter].entry(), counted.bound.limit, counted.stride]
             .map(|node| graph.integer(node));
     matches!((start, limit, stride), (Some(start), Some(limit), Some(stride)) if (limit - start) / stride < 8)
 }

@@ -24,6 +24,8 @@ pub fn eliminate_range_checks(graph: &mut Graph) -> bool {
         }
         let test = graph.test(check);
         let (counter, constant) = split_constant(graph, test.left);
+        // Below the loop's test, the counter is the very value that passed it. The check's cast
+        // stays, pinned where the check was, so the access cannot float above that test.
         if let Some(counted) = by_counter.get(&counter)
             && loops.cfg.control_dominates(counted.passed, check)
             && stays_in_bounds(graph, counted, constant, test.right)
@@ -41,7 +43,9 @@ pub fn eliminate_range_checks(graph: &mut Graph) -> bool {
 /// Whether `0 <= counter + constant < length` wherever the loop's test has passed.
 /// The counter is then near a valid index, so a small stride cannot make it wrap.
 fn stays_in_bounds(graph: &Graph, counted: &Counted, constant: i64, length: NodeId) -> bool {
-    let (start, limit) = (graph[counted.counter].operands[0], counted.bound.limit);
+    let (start, limit) = (graph[counted.counter].entry(), counted.bound.limit);
+    // The counter only moves from its start towards the limit, as `Counted` has checked the sign
+    // of a constant stride. So it is in `lowest + above ..= highest - below`.
     let ((lowest, above), (highest, below)) = match counted.bound.condition {
         Condition::Lt => ((start, 0), (limit, 1)),
         Condition::Le => ((start, 0), (limit, 0)),
@@ -50,6 +54,7 @@ fn stays_in_bounds(graph: &Graph, counted: &Counted, constant: i64, length: Node
     };
     let (base, beyond) = split_constant(graph, highest);
     let (size, extra) = split_constant(graph, length);
+    // A length is at most `MAX_ARRAY_LENGTH`, which leaves room for small constants not to wrap.
     let is_below_length =
         (base == size && is_small(beyond) && is_small(extra) && beyond - below + constant < extra)
             || range(graph, highest).high - below + constant < range(graph, length).low;

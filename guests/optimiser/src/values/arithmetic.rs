@@ -32,11 +32,11 @@ impl Values<'_> {
         Some(match (op, first.op, second.op) {
             (Sub | Xor, ..) if left == right => self.integer(number, 0),
             (And | Or, ..) if left == right => left,
-            (Add, _, Op::Neg(_)) => self.binary(Sub, number, left, second.operands[0]),
-            (Sub, _, Op::Neg(_)) => self.binary(Add, number, left, second.operands[0]),
-            (Add, Op::Binary(Sub, _), _) if first.operands[1] == right => first.operands[0],
-            (Sub, Op::Binary(Add, _), _) if first.operands[1] == right => first.operands[0],
-            (Sub, Op::Binary(Add, _), _) if first.operands[0] == right => first.operands[1],
+            (Add, _, Op::Neg(_)) => self.binary(Sub, number, left, second.input()),
+            (Sub, _, Op::Neg(_)) => self.binary(Add, number, left, second.input()),
+            (Add, Op::Binary(Sub, _), _) if first.right() == right => first.left(),
+            (Sub, Op::Binary(Add, _), _) if first.right() == right => first.left(),
+            (Sub, Op::Binary(Add, _), _) if first.left() == right => first.right(),
             (LShift | RShift | URShift, ..) => {
                 // The shift masks its count anyway.
                 let (count, mask) = with_constant_operand(self.graph, right, And)?;

@@ -8,21 +8,21 @@ use guest_program::{Arithmetic, Primitive, Value};
 impl Values<'_> {
     pub(super) fn fold_unary(&mut self, op: Op, operand: NodeId) -> Option<NodeId> {
         let fits = |node, ty| range(self.graph, node).is_within(Range::of(ty));
-        let inner = self.graph[operand].operands.first().copied();
+        let inner = || self.graph[operand].input();
         match (op, self.graph[operand].op) {
             (Op::Neg(_), Op::Neg(_))
             | (Op::Conv(Long, Int), Op::Conv(Int, Long))
             | (Op::Conv(Double, Float), Op::Conv(Float, Double))
             | (Op::Conv(Double, Int), Op::Conv(Int, Double))
             | (Op::DecodeN, Op::EncodeP)
-            | (Op::EncodeP, Op::DecodeN) => inner,
+            | (Op::EncodeP, Op::DecodeN) => Some(inner()),
             (Op::Conv(Int, Long), Op::Conv(Long, Int)) => {
-                inner.filter(|&long| fits(long, Primitive::Int))
+                Some(inner()).filter(|&long| fits(long, Primitive::Int))
             }
             (Op::Narrow(ty), _) if fits(operand, ty) => Some(operand),
             (Op::DecodeN, Op::ConN) => Some(self.constant(Value::Null)),
             (Op::EncodeP, Op::Con(_)) => Some(self.make(Op::ConN, &[])),
-            (Op::EncodeP, Op::Cast(_)) => Some(self.make(op, &[inner?])),
+            (Op::EncodeP, Op::Cast(_)) => Some(self.make(op, &[inner()])),
             (Op::Conv(Int, Long), Op::Cast(CastKind::Index)) if self.stage >= Stage::Addresses => {
                 // An index is far from overflow, so its small constant can be added as a long.
                 let index = self.graph.uncast(operand);

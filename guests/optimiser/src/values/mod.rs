@@ -88,13 +88,15 @@ impl<'a> Values<'a> {
             {
                 return Some(self.constant(value));
             }
-            let folded = match op {
-                Op::Binary(op, number) if number.is_integer() => {
-                    self.fold_binary(op, number, first, last)
+            let folded = match (op, operands) {
+                (Op::Binary(op, number), &[left, right]) if number.is_integer() => {
+                    self.fold_binary(op, number, left, right)
                 }
-                Op::Bool(condition) => self.fold_test(condition, first),
-                Op::CMove(number) => self.fold_choice(number, first, operands[1], last),
-                Op::AddP => self.fold_address(first, operands[1], last),
+                (Op::Bool(condition), &[comparison]) => self.fold_test(condition, comparison),
+                (Op::CMove(number), &[condition, if_false, if_true]) => {
+                    self.fold_choice(number, condition, if_false, if_true)
+                }
+                (Op::AddP, &[base, address, offset]) => self.fold_address(base, address, offset),
                 _ => self.fold_unary(op, first),
             };
             if folded.is_some() {
@@ -170,7 +172,7 @@ impl<'a> Values<'a> {
 pub fn with_constant_operand(graph: &Graph, node: NodeId, op: Arithmetic) -> Option<(NodeId, i64)> {
     match graph[node].op {
         Op::Binary(found, _) if found == op => {
-            Some((graph[node].operands[0], graph.integer(graph[node].operands[1])?))
+            Some((graph[node].left(), graph.integer(graph[node].right())?))
         }
         _ => None,
     }

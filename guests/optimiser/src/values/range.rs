@@ -43,7 +43,7 @@ fn search(graph: &Graph, id: NodeId, depth: u32) -> Range {
     } else {
         Primitive::Long
     });
-    let operand = |index: usize| search(graph, node.operands[index], depth - 1);
+    let of = |operand| search(graph, operand, depth - 1);
     let found = match node.op {
         Op::Con(value) => value.integer().map(|value| Range::new(value, value)),
         Op::Load(_, Slice::Length) | Op::Cast(CastKind::Index) => {
@@ -52,15 +52,17 @@ fn search(graph: &Graph, id: NodeId, depth: u32) -> Range {
         Op::Load(Access::Primitive(ty), _) | Op::Narrow(ty) => Some(Range::of(ty)),
         Op::CharacterIs(_) => Some(Range::of(Primitive::Boolean)),
         Op::Conv(Number::Int, Number::Long) => {
-            Some(search(graph, node.operands[0], depth.saturating_sub(1)))
+            Some(search(graph, node.input(), depth.saturating_sub(1)))
         }
         _ if depth == 0 => None,
-        Op::Conv(Number::Long, Number::Int) => Some(operand(0)),
+        Op::Conv(Number::Long, Number::Int) => Some(of(node.input())),
         Op::CMove(_) => {
-            let (a, b) = (operand(1), operand(2));
+            let (a, b) = (of(node.if_false()), of(node.if_true()));
             Some(Range::new(a.low.min(b.low), a.high.max(b.high)))
         }
-        Op::Binary(op, number) if number.is_integer() => binary(op, number, operand(0), operand(1)),
+        Op::Binary(op, number) if number.is_integer() => {
+            binary(op, number, of(node.left()), of(node.right()))
+        }
         _ => None,
     };
     // Bounds beyond the type's mean that the value can wrap.

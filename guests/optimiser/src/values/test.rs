@@ -42,13 +42,14 @@ impl Values<'_> {
             }
             // A boolean that was made from a test, and is now tested again.
             (Op::CMove(_), Op::Con(constant)) => {
-                let outcome = |side: usize| {
-                    let value = self.graph.constant(self.graph[left].operands[side])?;
+                let choice = &self.graph[left];
+                let outcome = |side| {
+                    let value = self.graph.constant(side)?;
                     Some(holds(comparison, condition, value.bits(), constant.bits()))
                 };
                 let inner = self.graph.test(left);
-                match (outcome(1)?, outcome(2)?) {
-                    (false, true) => Some(self.graph[left].operands[0]),
+                match (outcome(choice.if_false())?, outcome(choice.if_true())?) {
+                    (false, true) => Some(choice.condition()),
                     (true, false) if !inner.comparison.is_floating() => Some(self.test(
                         inner.comparison,
                         inner.condition.negated(),
@@ -96,11 +97,11 @@ impl Values<'_> {
     /// Compares references without decoding them.
     pub(super) fn compare_compressed(&mut self, left: NodeId, right: NodeId) -> Option<NodeId> {
         let right = match (self.graph[left].op, self.graph[right].op) {
-            (Op::DecodeN, Op::DecodeN) => self.graph[right].operands[0],
+            (Op::DecodeN, Op::DecodeN) => self.graph[right].input(),
             (Op::DecodeN, Op::Con(_)) => self.make(Op::ConN, &[]),
             _ => return None,
         };
-        let left = self.graph[left].operands[0];
+        let left = self.graph[left].input();
         Some(self.make(Op::Cmp(Comparison::Narrow), &[left, right]))
     }
 }
