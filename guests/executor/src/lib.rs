@@ -5,7 +5,7 @@
 
 mod roots;
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::PrimaryMap;
 use guest_flags::Flags;
 use guest_ir::dump::Phase;
 use guest_ir::graph::{
@@ -114,7 +114,7 @@ struct Code {
     /// The nodes that do something, in order.
     steps: PrimaryMap<BlockId, Vec<NodeId>>,
     /// Where in the frame each phi and step keeps its value.
-    slots: SecondaryMap<NodeId, usize>,
+    slots: PrimaryMap<NodeId, usize>,
     frame_size: usize,
     roots: FxHashMap<NodeId, Vec<NodeId>>,
 }

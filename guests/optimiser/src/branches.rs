@@ -1,7 +1,7 @@
 //! Removes branches that only choose a value, and those that only repeat a choice.
 
 use super::Context;
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::PrimaryMap;
 use guest_ir::graph::{Edits, Graph, IfKind, NodeId, Op, Operands, holds};
 use rustc_hash::FxHashMap;
 
@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 const MAX_ROUNDS: usize = 3;
 const MAX_MOVES_PER_BRANCH: usize = 2;
 
-type Users = SecondaryMap<NodeId, Operands>;
+type Users = PrimaryMap<NodeId, Operands>;
 
 /// Says whether anything changed.
 pub fn straighten(context: Context, graph: &mut Graph) -> bool {

@@ -5,7 +5,7 @@ use super::Context;
 use super::facts::{Facts, is_never_null};
 use super::loads::Loads;
 use super::values::{Key, Stage, Values, decide, key, range};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::PrimaryMap;
 use guest_ir::graph::{
     Access, CastKind, Cfg, Comparison, Edits, Graph, NodeId, Op, Operands, Test, linear_order,
     only_one,
@@ -44,7 +44,7 @@ struct Sweep<'a> {
     cfg: Cfg,
     edits: Edits,
     /// For each `If`, its outcome if that is known.
-    outcomes: SecondaryMap<NodeId, Option<bool>>,
+    outcomes: PrimaryMap<NodeId, Option<bool>>,
     facts: Facts,
     loads: Loads,
     /// The latest of each pure node that is pinned.

@@ -5,7 +5,7 @@
 
 use super::dominators::Dominators;
 use super::{Graph, IfKind, NodeId, Op};
-use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
 /// Numbered in a preorder of the dominator tree, in which every edge but a back edge
@@ -53,7 +53,7 @@ pub struct Cfg {
     pub blocks: PrimaryMap<BlockId, Block>,
     pub loops: PrimaryMap<LoopId, Loop>,
     /// For each control node, its block and its index there.
-    place: SecondaryMap<NodeId, (BlockId, u32)>,
+    place: PrimaryMap<NodeId, (BlockId, u32)>,
     dominators: Dominators,
 }
 
@@ -74,15 +74,18 @@ impl Cfg {
     }
 
     /// The block of a control node.
+    #[inline]
     pub fn block_of(&self, control: NodeId) -> BlockId {
         self.place[control].0
     }
 
+    #[inline]
     pub fn dominates(&self, above: BlockId, below: BlockId) -> bool {
         above.0 <= below.0 && below.0 <= self.blocks[above].last_dominated.0
     }
 
     /// Whether every path to the control node `below` passes through `above`.
+    #[inline]
     pub fn control_dominates(&self, above: NodeId, below: NodeId) -> bool {
         let (above, below) = (self.place[above], self.place[below]);
         self.dominates(above.0, below.0) && (above.0 != below.0 || above.1 <= below.1)
@@ -212,7 +215,7 @@ impl Block {
 }
 
 /// What follows each control node: in the first slot, but an `IfFalse` in the second.
-pub type ControlSuccessors = SecondaryMap<NodeId, [Option<NodeId>; 2]>;
+pub type ControlSuccessors = PrimaryMap<NodeId, [Option<NodeId>; 2]>;
 
 impl Graph {
     pub fn control_successors(&self) -> ControlSuccessors {

@@ -4,7 +4,7 @@
 //! applies them all and removes whatever has become unreachable or unused.
 
 use super::{Graph, NodeId, Op};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Fate {
@@ -97,7 +97,7 @@ impl Edits {
     }
 
     /// Drops the edges from unreachable code, and the merges that are left with one.
-    fn trim_merges(&mut self, graph: &mut Graph, reached: &SecondaryMap<NodeId, bool>) -> bool {
+    fn trim_merges(&mut self, graph: &mut Graph, reached: &PrimaryMap<NodeId, bool>) -> bool {
         let has_dead_edge = |merge: NodeId| {
             reached[merge] && graph[merge].operands.iter().any(|&before| !reached[before])
         };
@@ -122,11 +122,7 @@ impl Edits {
     }
 
     /// Replaces each phi whose operands are itself and one other node.
-    fn remove_needless_phis(
-        &mut self,
-        graph: &Graph,
-        reached: &SecondaryMap<NodeId, bool>,
-    ) -> bool {
+    fn remove_needless_phis(&mut self, graph: &Graph, reached: &PrimaryMap<NodeId, bool>) -> bool {
         let is_phi = |&id: &NodeId| {
             graph[id].op.is_phi() && reached[graph.control(id)] && self.0[id] == Fate::Kept
         };
@@ -154,7 +150,7 @@ pub fn only_one(mut nodes: impl Iterator<Item = NodeId>) -> Option<NodeId> {
     nodes.all(|other| other == first).then_some(first)
 }
 
-fn reached_controls(graph: &Graph) -> SecondaryMap<NodeId, bool> {
+fn reached_controls(graph: &Graph) -> PrimaryMap<NodeId, bool> {
     let next = graph.control_successors();
     let mut reached = graph.table(false);
     let mut work = vec![Graph::START];
@@ -168,7 +164,7 @@ fn reached_controls(graph: &Graph) -> SecondaryMap<NodeId, bool> {
 }
 
 /// Keeps the reachable control nodes and stores, and their inputs.
-fn remove_unused(graph: &mut Graph, reached: &SecondaryMap<NodeId, bool>) {
+fn remove_unused(graph: &mut Graph, reached: &PrimaryMap<NodeId, bool>) {
     let mut work = Vec::new();
     let mut exits = super::Operands::new();
     let mut used = graph.table(false);

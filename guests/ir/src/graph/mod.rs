@@ -30,7 +30,7 @@ pub use evaluate::{evaluate, holds};
 pub use schedule::earliest_blocks;
 pub use variables::Variables;
 
-use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, entity_impl};
 use guest_program::{Condition, MethodId, Value};
 use smallvec::SmallVec;
 use std::ops::{Index, IndexMut};
@@ -100,6 +100,7 @@ impl Graph {
         graph
     }
 
+    #[inline]
     pub fn add(
         &mut self,
         op: Op,
@@ -125,17 +126,17 @@ impl Graph {
     }
 
     /// A side table with room for every node so far.
-    pub fn table<V: Clone>(&self, value: V) -> SecondaryMap<NodeId, V> {
-        let mut table = SecondaryMap::with_default(value);
-        table.resize(self.nodes.len());
-        table
+    pub fn table<V: Clone>(&self, value: V) -> PrimaryMap<NodeId, V> {
+        vec![value; self.nodes.len()].into()
     }
 
     /// The control input of a node that must have one.
+    #[inline]
     pub fn control(&self, node: NodeId) -> NodeId {
         self[node].control.expect("the node is pinned")
     }
 
+    #[inline]
     pub fn constant(&self, node: NodeId) -> Option<Value> {
         match self[node].op {
             Op::Con(value) => Some(value),
@@ -144,6 +145,7 @@ impl Graph {
     }
 
     /// The value of a `ConI` or `ConL`.
+    #[inline]
     pub fn integer(&self, node: NodeId) -> Option<i64> {
         self.constant(node)?.integer()
     }
@@ -200,7 +202,7 @@ impl Graph {
     }
 
     /// For each node, those that have it as an input, once for each edge.
-    pub fn users(&self) -> SecondaryMap<NodeId, Operands> {
+    pub fn users(&self) -> PrimaryMap<NodeId, Operands> {
         let mut users = self.table(Operands::new());
         for &id in &self.live {
             for input in self[id].inputs() {
@@ -211,7 +213,7 @@ impl Graph {
     }
 
     /// How many edges lead to each node.
-    pub fn use_counts(&self) -> SecondaryMap<NodeId, u32> {
+    pub fn use_counts(&self) -> PrimaryMap<NodeId, u32> {
         let mut counts = self.table(0);
         for &id in &self.live {
             self[id].inputs().for_each(|input| counts[input] += 1);
@@ -235,13 +237,19 @@ impl Graph {
             let new = NodeId(index as u32);
             moved_to[std::mem::replace(id, new)] = Some(new);
         }
-        let old = std::mem::replace(&mut self.nodes, PrimaryMap::with_capacity(self.live.len()));
-        for (_, mut node) in old.into_iter().filter(|&(id, _)| moved_to[id].is_some()) {
-            for input in node.control.iter_mut().chain(node.operands.as_mut_slice()) {
-                *input = moved_to[*input].expect("no live node uses a removed one");
+        // In place, since fresh pages for a large graph cost more than the move.
+        let mut nodes = Vec::from(std::mem::take(&mut self.nodes));
+        let mut fates = moved_to.values();
+        nodes.retain_mut(|node| {
+            let is_live = fates.next().is_some_and(Option::is_some);
+            if is_live {
+                for input in node.control.iter_mut().chain(node.operands.as_mut_slice()) {
+                    *input = moved_to[*input].expect("no live node uses a removed one");
+                }
             }
-            self.nodes.push(node);
-        }
+            is_live
+        });
+        self.nodes = nodes.into();
     }
 }
 

@@ -193,6 +193,7 @@ pub enum CastKind {
 }
 
 impl Op {
+    #[inline]
     pub fn kind(self) -> Kind {
         match self {
             Self::Root
@@ -233,20 +234,24 @@ impl Op {
         }
     }
 
+    #[inline]
     pub fn is_control(self) -> bool {
         matches!(self.kind(), Kind::Control)
     }
 
     /// `Region` or `Loop`.
+    #[inline]
     pub fn is_merge(self) -> bool {
         matches!(self, Self::Region | Self::Loop(_))
     }
 
+    #[inline]
     pub fn is_phi(self) -> bool {
         matches!(self, Self::Phi(_) | Self::MemoryPhi(_))
     }
 
     /// A phi, parameter or projection: its value exists as soon as its control node has run.
+    #[inline]
     pub fn is_defined_by_control(self) -> bool {
         self.is_phi() || matches!(self, Self::Parm(..) | Self::ResultProj(_) | Self::MemoryProj)
     }

@@ -1,7 +1,7 @@
 //! One order of all nodes in which each comes after its inputs.
 
 use super::{Cfg, Graph, NodeId, Op, Slice};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -78,7 +78,7 @@ type MemoryState = (NodeId, NodeId, Option<Slice>);
 struct Order<'a> {
     graph: &'a Graph,
     nodes: Vec<NodeId>,
-    seen: SecondaryMap<NodeId, bool>,
+    seen: PrimaryMap<NodeId, bool>,
     /// The loads that must precede the store that overwrites a state.
     readers: FxHashMap<MemoryState, SmallVec<[NodeId; 4]>>,
     /// Each node with whether its inputs are done. Chains can be too long for recursion.

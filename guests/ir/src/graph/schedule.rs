@@ -1,7 +1,7 @@
 //! Global code motion: a block, and a place in it, for every node.
 
 use super::{BlockId, Cfg, Graph, NodeId, Op, linear_order};
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::PrimaryMap;
 use guest_flags::Flags;
 
 /// A floating node goes as late as its uses allow, and from there out of as many loops as its
@@ -16,7 +16,7 @@ pub struct Schedule {
     /// A projection directly follows its call. An `If`, `Return` or `Halt` comes last.
     pub nodes: PrimaryMap<BlockId, Vec<NodeId>>,
     /// The block of each node but `Root`.
-    pub block_of: SecondaryMap<NodeId, BlockId>,
+    pub block_of: PrimaryMap<NodeId, BlockId>,
 }
 
 impl Schedule {
@@ -76,11 +76,7 @@ fn floats(graph: &Graph, id: NodeId) -> bool {
 }
 
 /// For each node, the first block in which all its inputs are known.
-pub fn earliest_blocks(
-    graph: &Graph,
-    cfg: &Cfg,
-    order: &[NodeId],
-) -> SecondaryMap<NodeId, BlockId> {
+pub fn earliest_blocks(graph: &Graph, cfg: &Cfg, order: &[NodeId]) -> PrimaryMap<NodeId, BlockId> {
     let mut earliest = graph.table(Cfg::ENTRY);
     for &id in order {
         let node = &graph[id];

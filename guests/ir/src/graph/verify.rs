@@ -7,7 +7,7 @@
 //! - no safepoint lies between the load of a referent and its barrier.
 
 use super::{CastKind, Graph, IfKind, Kind, NodeId, Op, Schedule, Slice};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::PrimaryMap;
 use guest_flags::Flags;
 use guest_program::Program;
 use rustc_hash::FxHashMap;
@@ -167,7 +167,7 @@ fn check_successors(graph: &Graph) -> Check {
 fn check_order(graph: &Graph) -> Check {
     let schedule = Schedule::new(graph, &Flags::default());
     let (cfg, block_of) = (&schedule.cfg, &schedule.block_of);
-    let mut has_run: SecondaryMap<NodeId, bool> = graph.table(false);
+    let mut has_run: PrimaryMap<NodeId, bool> = graph.table(false);
     let mut overwriter = FxHashMap::default();
     for (block, nodes) in schedule.nodes.iter() {
         for &id in nodes {

@@ -9,7 +9,7 @@ mod memory;
 mod order;
 mod values;
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::PrimaryMap;
 use guest_flags::Flags;
 use guest_ir::graph::{self, BlockId, Graph, IfKind, Kind, LoopId, NodeId, Schedule};
 use guest_program::Program;
@@ -97,9 +97,9 @@ struct Selector<'a, B> {
     order: &'a Order,
     loops: PrimaryMap<LoopId, LoopSummary>,
     accesses: Accesses,
-    users: SecondaryMap<NodeId, graph::Operands>,
+    users: PrimaryMap<NodeId, graph::Operands>,
 
-    values: SecondaryMap<NodeId, Option<VReg>>,
+    values: PrimaryMap<NodeId, Option<VReg>>,
     kinds: Vec<Kind>,
     blocks: Vec<Block>,
     insts: Vec<Vec<Inst>>,

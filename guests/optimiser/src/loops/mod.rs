@@ -16,13 +16,13 @@ pub use hoist::hoist_invariants;
 pub use main_loop::add_main_loops;
 pub use range_checks::eliminate_range_checks;
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::PrimaryMap;
 use guest_ir::graph::{BlockId, Cfg, Graph, LoopId, NodeId, Op, earliest_blocks, linear_order};
 
 /// The loops of a graph, and the nodes that vary in each.
 struct Loops {
     cfg: Cfg,
-    earliest: SecondaryMap<NodeId, BlockId>,
+    earliest: PrimaryMap<NodeId, BlockId>,
     /// Each after its inputs, and without those of inner loops.
     members: PrimaryMap<LoopId, Vec<NodeId>>,
 }
