@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use guest_flags::Flags;
 use guest_ir::dump::{Content, MethodDump, Phase};
-use guest_ir::program::{Exception, Program};
-use guest_ir::runtime::Runtime;
-use guest_ir::{Flags, front, interpreter};
 use guest_jit::{Error, Variant, compile, compile_with_dumps};
+use guest_program::{Exception, Program};
+use guest_runtime::Runtime;
 
 /// A program with these members, whose `main` has these statements.
 fn program(members: &str, main: &str) -> Program {
     let source =
         format!("class T {{ {members} public static void main(String[] args) {{ {main} }} }}");
-    front::parse(&source).unwrap()
+    guest_checker::check(&source).unwrap()
 }
 
 /// The phases of the method `f`.
@@ -39,7 +39,7 @@ fn run(program: &Program, flags: &Flags) -> (String, Result<(), Exception>) {
         let mut code = compile(program, flags, Variant::host().unwrap()).unwrap();
         code.run(runtime).unwrap()
     });
-    assert_eq!(compiled, outcome(&interpreter::run));
+    assert_eq!(compiled, outcome(&guest_interpreter::run));
     compiled
 }
 
@@ -117,6 +117,32 @@ fn machine_dumps_are_whole_graphs() {
         let has = |name| graph.nodes.iter().any(|node| node.name == name);
         assert!(has("Phi") && has("allocateArray") && has("CallStaticJavaDirect"));
         assert_eq!(has("MachSpillCopy"), phase == Phase::FinalCode);
+    }
+}
+
+#[test]
+fn machine_nodes_lead_to_their_ideal_nodes_and_instructions() {
+    let members = "static int f(int[] a) { int s = 0; while (s < a[0]) s ^= new int[s].length + a[1]; return s; }";
+    for (variant, xor) in [(Variant::S390x, "xgrk"), (Variant::Power9, "xor")] {
+        let dump = dump(members, &Flags::default(), variant);
+        let [ideal, machine] = [Phase::BeforeMatching, Phase::FinalCode].map(|phase| {
+            let Some(Content::Graph(graph)) = dump.phase(phase) else { unreachable!() };
+            move |id| graph.nodes.iter().find(|node| node.id == id)
+        });
+        let text = dump.phase(Phase::PrintOptoAssembly).unwrap().text();
+        assert_eq!(text.lines().count(), dump.emitted_by.len());
+        let code_of = |name: &str| {
+            let lines = text.lines().zip(&dump.emitted_by).filter(|&(_, &id)| {
+                let origin = id.and_then(|id| ideal(machine(id)?.origin?));
+                origin.is_some_and(|origin| origin.name == name)
+            });
+            Vec::from_iter(lines.map(|(line, _)| line.split_whitespace().nth(1).unwrap()))
+        };
+        assert_eq!(code_of("XorI"), [xor]);
+        assert!(!code_of("Start").is_empty(), "the prologue is the entry's");
+        for phi in (0..).map_while(machine).filter(|node| node.name == "Phi") {
+            assert_eq!(ideal(phi.origin.unwrap()).unwrap().name, "Phi");
+        }
     }
 }
 

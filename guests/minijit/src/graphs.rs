@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use clap::Args;
-use guest_ir::Flags;
-use guest_ir::program::Program;
+use guest_flags::Flags;
 use guest_jit::Variant;
+use guest_program::Program;
 use minijit::{Compilation, Export};
 use std::path::{Path, PathBuf};
 
@@ -32,7 +32,12 @@ impl Graphs {
         let compilation = Compilation::new(source, program, flags, variant)?;
         for (export, path) in [(Export::Igv, &self.igv), (Export::Html, &self.graph_html)] {
             if let Some(path) = path {
-                export.write(path, &compilation.title, &compilation.methods)?;
+                export.write(
+                    path,
+                    &compilation.title,
+                    &compilation.source,
+                    &compilation.methods,
+                )?;
             }
         }
         Ok(())

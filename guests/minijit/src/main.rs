@@ -8,9 +8,8 @@ mod target;
 
 use anyhow::Result;
 use clap::{Args, Parser};
-use guest_ir::Flags;
-use guest_ir::program::Program;
-use guest_jit::Variant;
+use guest_flags::Flags;
+use guest_program::Program;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -21,7 +20,7 @@ use std::process::ExitCode;
 enum Command {
     /// Run a program
     Run(run::Run),
-    /// Check the @IR rules of a program's @Test methods
+    /// Check the @IR rules of a program's @Test methods, and run the tests
     Check(check::Check),
     /// Compare the compiler with the interpreter on random programs
     Fuzz(fuzz::Fuzz),
@@ -45,30 +44,30 @@ Examples:
 struct Input {
     /// A Java source file
     file: PathBuf,
-    /// Set a flag; `minijit flags` lists them
-    #[arg(long = "flag", value_name = "NAME=VALUE")]
-    flags: Vec<String>,
+    #[command(flatten)]
+    flags: FlagArguments,
 }
 
 impl Input {
     fn load(&self) -> Result<(Program, Flags)> {
-        let mut flags = Flags::default();
-        for assignment in &self.flags {
-            flags.assign(assignment).map_err(|error| anyhow::anyhow!("error: {error}"))?;
-        }
+        let flags = self.flags.over(Flags::default())?;
         Ok((minijit::load(&self.file)?, flags))
     }
+}
 
-    /// Refuses a machine that lacks what a flag asks for outright.
-    fn allow(&self, variant: Variant, flags: &Flags) -> Result<()> {
-        let names = self.flags.iter().filter_map(|assignment| assignment.split_once('='));
-        let is_set = names
-            .filter_map(|(name, _)| Flags::info(name.trim()))
-            .any(|flag| flag.name == "UseCharacterCompareIntrinsics");
-        match variant.with_flag(is_set.then_some(flags.character_intrinsics)) {
-            Ok(_) => Ok(()),
-            Err(error) => anyhow::bail!("error: {error}"),
+#[derive(Args)]
+struct FlagArguments {
+    /// Set a flag; `minijit flags` lists them
+    #[arg(long = "flag", value_name = "NAME=VALUE")]
+    assignments: Vec<String>,
+}
+
+impl FlagArguments {
+    fn over(&self, mut flags: Flags) -> Result<Flags> {
+        for assignment in &self.assignments {
+            flags.assign(assignment).map_err(|error| anyhow::anyhow!("error: {error}"))?;
         }
+        Ok(flags)
     }
 }
 

@@ -12,6 +12,7 @@ mod edit;
 mod evaluate;
 mod name;
 mod op;
+mod operands;
 mod order;
 mod schedule;
 mod variables;
@@ -24,20 +25,20 @@ pub use order::linear_order;
 pub use schedule::Schedule;
 pub use verify::{Malformed, verify};
 
-pub(crate) use edit::{Edits, only_one};
-pub(crate) use evaluate::{evaluate, holds};
-pub(crate) use schedule::earliest_blocks;
-pub(crate) use variables::Variables;
+pub use edit::{Edits, only_one};
+pub use evaluate::{evaluate, holds};
+pub use schedule::earliest_blocks;
+pub use variables::Variables;
 
-use crate::entity::{Table, entity};
-use crate::program::{Condition, MethodId, Value};
+use cranelift_entity::{PrimaryMap, entity_impl};
+use guest_program::{Condition, MethodId, Value};
 use smallvec::SmallVec;
 use std::ops::{Index, IndexMut};
 
-entity!(
-    /// Valid until the end of a pass. [`Node::number`] lasts.
-    NodeId
-);
+/// Valid until the end of a pass. [`Node::number`] lasts.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct NodeId(pub u32);
+entity_impl!(NodeId, "");
 
 pub type Operands = SmallVec<[NodeId; 4]>;
 
@@ -55,7 +56,7 @@ pub struct Node {
 #[derive(Clone, Debug)]
 pub struct Graph {
     pub method: MethodId,
-    nodes: Table<NodeId, Node>,
+    nodes: PrimaryMap<NodeId, Node>,
     /// The nodes that have not been removed.
     live: Vec<NodeId>,
     next_number: u32,
@@ -89,7 +90,7 @@ impl Graph {
     pub fn new(method: MethodId) -> Self {
         let mut graph = Self {
             method,
-            nodes: Table::default(),
+            nodes: PrimaryMap::default(),
             live: Vec::new(),
             next_number: 0,
             memory_is_split: false,
@@ -99,6 +100,7 @@ impl Graph {
         graph
     }
 
+    #[inline]
     pub fn add(
         &mut self,
         op: Op,
@@ -124,15 +126,17 @@ impl Graph {
     }
 
     /// A side table with room for every node so far.
-    pub fn table<V: Clone>(&self, value: V) -> Table<NodeId, V> {
-        Table::filled(self.nodes.len(), value)
+    pub fn table<V: Clone>(&self, value: V) -> PrimaryMap<NodeId, V> {
+        vec![value; self.nodes.len()].into()
     }
 
     /// The control input of a node that must have one.
+    #[inline]
     pub fn control(&self, node: NodeId) -> NodeId {
         self[node].control.expect("the node is pinned")
     }
 
+    #[inline]
     pub fn constant(&self, node: NodeId) -> Option<Value> {
         match self[node].op {
             Op::Con(value) => Some(value),
@@ -141,51 +145,52 @@ impl Graph {
     }
 
     /// The value of a `ConI` or `ConL`.
+    #[inline]
     pub fn integer(&self, node: NodeId) -> Option<i64> {
         self.constant(node)?.integer()
     }
 
     /// Takes apart the address of a load or store.
     pub fn address(&self, access: NodeId) -> Address {
-        let mut at = self[access].operands[1];
-        let mut address = Address { base: self[at].operands[0], index: None, displacement: 0 };
+        let mut at = self[access].address();
+        let mut address = Address { base: self[at].base(), index: None, displacement: 0 };
         while self[at].op == Op::AddP {
-            let offset = self[at].operands[2];
+            let offset = self[at].offset();
             match self.integer(offset) {
                 Some(constant) => {
                     address.displacement = address.displacement.wrapping_add(constant)
                 }
                 None => address.index = Some(offset),
             }
-            at = self[at].operands[1];
+            at = self[at].address();
         }
         address
     }
 
     /// Takes apart the condition of an `If` or `CMove`.
     pub fn test(&self, user: NodeId) -> Test {
-        self.test_at(self[user].operands[0])
+        self.test_at(self[user].condition())
     }
 
-    pub(crate) fn test_at(&self, bool: NodeId) -> Test {
+    pub fn test_at(&self, bool: NodeId) -> Test {
         let Op::Bool(condition) = self[bool].op else {
             unreachable!("a condition is a Bool");
         };
-        self.test_of(condition, self[bool].operands[0])
+        self.test_of(condition, self[bool].comparison())
     }
 
-    pub(crate) fn test_of(&self, condition: Condition, cmp: NodeId) -> Test {
+    pub fn test_of(&self, condition: Condition, cmp: NodeId) -> Test {
         let cmp = &self[cmp];
         let Op::Cmp(comparison) = cmp.op else {
             unreachable!("a Bool is over a Cmp");
         };
-        Test { comparison, condition, left: cmp.operands[0], right: cmp.operands[1] }
+        Test { comparison, condition, left: cmp.left(), right: cmp.right() }
     }
 
     /// The value under any casts.
     pub fn uncast(&self, mut node: NodeId) -> NodeId {
         while let Op::Cast(_) = self[node].op {
-            node = self[node].operands[0];
+            node = self[node].input();
         }
         node
     }
@@ -197,7 +202,7 @@ impl Graph {
     }
 
     /// For each node, those that have it as an input, once for each edge.
-    pub fn users(&self) -> Table<NodeId, Operands> {
+    pub fn users(&self) -> PrimaryMap<NodeId, Operands> {
         let mut users = self.table(Operands::new());
         for &id in &self.live {
             for input in self[id].inputs() {
@@ -208,7 +213,7 @@ impl Graph {
     }
 
     /// How many edges lead to each node.
-    pub fn use_counts(&self) -> Table<NodeId, u32> {
+    pub fn use_counts(&self) -> PrimaryMap<NodeId, u32> {
         let mut counts = self.table(0);
         for &id in &self.live {
             self[id].inputs().for_each(|input| counts[input] += 1);
@@ -232,8 +237,10 @@ impl Graph {
             let new = NodeId(index as u32);
             moved_to[std::mem::replace(id, new)] = Some(new);
         }
+        // In place, since fresh pages for a large graph cost more than the move.
+        let mut nodes = Vec::from(std::mem::take(&mut self.nodes));
         let mut fates = moved_to.values();
-        self.nodes.retain(|node| {
+        nodes.retain_mut(|node| {
             let is_live = fates.next().is_some_and(Option::is_some);
             if is_live {
                 for input in node.control.iter_mut().chain(node.operands.as_mut_slice()) {
@@ -242,6 +249,7 @@ impl Graph {
             }
             is_live
         });
+        self.nodes = nodes.into();
     }
 }
 

@@ -1,9 +1,10 @@
 //! What a node does. Each variant lists its operands, which follow its control input.
 
-use crate::program::{
-    Arithmetic, CharacterClass, Condition, Exception, FieldId, Library, MethodId, Primitive,
-    ShapeId, Value, ValueKind,
+use guest_program::{
+    Arithmetic, CharacterClass, Condition, Exception, FieldId, MethodId, Primitive, RuntimeCall,
+    ShapeId, Type, Value, ValueKind,
 };
+use guest_references::RefWidth;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -191,18 +192,8 @@ pub enum CastKind {
     Index,
 }
 
-/// A service of the runtime. Each takes at most two arguments, none of them floating-point.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum RuntimeCall {
-    /// A receiver is not null.
-    Library(Library),
-    /// Whether an object, not null, is of this type.
-    IsInstance(ShapeId),
-    /// Whether an array can hold a value.
-    CanStore,
-}
-
 impl Op {
+    #[inline]
     pub fn kind(self) -> Kind {
         match self {
             Self::Root
@@ -243,20 +234,24 @@ impl Op {
         }
     }
 
+    #[inline]
     pub fn is_control(self) -> bool {
         matches!(self.kind(), Kind::Control)
     }
 
     /// `Region` or `Loop`.
+    #[inline]
     pub fn is_merge(self) -> bool {
         matches!(self, Self::Region | Self::Loop(_))
     }
 
+    #[inline]
     pub fn is_phi(self) -> bool {
         matches!(self, Self::Phi(_) | Self::MemoryPhi(_))
     }
 
     /// A phi, parameter or projection: its value exists as soon as its control node has run.
+    #[inline]
     pub fn is_defined_by_control(self) -> bool {
         self.is_phi() || matches!(self, Self::Parm(..) | Self::ResultProj(_) | Self::MemoryProj)
     }
@@ -271,23 +266,6 @@ impl Op {
             Self::CallRuntime(call) => call.is_safepoint(),
             _ => false,
         }
-    }
-}
-
-impl RuntimeCall {
-    /// Whether the collector can run during the call. No other call can throw.
-    pub fn is_safepoint(self) -> bool {
-        matches!(
-            self,
-            Self::Library(
-                Library::Gc
-                    | Library::NewReference(_)
-                    | Library::NewQueue
-                    | Library::Remove
-                    | Library::Sleep
-                    | Library::ControlMarker(_)
-            )
-        )
     }
 }
 
@@ -325,6 +303,15 @@ impl Kind {
 }
 
 impl Access {
+    /// How a field or element of this type is stored.
+    pub fn of(ty: Type, width: RefWidth) -> Self {
+        match (ty.primitive(), width) {
+            (Some(primitive), _) => Self::Primitive(primitive),
+            (None, RefWidth::Compressed) => Self::Narrow,
+            (None, RefWidth::Full) => Self::Reference,
+        }
+    }
+
     pub fn kind(self) -> Kind {
         match self {
             Self::Primitive(primitive) => primitive.kind().into(),

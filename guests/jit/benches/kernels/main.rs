@@ -1,12 +1,12 @@
 //! Six algorithms compiled by the JIT, beside the same ones in safe Rust.
 //!
-//! A JIT region covers linking, the whole run and its collections, but not compiling.
+//! A JIT region covers linking, patching, the whole run and its collections. Compiling is done ahead.
 
 mod rust;
 
-use guest_ir::runtime::Runtime;
-use guest_ir::{Flags, front};
+use guest_flags::Flags;
 use guest_jit::{Variant, compile};
+use guest_runtime::Runtime;
 use xarch_count::region;
 
 fn main() {
@@ -14,7 +14,7 @@ fn main() {
         return eprintln!("skipped: executes s390x or ppc64le code");
     };
     let compare = |name: &str, source: &str, in_rust: fn() -> i64| {
-        let (program, flags) = (front::parse(source).unwrap(), Flags::default());
+        let (program, flags) = (guest_checker::check(source).unwrap(), Flags::default());
         let mut code = compile(&program, &flags, variant).unwrap();
         let mut output = Vec::new();
         let mut runtime = Runtime::new(&program, &flags, &mut output).unwrap();

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use guest_intrinsics::{Predicate, Variant};
-use guest_ir::graph::{self, Access, Comparison, Kind, Number, RuntimeCall, Slice};
-use guest_ir::program::{Arithmetic, Condition, Exception, MethodId, Primitive, ShapeId};
+use guest_ir::graph::{self, Access, Comparison, Kind, Number, Slice};
+use guest_program::{Arithmetic, Condition, Exception, MethodId, Primitive, RuntimeCall, ShapeId};
 
 use super::{Address, Allocation, HeapFlag, Op, Plain, Size, Test};
 use crate::backend::{Backend, with_backend};
@@ -26,7 +26,7 @@ impl Op {
             Self::Fence => "reachabilityFence".into(),
             Self::LoadArgument(_) => "loadArgument".into(),
             Self::StoreArgument(_) => "storeArgument".into(),
-            Self::Call(_) => "CallStaticJavaDirect".into(),
+            Self::Call(method) => Request::Resolve(method).name().into(),
             Self::Runtime(request) | Self::RuntimeIf(_, request) => request.name().into(),
             Self::Allocate(_, Allocation { size: Size::Instance(_), .. }) => "allocate".into(),
             Self::Allocate(..) => "allocateArray".into(),

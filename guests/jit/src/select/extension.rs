@@ -1,7 +1,7 @@
 //! Which `int` values need no extending, because their instruction already fills the whole register.
 
 use guest_ir::graph::{Access, Graph, NodeId, Number, Op, Operands};
-use guest_ir::program::{Arithmetic, Primitive};
+use guest_program::{Arithmetic, Primitive};
 
 use crate::backend::bits_cleared;
 
@@ -22,5 +22,5 @@ pub(super) fn is_unsigned_byte(graph: &Graph, node: NodeId, users: &Operands) ->
 
 fn mask(graph: &Graph, node: NodeId) -> Option<i64> {
     let is_and = graph[node].op == Op::Binary(Arithmetic::And, Number::Int);
-    graph.integer(*graph[node].operands.get(1).filter(|_| is_and)?)
+    graph.integer(is_and.then(|| graph[node].right())?)
 }

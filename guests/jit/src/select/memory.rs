@@ -1,7 +1,7 @@
 //! Loads, stores and their addresses.
 
 use guest_ir::graph::{self, Access, BlockId, Graph, Kind, NodeId, Number, Schedule};
-use guest_ir::program::{Arithmetic, Primitive};
+use guest_program::{Arithmetic, Primitive};
 use guest_references::CollectorKind;
 use guest_references::layout::ELEMENTS_OFFSET;
 use regalloc2::{Operand, VReg};
@@ -60,7 +60,7 @@ impl Accesses {
         };
         let count = graph.integer(count).filter(|count| (0..=3).contains(count))?;
         let is_widened = graph[wide].op == graph::Op::Conv(Number::Int, Number::Long);
-        is_widened.then(|| (graph[wide].operands[0], count as u8))
+        is_widened.then(|| (graph[wide].input(), count as u8))
     }
 }
 

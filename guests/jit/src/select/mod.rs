@@ -9,10 +9,11 @@ mod memory;
 mod order;
 mod values;
 
+use cranelift_entity::PrimaryMap;
+use guest_flags::Flags;
 use guest_ir::graph::{self, BlockId, Graph, IfKind, Kind, LoopId, NodeId, Schedule};
-use guest_ir::program::Program;
-use guest_ir::runtime::Layout;
-use guest_ir::{Flags, Table};
+use guest_program::Program;
+use guest_runtime::Layout;
 use regalloc2::{self as ra, Operand, VReg};
 use rustc_hash::FxHashMap;
 
@@ -65,9 +66,9 @@ struct LoopSummary {
     has_safepoint: bool,
 }
 
-fn summarise_loops(graph: &Graph, schedule: &Schedule) -> Table<LoopId, LoopSummary> {
+fn summarise_loops(graph: &Graph, schedule: &Schedule) -> PrimaryMap<LoopId, LoopSummary> {
     let cfg = &schedule.cfg;
-    let mut loops = Table::filled(cfg.loops.len(), LoopSummary::default());
+    let mut loops = PrimaryMap::from(vec![LoopSummary::default(); cfg.loops.len()]);
     for block in cfg.blocks.values() {
         let ops = || block.controls.iter().map(|&control| graph[control].op);
         let has_call = !block.is_cold && ops().any(|op| matches!(op, graph::Op::CallStaticJava(_)));
@@ -94,11 +95,11 @@ struct Selector<'a, B> {
     graph: &'a Graph,
     schedule: &'a Schedule,
     order: &'a Order,
-    loops: Table<LoopId, LoopSummary>,
+    loops: PrimaryMap<LoopId, LoopSummary>,
     accesses: Accesses,
-    users: Table<NodeId, graph::Operands>,
+    users: PrimaryMap<NodeId, graph::Operands>,
 
-    values: Table<NodeId, Option<VReg>>,
+    values: PrimaryMap<NodeId, Option<VReg>>,
     kinds: Vec<Kind>,
     blocks: Vec<Block>,
     insts: Vec<Vec<Inst>>,
@@ -115,6 +116,8 @@ struct Selector<'a, B> {
 impl<B: Backend> Selector<'_, B> {
     fn chain(&mut self, chain: &[BlockId]) {
         self.local.clear();
+        let start = self.schedule.cfg.blocks[chain[0]].head();
+        self.blocks[self.order.chain_of[chain[0]]].origins.push(start);
         for &block in chain {
             self.block = block;
             for &node in &self.schedule.nodes[block] {
@@ -139,6 +142,7 @@ impl<B: Backend> Selector<'_, B> {
     }
 
     fn jump(&mut self, successor: BlockId) {
+        self.node = self.schedule.cfg.blocks[successor].head();
         let predecessors = &self.schedule.cfg.blocks[successor].predecessors;
         let edge =
             predecessors.iter().position(|&it| it == self.block).expect("edges go both ways");
@@ -153,12 +157,14 @@ impl<B: Backend> Selector<'_, B> {
 
     fn translate(&mut self) {
         use graph::Op::*;
-        let operands = &self.graph[self.node].operands[..];
-        match self.graph[self.node].op {
+        let node = &self.graph[self.node];
+        match node.op {
             Start => self.arguments(),
             Phi(_) => {
                 let parameter = self.value(self.node);
-                self.blocks[self.order.chain_of[self.block]].parameters.push(parameter);
+                let block = &mut self.blocks[self.order.chain_of[self.block]];
+                block.parameters.push(parameter);
+                block.origins.push(self.node);
             }
             If(kind) => {
                 let (test, operands) = self.test();
@@ -168,31 +174,30 @@ impl<B: Backend> Selector<'_, B> {
                 };
                 self.push(op, operands);
             }
-            Return => self.leave(operands.get(1).copied()),
+            Return => self.leave(node.returned_value()),
             Halt(exception) => self.push(Op::Throw(exception), []),
             SafePoint => self.push(Op::RuntimeIf(HeapFlag::Poll, Request::Safepoint), []),
             KeepAliveBarrier => {
-                let referent = Operand::any_use(self.value(operands[0]));
+                let referent = Operand::any_use(self.value(node.input()));
                 self.push(Op::RuntimeIf(HeapFlag::Marking, Request::KeepAlive), [referent]);
             }
             ReachabilityFence => {
                 let held: Vec<_> =
-                    operands.iter().map(|&it| Operand::any_use(self.value(it))).collect();
+                    node.operands.iter().map(|&it| Operand::any_use(self.value(it))).collect();
                 self.push(Op::Fence, held);
             }
-            CallStaticJava(method) => self.call(method, &operands[1..]),
-            CallRuntime(call) => self.call_runtime(call, operands),
-            Allocate(shape) | AllocateArray(shape) => {
-                self.allocate(shape, operands.first().copied())
-            }
+            CallStaticJava(method) => self.call(method, node.arguments()),
+            CallRuntime(call) => self.call_runtime(call, node.arguments()),
+            Allocate(shape) => self.allocate(shape, None),
+            AllocateArray(shape) => self.allocate(shape, Some(node.new_length())),
             Load(access, _) => self.load(access),
-            Store(access, _) => self.store(access, operands[2]),
-            Binary(op, number) => self.binary(op, number, operands[0], operands[1]),
-            CMove(number) => self.conditional_move(number, operands[1], operands[2]),
-            CharacterIs(class) => self.character(class, operands[0]),
+            Store(access, _) => self.store(access, node.stored_value()),
+            Binary(op, number) => self.binary(op, number, node.left(), node.right()),
+            CMove(number) => self.conditional_move(number, node.if_false(), node.if_true()),
+            CharacterIs(class) => self.character(class, node.input()),
             op @ (MulHiL | Neg(_) | Conv(..) | Narrow(_) | MoveF2I | MoveD2L | DecodeN
             | EncodeP) => {
-                self.simple(op, operands);
+                self.simple(op, &node.operands);
             }
             // Their users make or fold these.
             Con(_) | ConN | Statics | AddP | Cmp(_) | Bool(_) | Parm(..) | ResultProj(_) => {}

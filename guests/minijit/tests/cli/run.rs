@@ -19,12 +19,24 @@ fn errors_name_the_file_the_place_and_the_cause() {
     minijit("run Main.java", unsupported)
         .expect(2, "Main.java:3:5: error: `switch` is outside the Java subset");
     minijit("run Main.java", "class Main {}")
-        .expect(2, "Main.java: error: the first class has no `public static void main");
+        .expect(2, "Main.java: error: no top-level class has a `public static void main");
     minijit("run Main.java", b"\xFF\xFEc\0").expect(2, "Main.java: error: save the file as UTF-8");
     minijit("run Absent.java", "").expect(2, "Absent.java: error: cannot read the file");
     minijit("run /dev/zero", "").expect(2, "larger than 8 MiB");
     minijit("run Main.java --flag Fast=true", DIVIDES).expect(2, "unknown flag `Fast`");
     minijit("run Main.java --flag MaxHeapSize=64g", DIVIDES).expect(2, "choose a smaller one");
+}
+
+#[test]
+fn the_code_cache_reports_where_there_is_one() {
+    let ran = minijit("run Main.java --print-code-cache", DIVIDES);
+    if guest_jit::Variant::host().is_none() {
+        ran.expect(2, "needs an s390x or ppc64le machine");
+    } else {
+        ran.expect(1, "methods: 2 compiled").expect(1, "calls: 1 patched near, 0 patched far");
+        minijit("run Main.java --flag CodeCacheSize=9999999999g", DIVIDES)
+            .expect(2, "lower CodeCacheSize");
+    }
 }
 
 #[test]
