@@ -30,8 +30,8 @@ pub struct Kernel {
     pub id: String,
 }
 
-/// What reaches the host's folders, lays the guest's over them, and reaches the control port, each after those it needs. A kernel
-/// that lacks one has it built in.
+/// What reaches the host's folders, lays the guest's over them, and reaches the control port, each
+/// after those it needs. A kernel that lacks one has it built in.
 const MODULES: &[&str] = &[
     "virtio_pci",
     "virtio_ccw",

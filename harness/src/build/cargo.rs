@@ -58,7 +58,7 @@ pub(super) struct Account {
 }
 
 /// What the user sees of a line of cargo's standard output.
-enum Shown {
+enum Telling {
     Never,
     OnlyAsData,
     Once(String),
@@ -84,10 +84,10 @@ impl Builder {
             Stream::Stdout => {
                 let shown = account.read(&line);
                 match (shown, self.args.messages.are_for_a_program()) {
-                    (Shown::Never, _) | (Shown::OnlyAsData, false) => {}
+                    (Telling::Never, _) | (Telling::OnlyAsData, false) => {}
                     (_, true) => console.events.emit(Event::Output(line)),
-                    (Shown::Once(text), false) => console.show_once(&text),
-                    (Shown::AsItIs, false) => console.events.emit(Event::ToolOutput(line)),
+                    (Telling::Once(text), false) => console.show_once(&text),
+                    (Telling::AsItIs, false) => console.events.emit(Event::ToolOutput(line)),
                 }
             }
             _ => {
@@ -188,20 +188,20 @@ fn is_untrue_or_repeated(line: &str) -> bool {
 }
 
 impl Account {
-    fn read(&mut self, line: &str) -> Shown {
+    fn read(&mut self, line: &str) -> Telling {
         if let Some(process) = record::parse(line) {
             self.commands.push(process);
-            return Shown::Never;
+            return Telling::Never;
         }
         match serde_json::from_str(line) {
             Ok(Message::CompilerArtifact(artifact)) if artifact.executable.is_some() => {
                 self.executables.push(artifact);
-                Shown::OnlyAsData
+                Telling::OnlyAsData
             }
-            Ok(Message::CompilerMessage(message)) => Shown::Once(message.message.to_string()),
-            Ok(_) => Shown::OnlyAsData,
+            Ok(Message::CompilerMessage(message)) => Telling::Once(message.message.to_string()),
+            Ok(_) => Telling::OnlyAsData,
             // A proc macro may print.
-            Err(_) => Shown::AsItIs,
+            Err(_) => Telling::AsItIs,
         }
     }
 }

@@ -90,7 +90,7 @@ impl Toolchains {
     }
 
     /// Starts to provision `machine`'s toolchain, and gives the variables that make cargo use it.
-    pub fn prepare(&self, machine: &Machine) -> anyhow::Result<Background<Prepared>> {
+    pub fn prepare(&self, machine: &Machine) -> anyhow::Result<Background<CargoFor>> {
         let site = self.session.site();
         let (project, provisioner) = (site.project()?.clone(), site.provisioner.clone());
         let mut runner = vec![Utf8PathBuf::try_from(std::env::current_exe()?)?.into_string()];
@@ -108,7 +108,7 @@ impl Toolchains {
     }
 }
 
-pub type Prepared = (Environment, std::sync::Arc<Builder>);
+pub type CargoFor = (Environment, std::sync::Arc<Builder>);
 
 /// Runs one of [`NAMESAKES`] for each architecture, whether or not it failed for the one before.
 pub fn for_each_architecture(command: &str, args: &PassArgs) -> anyhow::Result<Code> {

@@ -12,7 +12,7 @@ use super::setup::PlaceArgs;
 use crate::machine::system;
 use crate::model::Code;
 use crate::plan::{Backend, Machine, MachineArgs};
-use crate::process::children::{self, Route};
+use crate::process::children::{self, ChildRoute};
 use crate::report::summary::{ERROR, GOOD, WARNING};
 use crate::report::terminal;
 use crate::report::terminal::Verbosity;
@@ -128,7 +128,7 @@ fn mirror(session: &Session) -> anyhow::Result<String> {
 
 fn child_processes() -> anyhow::Result<String> {
     let route = children::available_route()?;
-    ensure!(!matches!(route, Route::Unavailable), "{route}");
+    ensure!(!matches!(route, ChildRoute::Unavailable), "{route}");
     Ok(route.to_string())
 }
 

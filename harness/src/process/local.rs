@@ -16,7 +16,7 @@ use command_fds::{CommandFdExt, FdMapping};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::children::Emulator;
-use super::warden::{self, CONTROL_FD, Custody, Order};
+use super::warden::{self, CONTROL_FD, Commission, Custody};
 use super::watch::{Callers, Watch, Watcher};
 use super::{Activity, Ending, Launcher, Process, REQUESTS_FD, RESULTS_FD, Running, Stream};
 
@@ -77,7 +77,8 @@ impl Local {
         let emulator_name = format!("qemu-{:016x}", RandomState::new().hash_one(()));
         let crash_mark = format!("{emulator_name}: QEMU internal SIG");
         let (emulator, watch) = (self.emulator.clone(), self.watch.clone());
-        let order = Order { process: process.clone(), emulator, emulator_name, watch, custody };
+        let order =
+            Commission { process: process.clone(), emulator, emulator_name, watch, custody };
         let mut line = serde_json::to_vec(&order)?;
         line.push(b'\n');
         let sent = control.write_all(&line);

@@ -5,6 +5,7 @@ pub mod children;
 pub mod forks;
 pub mod local;
 pub mod output;
+pub mod ports;
 pub mod warden;
 pub mod watch;
 

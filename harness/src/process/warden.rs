@@ -21,7 +21,7 @@ use nix::sys::signal::{SigSet, Signal, kill};
 use nix::unistd::{ForkResult, Pid, fork, getpid, getppid, setpgid};
 use serde::{Deserialize, Serialize};
 
-use super::children::{self, Emulator, Route, Tracer};
+use super::children::{self, ChildRoute, Emulator, Tracer};
 use super::watch::Watch;
 use super::watch::stops::{self, Stops};
 use super::{Ending, Process, RESULTS_FD};
@@ -29,11 +29,11 @@ use super::{Ending, Process, RESULTS_FD};
 /// The hidden first argument that makes xarch a warden.
 pub const ROLE: &str = "__warden";
 
-/// The socket on which the warden gets its [`Order`] and answers with an [`Ending`].
+/// The socket on which the warden gets its [`Commission`] and answers with an [`Ending`].
 pub(super) const CONTROL_FD: i32 = RESULTS_FD + 1;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Order {
+pub(super) struct Commission {
     pub process: Process,
     pub emulator: Option<Emulator>,
     /// What QEMU is to call itself in its messages.
@@ -73,7 +73,7 @@ fn guard(control: &UnixStream) -> anyhow::Result<Ending> {
     fcntl(control, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
     let mut line = String::new();
     BufReader::new(control).read_line(&mut line)?;
-    let order: Order = serde_json::from_str(&line)?;
+    let order: Commission = serde_json::from_str(&line)?;
     if order.custody == Custody::Test {
         leave_terminal()?;
     }
@@ -163,11 +163,11 @@ fn leave_terminal() -> nix::Result<()> {
 }
 
 fn become_process(
-    order: &Order,
+    order: &Commission,
     stops: Option<&Stops>,
     warden: &UnixStream,
 ) -> anyhow::Result<std::convert::Infallible> {
-    let Order { process, emulator, .. } = order;
+    let Commission { process, emulator, .. } = order;
     prctl::set_pdeathsig(Signal::SIGKILL)?;
     SigSet::all().thread_unblock()?;
     let offered = children::offered_route(warden)?;
@@ -176,7 +176,7 @@ fn become_process(
     let mut obstacle = stops.and_then(Stops::obstacle);
     if let Some(emulator) = emulator {
         let more_stops = if stops.is_some() { stops::rules()? } else { Vec::new() };
-        if children::arrange(emulator, offered, more_stops) != Route::Trace {
+        if children::arrange(emulator, offered, more_stops) != ChildRoute::Trace {
             obstacle = Some("any call, since xarch may not use ptrace here");
         }
     }

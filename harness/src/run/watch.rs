@@ -45,7 +45,7 @@ struct Flight {
     shared: bool,
 }
 
-struct Watch<'a> {
+struct Follower<'a> {
     brief: &'a Brief<'a>,
     report: &'a mut dyn FnMut(News),
     unstarted: BTreeSet<usize>,
@@ -67,7 +67,7 @@ pub fn watch(
     report: &mut dyn FnMut(News),
 ) -> Remains {
     let now = (brief.clock)();
-    let mut watch = Watch {
+    let mut watch = Follower {
         brief,
         report,
         unstarted: brief.limits.keys().copied().collect(),
@@ -109,7 +109,7 @@ pub fn watch(
     decoder.end(ending, &mut signs);
     signs.into_iter().for_each(|sign| watch.apply(sign));
 
-    let Watch { flights, unstarted, unclear, failed, now, mut stray, .. } = watch;
+    let Follower { flights, unstarted, unclear, failed, now, mut stray, .. } = watch;
     let may_have_failed = failed.is_some() || !unclear.is_empty();
     let is_usual =
         |ending: &Ending| *ending == Ending::Code(0) || *ending == FAILURE && may_have_failed;
@@ -129,7 +129,7 @@ pub fn watch(
     }
 }
 
-impl Watch<'_> {
+impl Follower<'_> {
     fn start(&mut self, index: usize) {
         if self.unstarted.remove(&index) {
             let (started, stray) = (self.now, Clip::new(MOST_OUTPUT));

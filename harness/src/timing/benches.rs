@@ -18,11 +18,11 @@ use crate::tasks::{Cancel, in_parallel};
 pub struct Measurement {
     pub machine: MachineId,
     pub binary: BinaryId,
-    pub counts: Counts,
+    pub counts: Measured,
 }
 
 /// The instructions for one iteration of each benchmark, or the failure of their process.
-pub type Counts = Result<Vec<(String, f64)>, Outcome>;
+pub type Measured = Result<Vec<(String, f64)>, Outcome>;
 
 /// The plan's machines are counting ones.
 pub fn measure(discovery: &Discovery) -> Vec<Measurement> {
@@ -46,7 +46,7 @@ pub fn measure(discovery: &Discovery) -> Vec<Measurement> {
     measured.into_iter().flatten().flatten().collect()
 }
 
-fn count(discovery: &Discovery, machine: &Machine, suite: &Suite) -> anyhow::Result<Counts> {
+fn count(discovery: &Discovery, machine: &Machine, suite: &Suite) -> anyhow::Result<Measured> {
     let (plan, site) = (discovery.plan, &discovery.machines.site);
     let program = suite.program().context("a benchmark is a program")?;
     let framework = Framework::of(program)?;

@@ -27,7 +27,7 @@ use self::inputs::{Contents, Inputs};
 pub use self::library::Library;
 pub(super) use self::library::search_folders;
 use self::library::values_of;
-use self::rustc::{Attempt, PROGRAM, Product, compile};
+use self::rustc::{Compilation, Goal, PROGRAM, compile};
 use self::syntax::{Externs, Handling, Root};
 use super::{digest, lock_folder};
 use crate::process::Process;
@@ -60,7 +60,7 @@ pub enum Compiled {
 
 /// Written beside a program that a later run may use.
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct Kept {
     members: Vec<usize>,
     linked: Inputs,
 }
@@ -171,7 +171,7 @@ impl Doctests {
         if let Some(members) = self.compiled.lock().unwrap().get(folder) {
             return Ok(Some(members.clone()));
         }
-        match read_json::<Record>(&folder.join(RECORD)) {
+        match read_json::<Kept>(&folder.join(RECORD)) {
             Some(record) if self.contents.are_unchanged(&record.linked) => Ok(Some(record.members)),
             Some(_) => Ok(fs::remove_file(folder.join(RECORD)).map(|()| None)?),
             None => Ok(None),
@@ -192,7 +192,7 @@ impl Doctests {
             linked.filter(|_| is_known).map(|files| files.into_iter().filter(|it| !is_ours(it)));
         match linked.and_then(|files| self.contents.of(files)) {
             Some(linked) => {
-                write_json(&folder.join(RECORD), &Record { members: members.into(), linked })
+                write_json(&folder.join(RECORD), &Kept { members: members.into(), linked })
             }
             None => Ok(()),
         }
@@ -222,15 +222,15 @@ impl Doctests {
         let attributes = &self.tests[index].attributes;
         let rustc = self.command_alone(index, folder, cancel)?;
         let is_only_checked = attributes.no_run && !attributes.compile_fail;
-        let product = if is_only_checked { Product::Metadata } else { Product::Program };
+        let product = if is_only_checked { Goal::Metadata } else { Goal::Program };
         let attempt = compile(&rustc, product, folder, cancel)?;
 
         // An error that points nowhere may be the machine's, unless it comes without a linker too.
-        let is_refused = |attempt: &Attempt| {
+        let is_refused = |attempt: &Compilation| {
             anyhow::Ok(
                 attempt.has_error_in_source()
                     || attempt.is_refused_by_linker()
-                    || compile(&rustc, Product::Metadata, folder, cancel)?.code == 1,
+                    || compile(&rustc, Goal::Metadata, folder, cancel)?.code == 1,
             )
         };
         let is_missing = |code: &&String| !attempt.output.contains(&format!("error[{code}]"));
@@ -332,7 +332,7 @@ impl Doctests {
         let mut members = set.to_vec();
         while !members.is_empty() {
             fs::write(&file, merge::program(&self.tests, &members, root))?;
-            let attempt = compile(&rustc, Product::Program, &folder, cancel)?;
+            let attempt = compile(&rustc, Goal::Program, &folder, cancel)?;
             if attempt.code == 0 {
                 self.keep(&folder, &members, attempt.linked)?;
                 break;

@@ -35,12 +35,12 @@ const LINKERS_REFUSALS: [&str; 7] = [
 const LIST_INPUTS: &str = "--dependency-file";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Product {
+pub enum Goal {
     Program,
     Metadata,
 }
 
-pub struct Attempt {
+pub struct Compilation {
     /// 0, 1 for errors, or 101 if the compiler crashed.
     pub code: i32,
     /// For people.
@@ -50,7 +50,7 @@ pub struct Attempt {
     pub linked: Option<Vec<PathBuf>>,
 }
 
-impl Attempt {
+impl Compilation {
     /// Whether an error is about the source, and so would come again.
     pub fn has_error_in_source(&self) -> bool {
         self.code == 1 && self.errors.iter().any(|it| it.code.is_some() || !it.spans.is_empty())
@@ -104,14 +104,14 @@ pub fn fed(rustc: Process, file: &Utf8Path) -> Process {
 /// Compiles into `folder`. A program there is replaced in one step, as another run may be using it.
 pub fn compile(
     rustc: &Process,
-    product: Product,
+    product: Goal,
     folder: &Utf8Path,
     cancel: &Cancel,
-) -> anyhow::Result<Attempt> {
+) -> anyhow::Result<Compilation> {
     let scratch = folder.join("build");
     std::fs::create_dir_all(&scratch)?;
     let rustc = rustc.with_args(["--error-format=json", "--out-dir", scratch.as_str()]);
-    if product == Product::Metadata {
+    if product == Goal::Metadata {
         return attempt(&rustc.with_args(["--emit=metadata"]), cancel);
     }
     let list = scratch.join("linked.d");
@@ -141,7 +141,7 @@ fn is_about_listing(line: &str) -> bool {
     line.contains(LIST_INPUTS) || line.contains("-Xlinker")
 }
 
-fn attempt(rustc: &Process, cancel: &Cancel) -> anyhow::Result<Attempt> {
+fn attempt(rustc: &Process, cancel: &Cancel) -> anyhow::Result<Compilation> {
     let captured = run(rustc, cancel)?;
     let (mut output, mut errors) = (String::new(), Vec::new());
     for line in captured.stderr.split_inclusive('\n') {
@@ -154,7 +154,7 @@ fn attempt(rustc: &Process, cancel: &Cancel) -> anyhow::Result<Attempt> {
         }
     }
     let Some(Ending::Code(code)) = captured.ending else { unreachable!("`run` has checked") };
-    Ok(Attempt { code, output, errors, linked: None })
+    Ok(Compilation { code, output, errors, linked: None })
 }
 
 /// Runs rustc or rustdoc. One that was killed has not refused the code, so that is an error.

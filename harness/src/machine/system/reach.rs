@@ -17,18 +17,9 @@ pub fn on_the_host(reach: Reach) -> Option<String> {
     }
 }
 
-/// Reads the kernel's lists, since a server would notice a trial connection.
 fn is_served(protocol: Protocol, port: u16) -> bool {
-    // The state of a TCP socket that listens, and of a UDP socket with no peer.
-    let (lists, waiting) = match protocol {
-        Protocol::Tcp => (["tcp", "tcp6"], "0A"),
-        Protocol::Udp => (["udp", "udp6"], "07"),
-    };
-    let port = format!(":{port:04X}");
-    let serves = |row: &str| {
-        let columns: Vec<_> = row.split_whitespace().take(4).collect();
-        matches!(columns[..], [_, local, _, state] if local.ends_with(&port) && state == waiting)
-    };
-    let read = |list| std::fs::read_to_string(format!("/proc/net/{list}")).ok();
-    lists.into_iter().filter_map(read).any(|list| list.lines().any(serves))
+    match protocol {
+        Protocol::Tcp => crate::process::ports::has_tcp_server(port),
+        Protocol::Udp => crate::process::ports::has_udp_server(port),
+    }
 }

@@ -56,18 +56,18 @@ impl Emulator {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Route {
+pub enum ChildRoute {
     Trace,
     Namespace,
     Unavailable,
 }
 
-impl fmt::Display for Route {
+impl fmt::Display for ChildRoute {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Route::Trace => "started through ptrace; no user namespace is needed",
-            Route::Namespace => "started through binfmt_misc in a user namespace",
-            Route::Unavailable => {
+            ChildRoute::Trace => "started through ptrace; no user namespace is needed",
+            ChildRoute::Namespace => "started through binfmt_misc in a user namespace",
+            ChildRoute::Unavailable => {
                 "cannot be started in user mode: allow ptrace, or user namespaces on Linux 6.7 \
                  or later, or use --mode system"
             }
@@ -81,34 +81,37 @@ pub(super) fn start_tracing(child: Pid, mut to_child: &UnixStream) -> std::io::R
     to_child.write_all(&[u8::from(!declined && trace::attach(child).is_ok())])
 }
 
-pub(super) fn offered_route(mut from_parent: &UnixStream) -> std::io::Result<Route> {
+pub(super) fn offered_route(mut from_parent: &UnixStream) -> std::io::Result<ChildRoute> {
     let mut is_traced = [0];
     from_parent.read_exact(&mut is_traced)?;
-    Ok(if is_traced == [0] { Route::Namespace } else { Route::Trace })
+    Ok(if is_traced == [0] { ChildRoute::Namespace } else { ChildRoute::Trace })
 }
 
 /// The child's half, just before it executes QEMU. Most tests start no program, so they run even
 /// where no route works. Tracing comes first because a namespace hides who owns others' files.
 pub(super) fn arrange(
     emulator: &Emulator,
-    offered: Route,
+    offered: ChildRoute,
     more_stops: Vec<(i64, Vec<SeccompRule>)>,
-) -> Route {
-    if offered == Route::Trace && trace::stop_at_every_exec(more_stops).is_ok() {
-        Route::Trace
+) -> ChildRoute {
+    if offered == ChildRoute::Trace && trace::stop_at_every_exec(more_stops).is_ok() {
+        ChildRoute::Trace
     } else if namespace::enter(emulator).is_ok() {
-        Route::Namespace
+        ChildRoute::Namespace
     } else {
-        Route::Unavailable
+        ChildRoute::Unavailable
     }
 }
 
 /// The route that works on this host.
-pub fn available_route() -> anyhow::Result<Route> {
+pub fn available_route() -> anyhow::Result<ChildRoute> {
     let scratch = tempfile::tempdir()?;
     let status = Command::new("/proc/self/exe").arg(PROBE_ROLE).arg(scratch.path()).status()?;
-    let works = |route: &Route| status.code() == Some(*route as i32);
-    Ok([Route::Trace, Route::Namespace].into_iter().find(works).unwrap_or(Route::Unavailable))
+    let works = |route: &ChildRoute| status.code() == Some(*route as i32);
+    Ok([ChildRoute::Trace, ChildRoute::Namespace]
+        .into_iter()
+        .find(works)
+        .unwrap_or(ChildRoute::Unavailable))
 }
 
 pub fn probe_main(scratch: PathBuf) -> ExitCode {
@@ -126,5 +129,5 @@ pub fn probe_main(scratch: PathBuf) -> ExitCode {
             other => anyhow::bail!("{other:?}"),
         }
     };
-    ExitCode::from(probe().unwrap_or(Route::Unavailable as u8))
+    ExitCode::from(probe().unwrap_or(ChildRoute::Unavailable as u8))
 }

@@ -85,7 +85,7 @@ unsafe fn become_server(entry: CString) -> Option<()> {
             return None;
         }
         in_silence(|| super::rehearse(entry, name))?;
-        let server::Request { words, is_first } = server::serve(REQUESTS_FD, RESULTS_FD);
+        let server::ForkRequest { words, is_first } = server::serve(REQUESTS_FD, RESULTS_FD);
         if is_first {
             return Some(());
         }

@@ -24,7 +24,7 @@ const F_SETFL: i32 = 4;
 const WNOHANG: i32 = 1;
 const SIG_DFL: usize = 0;
 
-pub struct Request {
+pub struct ForkRequest {
     pub words: Vec<CString>,
     pub is_first: bool,
 }
@@ -36,7 +36,7 @@ pub struct Request {
 ///
 /// # Safety
 /// The process has one thread, and the harness opened both descriptors.
-pub unsafe fn serve(requests: i32, results: i32) -> Request {
+pub unsafe fn serve(requests: i32, results: i32) -> ForkRequest {
     let descriptors = [1, 2, results];
     // SAFETY: the caller's promise. The streams are never closed here.
     let (mut requests, streams) = unsafe {
@@ -51,7 +51,7 @@ pub unsafe fn serve(requests: i32, results: i32) -> Request {
         let mut mark = words.remove(0).into_bytes();
         // SAFETY: with one thread the child may run any code.
         match unsafe { fork() } {
-            0 => return Request { words, is_first },
+            0 => return ForkRequest { words, is_first },
             -1 => break,
             child => mark.push(await_tidy_exit(child)),
         }

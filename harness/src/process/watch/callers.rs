@@ -31,11 +31,11 @@ const RUNTIME: [&str; 7] = [
 ];
 
 /// A file's device, inode and time of change, and an address in it.
-type Place = (u64, u64, i64, i64, u64);
+type FileStamp = (u64, u64, i64, i64, u64);
 
 /// Remembers its answers for all the processes of a machine.
 #[derive(Default)]
-pub struct Callers(Mutex<HashMap<Place, Caller>>);
+pub struct Callers(Mutex<HashMap<FileStamp, Caller>>);
 
 impl Callers {
     pub fn at(&self, file: &Path, return_address: u64) -> Caller {

@@ -16,7 +16,7 @@ pub enum Pages {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
+pub enum Period {
     /// Between `posix_spawn`'s fork and its `execve`. QEMU loses an error that happens here.
     Spawning,
     /// Until the interposer has been loaded.
@@ -89,7 +89,7 @@ const LAST_STREAM: u64 = 3;
 
 /// It is kept for all processes together, since a fork inherits its parent's memory and pipes.
 #[derive(Clone, Default)]
-pub struct History {
+pub struct Past {
     lengths: HashSet<u64>,
     latest_length: u64,
     mappings: BTreeMap<u64, u64>,
@@ -104,7 +104,7 @@ pub struct History {
     pub has_changed_folder: bool,
 }
 
-impl History {
+impl Past {
     pub fn follow(&mut self, call: &Call, thread: &Thread) {
         match call.name {
             "mmap" => {

@@ -10,7 +10,7 @@ use memchr::memmem;
 use nix::errno::Errno;
 
 use super::callers::{self, Caller, Callers};
-use super::history::{Doing, History, Pages, Phase, Thread};
+use super::history::{Doing, Pages, Past, Period, Thread};
 use super::journal::Note;
 use super::list::{self, Scene};
 use super::log::{self, Call, Notice, Record};
@@ -34,13 +34,13 @@ struct Findings {
 struct Server {
     pid: i32,
     findings: Findings,
-    history: History,
+    history: Past,
 }
 
 struct Watched {
     program: PathBuf,
     /// A fork's is unknown until its first call.
-    phase: Option<Phase>,
+    period: Option<Period>,
     /// The first process, or a server's fork: its end is the end of the test.
     is_main: bool,
     threads: HashMap<i32, Thread>,
@@ -54,7 +54,7 @@ pub struct Judge {
     processes: HashMap<i32, Watched>,
     /// What each process has logged of a record that is not yet whole.
     unread: HashMap<i32, Vec<u8>>,
-    history: History,
+    history: Past,
     findings: Findings,
     turns: usize,
     server: Option<Server>,
@@ -70,7 +70,7 @@ impl Judge {
             root: None,
             processes: HashMap::new(),
             unread: HashMap::new(),
-            history: History::default(),
+            history: Past::default(),
             findings: Findings::default(),
             turns: 0,
             server: None,
@@ -134,7 +134,7 @@ impl Judge {
                     rest = &rest[at + FORK_RESULT.len()..];
                     let program = self.root.clone().unwrap_or_default().1;
                     let fork =
-                        Watched { program, phase: None, is_main: false, threads: HashMap::new() };
+                        Watched { program, period: None, is_main: false, threads: HashMap::new() };
                     self.processes.insert(pid, fork);
                 }
             }
@@ -156,7 +156,7 @@ impl Judge {
     }
 
     fn is_spawning(&self, pid: i32) -> bool {
-        self.processes.get(&pid).is_some_and(|process| process.phase == Some(Phase::Spawning))
+        self.processes.get(&pid).is_some_and(|process| process.period == Some(Period::Spawning))
     }
 
     fn end_spawn(&mut self) {
@@ -166,8 +166,8 @@ impl Judge {
     /// Whether `call` ends a child of which it is not yet known that it could start.
     fn cuts_spawn_short(&self, pid: i32, call: &Call) -> bool {
         let has_started = |pid| {
-            let phase = self.processes.get(&pid).and_then(|process| process.phase);
-            matches!(phase, Some(Phase::Loading | Phase::Running))
+            let period = self.processes.get(&pid).and_then(|process| process.period);
+            matches!(period, Some(Period::Loading | Period::Running))
         };
         self.history.spawns_under_way > 0
             && match call.name {
@@ -215,14 +215,14 @@ impl Judge {
                 self.unread.remove(&pid);
                 self.processes.insert(
                     pid,
-                    Watched { program, phase: Some(Phase::Loading), is_main, threads },
+                    Watched { program, period: Some(Period::Loading), is_main, threads },
                 );
             }
             Notice::Unwatched(reason) => self.leave(reason),
             Notice::HostProgram { pid, path } => {
                 if self.is_spawning(pid) {
                     self.end_spawn();
-                    self.processes.entry(pid).and_modify(|it| it.phase = Some(Phase::Running));
+                    self.processes.entry(pid).and_modify(|it| it.period = Some(Period::Running));
                 }
                 self.need_host(path);
             }
@@ -245,22 +245,22 @@ impl Judge {
         }
         let process = self.processes.get_mut(&pid).expect("`read` has added it");
         let thread = process.threads.entry(call.thread).or_default();
-        let phase = *process.phase.get_or_insert_with(|| {
+        let period = *process.period.get_or_insert_with(|| {
             // Any other fork than these two has left the list already.
             thread.is_harness = call.name != "rt_sigprocmask";
             process.is_main = thread.is_harness;
-            if thread.is_harness { Phase::Running } else { Phase::Spawning }
+            if thread.is_harness { Period::Running } else { Period::Spawning }
         });
         let reported = call.string(0).and_then(|path| path.strip_prefix(REPORT_PREFIX));
         if let Some(function) = reported.filter(|_| call.name == list::REPORT) {
             thread.foreseen_error = list::foreseen_error(call);
             return self.judge_function(pid, &String::from_utf8_lossy(function), call);
         }
-        if phase == Phase::Loading && call.thread == pid && call.name != "clone3" {
+        if period == Period::Loading && call.thread == pid && call.name != "clone3" {
             thread.doing =
                 if thread.doing == Doing::Nothing { Doing::Loading } else { thread.doing };
         }
-        let scene = Scene { pages: self.pages, history: &self.history, phase, thread };
+        let scene = Scene { pages: self.pages, history: &self.history, period, thread };
         let is_tests_own =
             thread.is_in_syscall && list::SYSTEM_CALLS_BY_CALLER.contains(&call.name);
         let is_allowed = list::allows(call, &scene)
@@ -270,9 +270,9 @@ impl Judge {
         if call.name == "exit" {
             process.threads.remove(&call.thread);
         }
-        match (is_allowed, call.name, phase) {
+        match (is_allowed, call.name, period) {
             (true, ..) => {}
-            (_, "exit_group", Phase::Spawning) => self.leave("a posix_spawn that failed".into()),
+            (_, "exit_group", Period::Spawning) => self.leave("a posix_spawn that failed".into()),
             (_, "exit_group", _) => self.leave("a program that could not be loaded".into()),
             _ => self.leave(describe(call)),
         }
@@ -291,7 +291,7 @@ impl Judge {
             thread.doing = Doing::Nothing;
         }
         match name {
-            "loaded" => process.phase = Some(Phase::Running),
+            "loaded" => process.period = Some(Period::Running),
             // These only say who makes the system call that follows.
             "open64" => thread.may_read_maps = thread.may_read_maps || caller() == Caller::Runtime,
             "syscall" => thread.is_in_syscall = true,

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use nix::errno::Errno;
 
 use super::callers::Caller;
-use super::history::{Doing, History, Pages, Phase, Thread};
+use super::history::{Doing, Pages, Past, Period, Thread};
 use super::log::Call;
 use super::{LOG_FD, SOCKET_FD};
 
@@ -20,8 +20,8 @@ pub const QEMU_SERIES: &str = "10.0";
 /// What has happened before a call.
 pub struct Scene<'a> {
     pub pages: Pages,
-    pub history: &'a History,
-    pub phase: Phase,
+    pub history: &'a Past,
+    pub period: Period,
     pub thread: &'a Thread,
 }
 
@@ -43,10 +43,10 @@ fn always(_: &Call, _: &Scene) -> bool {
 
 pub const SYSTEM_CALLS: &[Entry] = &[
     on("start_up", "brk set_tid_address exit", always),
-    on("start_up", "exit_group", |_, scene| scene.phase == Phase::Running),
+    on("start_up", "exit_group", |_, scene| scene.period == Period::Running),
     // QEMU refuses these three. The C library does without them.
     on("start_up", "set_robust_list rseq", |_, scene| {
-        scene.phase == Phase::Loading || scene.thread.calls < 2
+        scene.period == Period::Loading || scene.thread.calls < 2
     }),
     on("threads", "clone3", |_, scene| scene.thread.doing == Doing::WithSignalsBlocked),
     on("threads", "clone", |call, scene| {
@@ -128,7 +128,7 @@ pub const SYSTEM_CALLS: &[Entry] = &[
     }),
     on("signals", "rt_sigaction", |call, scene| {
         let is_query = call.number(1) == Some(0) && call.word(0).starts_with("SIG");
-        let is_c_librarys = call.has_only(0, "32 33") || scene.phase == Phase::Spawning;
+        let is_c_librarys = call.has_only(0, "32 33") || scene.period == Period::Spawning;
         is_query || is_c_librarys || call.word(0) == "SIGPIPE" || scene.thread.may_set_handler
     }),
     on("crashes", "rt_sigreturn", always),
@@ -248,7 +248,7 @@ fn may_open(call: &Call, scene: &Scene) -> bool {
     match call.string(1).unwrap_or_default() {
         b"/proc/self/maps" => scene.thread.may_read_maps,
         // The interposer.
-        path if scene.phase == Phase::Loading && path.starts_with(b"/proc/") => true,
+        path if scene.period == Period::Loading && path.starts_with(b"/proc/") => true,
         // QEMU shows the sysroot's folders in place of these.
         path if matches!(folders(path)[..], [] | [b"lib" | b"lib64"]) && path.starts_with(b"/") => {
             false

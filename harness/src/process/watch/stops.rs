@@ -24,21 +24,21 @@ use crate::process::children::tracee::Tracee;
 
 /// Where a call has a path: the argument that holds its folder, if any, and the one that holds it.
 #[derive(Clone, Copy)]
-struct Place(Option<usize>, usize);
+struct PathArgument(Option<usize>, usize);
 
-const FIRST: Place = Place(None, 0);
-const FIRST_AT: Place = Place(Some(0), 1);
-const SECOND_AT: Place = Place(Some(2), 3);
+const FIRST: PathArgument = PathArgument(None, 0);
+const FIRST_AT: PathArgument = PathArgument(Some(0), 1);
+const SECOND_AT: PathArgument = PathArgument(Some(2), 3);
 
 #[derive(Clone, Copy)]
 enum Kind {
     /// Its flags follow the path.
-    Open(Place),
-    Write(Place),
-    Make(Place),
-    Remove(Place),
-    Rename(Place, Place),
-    SetMode(Place),
+    Open(PathArgument),
+    Write(PathArgument),
+    Make(PathArgument),
+    Remove(PathArgument),
+    Rename(PathArgument, PathArgument),
+    SetMode(PathArgument),
     SetModeOfDescriptor,
     Bind,
     /// With the argument that holds the address. Its length follows.
@@ -51,7 +51,7 @@ const STOPS: &[(i64, Kind)] = &[
     (libc::SYS_mkdirat, Kind::Make(FIRST_AT)),
     (libc::SYS_mknodat, Kind::Make(FIRST_AT)),
     (libc::SYS_linkat, Kind::Make(SECOND_AT)),
-    (libc::SYS_symlinkat, Kind::Make(Place(Some(1), 2))),
+    (libc::SYS_symlinkat, Kind::Make(PathArgument(Some(1), 2))),
     (libc::SYS_unlinkat, Kind::Remove(FIRST_AT)),
     (libc::SYS_renameat, Kind::Rename(FIRST_AT, SECOND_AT)),
     (libc::SYS_renameat2, Kind::Rename(FIRST_AT, SECOND_AT)),
@@ -68,11 +68,11 @@ const OLDER_STOPS: &[(i64, Kind)] = &[
     (libc::SYS_creat, Kind::Write(FIRST)),
     (libc::SYS_mkdir, Kind::Make(FIRST)),
     (libc::SYS_mknod, Kind::Make(FIRST)),
-    (libc::SYS_link, Kind::Make(Place(None, 1))),
-    (libc::SYS_symlink, Kind::Make(Place(None, 1))),
+    (libc::SYS_link, Kind::Make(PathArgument(None, 1))),
+    (libc::SYS_symlink, Kind::Make(PathArgument(None, 1))),
     (libc::SYS_unlink, Kind::Remove(FIRST)),
     (libc::SYS_rmdir, Kind::Remove(FIRST)),
-    (libc::SYS_rename, Kind::Rename(FIRST, Place(None, 1))),
+    (libc::SYS_rename, Kind::Rename(FIRST, PathArgument(None, 1))),
     (libc::SYS_chmod, Kind::SetMode(FIRST)),
 ];
 #[cfg(not(target_arch = "x86_64"))]
@@ -86,7 +86,7 @@ pub fn rules() -> anyhow::Result<Vec<(i64, Vec<SeccompRule>)>> {
     };
     let of = |(number, kind): &(i64, Kind)| {
         let rules = match *kind {
-            Kind::Open(Place(_, path)) => [libc::O_WRONLY, libc::O_RDWR, libc::O_CREAT]
+            Kind::Open(PathArgument(_, path)) => [libc::O_WRONLY, libc::O_RDWR, libc::O_CREAT]
                 .map(|flag| rule(path + 1, SeccompCmpOp::MaskedEq(flag as u64), flag as u64))
                 .into(),
             Kind::Reach(address) => vec![rule(address, SeccompCmpOp::Ne, 0)],
@@ -276,7 +276,7 @@ impl Stops {
     fn is_hosts(&self, peer: SocketAddr) -> bool {
         let address = peer.ip().to_canonical();
         !(address.is_loopback() || address.is_unspecified())
-            || !self.has_bound && is_listened_on(peer.port())
+            || !self.has_bound && crate::process::ports::has_tcp_server(peer.port())
     }
 }
 
@@ -284,24 +284,13 @@ fn log_path() -> String {
     format!("/dev/fd/{LOG_FD}")
 }
 
-fn is_listened_on(port: u16) -> bool {
-    const LISTEN: &str = "0A";
-    let port = format!(":{port:04X}");
-    ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().flat_map(fs::read_to_string).any(|table| {
-        table.lines().any(|row| {
-            let fields: Vec<_> = row.split_whitespace().collect();
-            matches!(fields[..], [_, local, _, LISTEN, ..] if local.ends_with(&port))
-        })
-    })
-}
-
 /// The entry that a path names, which may be a link.
-fn name(tracee: &Tracee, Place(folder, path): Place) -> anyhow::Result<PathBuf> {
+fn name(tracee: &Tracee, PathArgument(folder, path): PathArgument) -> anyhow::Result<PathBuf> {
     in_real_folder(&tracee.resolve(folder, tracee.string(path)?.as_ref()))
 }
 
 /// The file that a path leads to, which need not exist.
-fn target(tracee: &Tracee, place: Place) -> anyhow::Result<PathBuf> {
+fn target(tracee: &Tracee, place: PathArgument) -> anyhow::Result<PathBuf> {
     /// The kernel follows no more.
     const MOST_LINKS: usize = 40;
     let mut path = name(tracee, place)?;

@@ -13,13 +13,13 @@ const KILLED: &str = "QEMU was killed by SIGKILL; is the host short of memory?";
 
 /// How a process ended abnormally.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Way {
+pub enum WayOfDeath {
     Ended(Ending),
     Hang,
 }
 
 pub struct Death {
-    way: Way,
+    way: WayOfDeath,
     /// The tests that may be to blame.
     pub suspects: Vec<usize>,
     /// The tests to run again if the culprit is forgiven, since it may have hidden another.
@@ -29,10 +29,10 @@ pub struct Death {
     unexplained: Finding,
 }
 
-impl Way {
+impl WayOfDeath {
     /// This signal comes from outside QEMU, unless a test brings it on itself every time.
     fn may_be_from_outside(&self, route: &Route) -> bool {
-        *self == Way::Ended(Ending::Signal(SIGKILL)) && route.place() == Place::User
+        *self == WayOfDeath::Ended(Ending::Signal(SIGKILL)) && route.place() == Place::User
     }
 }
 
@@ -46,8 +46,8 @@ impl Ledger {
     ) {
         let test = attempt.tests[0];
         let way = match remains.end {
-            End::Ended(ending) => Way::Ended(ending),
-            _ => Way::Hang,
+            End::Ended(ending) => WayOfDeath::Ended(ending),
+            _ => WayOfDeath::Hang,
         };
         if attempt.aim == Aim::Verdicts && way.may_be_from_outside(&attempt.route) {
             self.queue.push_front(attempt.alone(test, Aim::Suspect(way.clone())));
@@ -65,21 +65,21 @@ impl Ledger {
         let crashed =
             |reason| Outcome { status: Status::Crashed, reason: Some(reason), ..so_far.clone() };
         let outcome = match (&way, status) {
-            (Way::Hang, _) => self.timed_out(attempt, test, so_far),
+            (WayOfDeath::Hang, _) => self.timed_out(attempt, test, so_far),
             (_, Some(_)) if remains.is_orderly => so_far,
             // A custom harness may have an exit code of its own for a failure.
-            (Way::Ended(Ending::Code(_)), Some(Status::Failed)) => so_far,
-            (Way::Ended(ending), Some(status)) => {
+            (WayOfDeath::Ended(Ending::Code(_)), Some(Status::Failed)) => so_far,
+            (WayOfDeath::Ended(ending), Some(status)) => {
                 crashed(format!("{ending} after the test had {status}"))
             }
-            (Way::Ended(ending), None) if *ending == FAILURE => crashed(format!(
+            (WayOfDeath::Ended(ending), None) if *ending == FAILURE => crashed(format!(
                 "{ending} before the test had finished, as libtest does when a test closes the \
                  descriptors on which it reports"
             )),
-            (Way::Ended(ending @ Ending::Code(_)), None) => {
+            (WayOfDeath::Ended(ending @ Ending::Code(_)), None) => {
                 crashed(format!("{ending} before the test had finished"))
             }
-            (Way::Ended(ending), None) => crashed(ending.to_string()),
+            (WayOfDeath::Ended(ending), None) => crashed(ending.to_string()),
         };
         if !remains.is_orderly || outcome.status == Status::Crashed {
             self.ends_alone.push((test, way));
@@ -108,7 +108,9 @@ impl Ledger {
             .filter(|test| rest.binary_search(test).is_err())
             .collect();
         let (way, status, what) = match end {
-            End::Ended(ending) => (Way::Ended(ending.clone()), Status::Crashed, ending.to_string()),
+            End::Ended(ending) => {
+                (WayOfDeath::Ended(ending.clone()), Status::Crashed, ending.to_string())
+            }
             End::TimedOut(Some(late)) => {
                 // A test that has used half its time may hang too, or be what the late one waits for.
                 let is_prompt = |(test, so_far): &mut (usize, Outcome)| {
@@ -122,10 +124,10 @@ impl Ledger {
                     self.take(attempt, late, outcome, origin);
                     return rest;
                 }
-                (Way::Hang, Status::TimedOut, "timed out".to_owned())
+                (WayOfDeath::Hang, Status::TimedOut, "timed out".to_owned())
             }
             _ => (
-                Way::Hang,
+                WayOfDeath::Hang,
                 Status::TimedOut,
                 format!("made no progress for {:?}", self.limits(attempt).1),
             ),
@@ -140,7 +142,7 @@ impl Ledger {
         };
         let mut suspects = match (&way, failed) {
             _ if !running.is_empty() => running.clone(),
-            (Way::Hang, _) if ran.is_empty() => {
+            (WayOfDeath::Hang, _) if ran.is_empty() => {
                 for test in std::mem::take(&mut rest) {
                     self.give_up(test, attempt.route.place(), "its process did not start");
                 }
@@ -148,7 +150,7 @@ impl Ledger {
             }
             _ if ran.is_empty() => std::mem::take(&mut rest),
             // A custom harness may have an exit code of its own for a failure.
-            (Way::Ended(Ending::Code(_)), Some(failed)) => vec![failed],
+            (WayOfDeath::Ended(Ending::Code(_)), Some(failed)) => vec![failed],
             _ => Vec::new(),
         };
         self.queue

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use self::deaths::{Death, Way};
+use self::deaths::{Death, WayOfDeath};
 use super::route::Route;
 use crate::model::{Origin, Outcome, Place, Status};
 use crate::plan::Expectation;
@@ -54,7 +54,7 @@ enum Aim {
     /// To get the tests' verdicts.
     Verdicts,
     /// To see whether the test ends this way alone.
-    Suspect(Way),
+    Suspect(WayOfDeath),
     /// To get the output that a crash has lost.
     Output,
     Retry(u32),
@@ -114,7 +114,7 @@ pub struct Ledger {
     held: Vec<(usize, Outcome)>,
     deaths: Vec<Death>,
     /// The abnormal ends of processes with one test.
-    ends_alone: Vec<(usize, Way)>,
+    ends_alone: Vec<(usize, WayOfDeath)>,
     /// Whether a machine has failed before any test had started.
     has_had_false_start: bool,
     findings: Vec<Finding>,
@@ -191,7 +191,7 @@ impl Ledger {
         let mut attempts = Vec::new();
         // One after another, each suspect of a hang would cost a whole timeout.
         let joins = |attempts: &[Attempt], aim: &Aim| {
-            attempts.iter().all(|first| first.aim == *aim && *aim == Aim::Suspect(Way::Hang))
+            attempts.iter().all(|first| first.aim == *aim && *aim == Aim::Suspect(WayOfDeath::Hang))
         };
         while let Some(waiting) = self.queue.front_mut().filter(|it| joins(&attempts, &it.aim)) {
             let count = capacity(waiting.tests.make_contiguous());

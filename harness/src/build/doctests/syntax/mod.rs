@@ -16,7 +16,7 @@ use syn::{Attribute, Item, ItemExternCrate, ItemFn, Meta};
 
 use self::crates::Source;
 use self::lists::*;
-use self::tokens::{GLOB, OWN_CRATE, Place, Reading, arguments_of, is_stds, path_of};
+use self::tokens::{GLOB, OWN_CRATE, Position, Reading, arguments_of, is_stds, path_of};
 
 /// The parser recurses as deep as the code nests, so a longer doctest is not read, and the thread
 /// that reads has this much stack.
@@ -79,7 +79,7 @@ impl<'a> Externs<'a> {
             return Handling::Afresh;
         };
         let mut reading = Reading::default();
-        reading.read(tokens, Place::Code);
+        reading.read(tokens, Position::Code);
         self.follow_macros(&mut reading);
         let root = || self.root(&syn::parse_file(code).ok()?, &reading);
         match reading.trust {
@@ -114,7 +114,7 @@ impl<'a> Externs<'a> {
             if unread.is_empty() {
                 return;
             }
-            unread.into_iter().for_each(|rules| reading.read(rules, Place::Library));
+            unread.into_iter().for_each(|rules| reading.read(rules, Position::Library));
         }
     }
 

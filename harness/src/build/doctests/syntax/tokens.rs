@@ -22,7 +22,7 @@ pub const GLOB: &str = "*";
 pub type Path = Vec<String>;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Place {
+pub enum Position {
     Code,
     /// The arguments of a macro of the standard library that compiles them as they are.
     Arguments,
@@ -159,8 +159,8 @@ impl Reading {
         self.trust = self.trust.min(most);
     }
 
-    pub fn read(&mut self, stream: TokenStream, place: Place) {
-        self.has_library_rules |= place == Place::Library;
+    pub fn read(&mut self, stream: TokenStream, place: Position) {
+        self.has_library_rules |= place == Position::Library;
         let tokens: Vec<_> = stream.into_iter().collect();
         let mut rest = &tokens[..];
         while !rest.is_empty() {
@@ -169,7 +169,7 @@ impl Reading {
     }
 
     /// Returns the tokens after those that it has read.
-    fn read_first<'a>(&mut self, tokens: &'a [TokenTree], place: Place) -> &'a [TokenTree] {
+    fn read_first<'a>(&mut self, tokens: &'a [TokenTree], place: Position) -> &'a [TokenTree] {
         if let Some((path, rest)) = split_path(tokens) {
             return self.read_after(path, rest, place);
         }
@@ -198,7 +198,7 @@ impl Reading {
         &mut self,
         path: Path,
         rest: &'a [TokenTree],
-        place: Place,
+        place: Position,
     ) -> &'a [TokenTree] {
         let (next, second) = (word(rest.first()), word(rest.get(1)));
         let is_followed_by = |mark| is_mark(rest.first(), mark);
@@ -217,13 +217,13 @@ impl Reading {
             ("macro_rules", 1) if is_followed_by('!') => match (second, group(rest.get(2))) {
                 (Some(name), Some(rules)) => {
                     self.defined_macros.insert(name);
-                    self.read(rules.stream(), place.max(Place::Macro));
+                    self.read(rules.stream(), place.max(Position::Macro));
                     return &rest[3..];
                 }
                 _ => self.limit(Trust::Never),
             },
             ("extern", 1) if next.as_deref() == Some("crate") => {
-                if place != Place::Code {
+                if place != Position::Code {
                     self.limit(Trust::Alone);
                 }
                 self.possible_roots.extend(second);
@@ -240,14 +240,14 @@ impl Reading {
                 self.declared.extend(next);
             }
             // The caller has the syntax tree of plain code, and so can tell the kinds of `impl`.
-            ("impl", 1) if place == Place::Code => {}
+            ("impl", 1) if place == Position::Code => {}
             ("main", 1) => self.mains += 1,
             (keyword, 1) if has(SHARED_KEYWORDS, keyword) => {}
             (name, 1) if !is_keyword(name) => {
                 if !name.is_ascii() || STD_CRATES.contains(&name) {
                     self.limit(Trust::Alone);
                 }
-                self.possible_roots.extend((place >= Place::Macro).then(|| name.to_owned()));
+                self.possible_roots.extend((place >= Position::Macro).then(|| name.to_owned()));
             }
             // The macro, which unlike the module is on the list.
             (root, 2)
@@ -261,7 +261,7 @@ impl Reading {
         };
         let name = &path[path.len() - 1];
         let are_compiled = has(SHARED_MACROS, name) && !has(DROPPING_MACROS, name);
-        let within = if are_compiled { Place::Arguments } else { Place::Macro };
+        let within = if are_compiled { Position::Arguments } else { Position::Macro };
         self.read(arguments.stream(), place.max(within));
         self.macros.push(path);
         &rest[2..]
@@ -277,15 +277,15 @@ impl Reading {
         }
     }
 
-    fn read_path(&mut self, path: &[String], place: Place) {
+    fn read_path(&mut self, path: &[String], place: Position) {
         let root = path[0].as_str();
         // A library without std reaches it for its macros as `$crate::alloc`, for instance.
-        if root == OWN_CRATE && place == Place::Library && is_stds(&path[1..]) {
+        if root == OWN_CRATE && place == Position::Library && is_stds(&path[1..]) {
             return self.read_path(&path[1..], place);
         }
         let is_shared = match &path[1..] {
             _ if path.iter().any(|name| has(OTHER_KEYWORDS, name) || !name.is_ascii()) => false,
-            _ if root == OWN_CRATE => place == Place::Library,
+            _ if root == OWN_CRATE => place == Position::Library,
             _ if !STD_CRATES.contains(&root) => {
                 !path.iter().any(|name| name == "main" || STD_CRATES.contains(&name.as_str()))
             }
@@ -299,12 +299,12 @@ impl Reading {
             self.limit(Trust::Alone);
         }
         self.possible_roots.insert(root.to_owned());
-        if place <= Place::Arguments {
+        if place <= Position::Arguments {
             self.roots.insert(root.to_owned());
         }
     }
 
-    fn read_attribute(&mut self, attribute: &Meta, place: Place) {
+    fn read_attribute(&mut self, attribute: &Meta, place: Position) {
         let name = path_of(attribute).swap_remove(0);
         if has(MACRO_ATTRIBUTES, &name) {
             self.macros.push(path_of(attribute));
