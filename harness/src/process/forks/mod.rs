@@ -116,7 +116,9 @@ impl Drop for Fork<'_> {
 impl Running for Fork<'_> {
     fn next(&mut self, patience: Duration) -> Option<Activity> {
         if let Some(ending) = &self.ending {
-            let rest = self.turn.open.pop().map(|(stream, held)| Activity::Output(stream, held));
+            // The streams stay open in the turn, so that a dead server is not used again.
+            let held = self.turn.open.iter_mut().find(|(_, held)| !held.is_empty());
+            let rest = held.map(|(stream, held)| Activity::Output(*stream, std::mem::take(held)));
             return rest.or(Some(Activity::Ended(ending.clone())));
         }
         match self.server.as_mut()?.next(patience)? {

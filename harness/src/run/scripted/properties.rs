@@ -114,8 +114,7 @@ fn check(script: &Script, played: &Played) -> Result<(), TestCaseError> {
             Some((ending, Some(culprit))) => {
                 let ends_alike =
                     |other: &&Life| other.ending.as_ref().is_some_and(|(own, _)| own == ending);
-                let explains =
-                    |test: &usize| is_forgiven(test) && alone(*test).any(|it| ends_alike(it));
+                let explains = |test: &usize| is_forgiven(test) && alone(*test).any(&ends_alike);
                 prop_assert!(life.tests.iter().any(explains), "{life:?} is put down to a test");
                 // One that needs another test's company cannot be found alone, but it must be found.
                 let dies_alone = |test| {
