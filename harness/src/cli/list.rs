@@ -153,6 +153,7 @@ impl ListArgs {
             fast: self.cargo.fast,
             for_each_cpu: self.cargo.target_cpu,
             require_confirmed: false,
+            absent: Vec::new(),
             error: None,
         }
     }

@@ -38,6 +38,9 @@ pub struct Run {
     /// Whether an unconfirmed result fails the run.
     #[serde(default)]
     pub require_confirmed: bool,
+    /// The machines that the run before had and this one lacks, where `report` was given both.
+    #[serde(default)]
+    pub absent: Vec<MachineId>,
     /// Why the run is incomplete, if it is.
     #[serde(default)]
     pub error: Option<RunError>,
@@ -109,6 +112,14 @@ impl Mode {
             Mode::Auto | Mode::User => Place::User,
             Mode::System => Place::System,
         }
+    }
+}
+
+impl Run {
+    /// Every format must show this, though it changes no verdict.
+    pub fn note_on_absent(&self) -> Option<String> {
+        let ids = Vec::from_iter(self.absent.iter().map(|id| id.0.as_str())).join(", ");
+        (!ids.is_empty()).then(|| format!("Tested in the run before, and not in this one: {ids}."))
     }
 }
 

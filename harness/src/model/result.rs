@@ -146,6 +146,20 @@ impl TestResult {
         BinaryId { package: package.clone(), kind: *kind, name: binary.clone() }.test(name)
     }
 
+    /// The line of a test's first panic and the start of its message, or else why it failed.
+    pub fn gist(&self) -> Vec<&str> {
+        let mut lines = self.output.lines().skip_while(|line| !line.contains(" panicked at "));
+        let place = lines.next().and_then(|line| line.get(line.find("panicked at ")?..));
+        let is_message =
+            |line: &&str| !line.starts_with("note: run with") && *line != "stack backtrace:";
+        match place {
+            Some(place) => {
+                [place].into_iter().chain(lines.take_while(is_message).take(3)).collect()
+            }
+            None => self.reason.iter().flat_map(|reason| reason.lines()).take(1).collect(),
+        }
+    }
+
     /// A line on the process's move to a real kernel, or on the move that it could not make.
     pub fn note_on_origin(&self) -> Option<String> {
         let moved = self.moved.as_ref().map(|call| format!("moved to a real kernel by {call}"));

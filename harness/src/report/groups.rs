@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use super::summary::ERROR;
-use crate::model::{Cause, Status, TestResult, printable};
+use crate::model::{Cause, TestResult, printable};
 
 /// So that the overview fits on the last screen.
 const MOST_GROUPS: usize = 5;
@@ -17,26 +17,10 @@ pub struct Group<'a> {
     pub members: Vec<&'a TestResult>,
 }
 
-pub fn is_member(result: &TestResult) -> bool {
-    matches!(result.status, Status::Failed | Status::Crashed | Status::TimedOut)
-}
-
-/// The line of a test's first panic and the start of its message, or else why it failed.
-pub fn gist(result: &TestResult) -> Vec<&str> {
-    let mut lines = result.output.lines().skip_while(|line| !line.contains(" panicked at "));
-    let place = lines.next().and_then(|line| line.get(line.find("panicked at ")?..));
-    let is_message =
-        |line: &&str| !line.starts_with("note: run with") && *line != "stack backtrace:";
-    match place {
-        Some(place) => [place].into_iter().chain(lines.take_while(is_message).take(3)).collect(),
-        None => result.reason.iter().flat_map(|reason| reason.lines()).take(1).collect(),
-    }
-}
-
 /// By cause where triage has found one, and else by message. The largest come first.
 pub fn of(results: &[TestResult]) -> Vec<Group<'_>> {
     let (mut groups, mut positions) = (Vec::new(), HashMap::new());
-    for result in results.iter().filter(|result| is_member(result)) {
+    for result in results.iter().filter(|result| result.status.is_own_failure()) {
         let cause = result.diagnosis.as_ref().map(|it| it.cause).filter(|it| *it != Cause::Unknown);
         let label = cause.map_or_else(|| message(result), |cause| cause.to_string());
         let position = *positions.entry(label.clone()).or_insert_with(|| {
@@ -51,7 +35,7 @@ pub fn of(results: &[TestResult]) -> Vec<Group<'_>> {
 
 /// Every `assert_eq!` starts its message alike, so there the place tells failures apart.
 fn message(result: &TestResult) -> String {
-    let line = match gist(result)[..] {
+    let line = match result.gist()[..] {
         [_, message, ..] if !message.ends_with("` failed") => message,
         [first, ..] => first.trim_end_matches(':'),
         [] => "no message",

@@ -135,7 +135,7 @@ pub fn summary(report: &Report, shown: Shown) -> String {
     let groups = groups::of(&report.results);
     let is_repeat = |result: &TestResult| {
         matches!(shown, Shown::Groups(_))
-            && groups::is_member(result)
+            && result.status.is_own_failure()
             && !groups.iter().any(|group| std::ptr::eq(group.members[0], result))
     };
     for result in notable.into_iter().filter(|result| !is_repeat(result)) {
@@ -169,6 +169,9 @@ pub fn summary(report: &Report, shown: Shown) -> String {
                 " {id:width$}  {passed:6}  {style}{failed:6}{style:#}  {skipped:7}  {seconds:5.1} s{label}{remarks}"
             );
         }
+    }
+    if let Some(note) = report.run.note_on_absent() {
+        let _ = writeln!(text, "\n{WARNING}{}{WARNING:#}", printable(&note));
     }
     text + &format!("\n{}\n", report.counts())
 }

@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use xarch_images::Progress;
 
-use super::groups;
 use super::summary::{self, ERROR, WARNING};
 use crate::event::Event;
 use crate::model::{Mode, Status, TestResult, printable};
@@ -122,7 +121,7 @@ impl Terminal {
     }
 
     fn finished(&mut self, result: &TestResult) {
-        let has_failed = groups::is_member(result);
+        let has_failed = result.status.is_own_failure();
         self.failed += usize::from(has_failed);
         if let Some(bar) = &self.tests {
             bar.inc(1);
@@ -134,7 +133,7 @@ impl Terminal {
             return;
         }
         let mut text = summary::result_line(result, self.machine_width);
-        let gist = groups::gist(result);
+        let gist = result.gist();
         let is_new = |place: &&str| self.shown_panics.insert((*place).to_owned());
         if self.verbosity == Verbosity::Brief && gist.first().is_some_and(is_new) {
             text.extend(gist.iter().map(|line| summary::quoted(line)));

@@ -90,7 +90,7 @@ fn question(lab: &Lab, subject: &Subject, dump_after: Option<Duration>) -> Testi
         WITNESS,
         WITNESS_SOURCE,
         &subject.machine().target,
-        &lab.cancel,
+        &lab.cancel(),
     ) else {
         return testimony;
     };
@@ -106,8 +106,8 @@ fn question(lab: &Lab, subject: &Subject, dump_after: Option<Duration>) -> Testi
     };
     // What it said before any failure still stands.
     let _ = lab.with_host(subject, || {
-        let launcher = lab.machines.launcher(subject.machine(), &lab.cancel)?;
-        for_each_line(&*launcher, &process, limit, &lab.cancel, listen)
+        let launcher = lab.machines.launcher(subject.machine(), &lab.cancel())?;
+        for_each_line(&*launcher, &process, limit, &lab.cancel(), listen)
     });
     testimony
 }
@@ -195,7 +195,7 @@ fn disassemble(
         _ => object.into(),
     };
     let objdump = crate::tasks::Background::start(move || provisioner.objdump(&arch))
-        .wait(&lab.cancel)
+        .wait(&lab.cancel())
         .ok()?;
     let range = [format!("--start-address={address}"), format!("--stop-address={}", address + 16)];
     let output = objdump

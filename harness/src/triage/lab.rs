@@ -1,7 +1,8 @@
 //! Reruns the failed tests, on their machines and on others.
 
 use std::collections::HashSet;
-use std::sync::{Arc, RwLock};
+use std::sync::{Arc, Mutex, RwLock};
+use std::time::{Duration, Instant};
 
 use xarch_images::Provisioner;
 
@@ -18,7 +19,7 @@ const FEWEST_FOR_FORKS: usize = 3;
 
 pub struct Lab<'a> {
     pub machines: &'a Machines,
-    pub cancel: Cancel,
+    deadline: Mutex<Instant>,
     subjects: Subjects<'a>,
     forked: HashSet<BinaryId>,
     /// By all that their processes have in common.
@@ -49,14 +50,37 @@ impl<'a> Lab<'a> {
     pub fn new(
         discovery: &'a Discovery,
         tests: impl Iterator<Item = TestId>,
-        cancel: Cancel,
+        limit: Duration,
     ) -> Self {
         let subjects = Subjects::new(discovery, tests);
         let failures = subjects.plan.focus.iter().flatten();
         let many = failures.filter(|(_, tests)| tests.len() >= FEWEST_FOR_FORKS);
         let forked = many.map(|(binary, _)| binary.clone()).collect();
         let (runnables, host) = Default::default();
-        Lab { machines: discovery.machines, cancel, subjects, forked, runnables, host }
+        let deadline = Mutex::new(Instant::now() + limit);
+        Lab { machines: discovery.machines, deadline, subjects, forked, runnables, host }
+    }
+
+    /// Stops work when triage's time is up.
+    pub fn cancel(&self) -> Cancel {
+        Cancel::at(*self.deadline.lock().unwrap())
+    }
+
+    pub fn end_within(&self, time: Duration) {
+        let mut deadline = self.deadline.lock().unwrap();
+        *deadline = (Instant::now() + time).min(*deadline);
+    }
+
+    /// Building and fetching take the same time however many tests have failed, and are not counted.
+    pub fn off_the_clock<T>(&self, work: impl FnOnce(&Cancel) -> T) -> T {
+        if self.is_closed() {
+            return work(&self.cancel());
+        }
+        let left = self.deadline.lock().unwrap().saturating_duration_since(Instant::now());
+        let result = work(&Cancel::default());
+        let mut deadline = self.deadline.lock().unwrap();
+        *deadline = (Instant::now() + left).max(*deadline);
+        result
     }
 
     pub fn provisioner(&self) -> &Provisioner {
@@ -68,14 +92,23 @@ impl<'a> Lab<'a> {
     }
 
     pub fn is_closed(&self) -> bool {
-        self.cancel.is_requested()
+        self.cancel().is_requested()
     }
 
+    /// Only on a machine that needs no large download.
     pub fn subject(&self, machine: &Machine, test: &TestId) -> Result<Subject, Missing> {
         if !is_at_hand(machine, &self.provisioner().cached_only()) {
             return Err(Missing::NotDownloaded);
         }
-        match self.subjects.find(machine, test, &self.cancel).map_err(Failure::from) {
+        self.subject_anywhere(machine, test)
+    }
+
+    pub fn subject_anywhere(&self, machine: &Machine, test: &TestId) -> Result<Subject, Missing> {
+        let found = self.off_the_clock(|cancel| {
+            self.machines.start(machine).wait(cancel)?;
+            self.subjects.find(machine, test, cancel)
+        });
+        match found.map_err(Failure::from) {
             Ok(Some(subject)) => Ok(subject),
             Err(Failure { code: Code::BuildFailed, .. }) => Err(Missing::DoesNotBuild),
             _ => Err(Missing::Absent),
@@ -109,7 +142,7 @@ impl<'a> Lab<'a> {
             if self.forked.contains(binary) { Starting::Forked } else { Starting::Afresh };
         let runnable = self.runnables.get(key, || Arc::new(subject.runnable(starting)));
         self.with_host(subject, || {
-            subject.run(&runnable, self.machines, self.selection(), &self.cancel)
+            subject.run(&runnable, self.machines, self.selection(), &self.cancel())
         })
     }
 

@@ -8,7 +8,7 @@ mod reasoning;
 mod witness;
 
 use std::collections::{BTreeMap, HashSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use xarch_images::Catalog;
 
@@ -16,11 +16,13 @@ use self::lab::Lab;
 use crate::discover::Discovery;
 use crate::event::Event;
 use crate::model::{Cause, Diagnosis, PROCESS_RESULT, TestId, TestResult};
-use crate::tasks::{Cancel, in_parallel};
+use crate::tasks::in_parallel;
 
 const DEFAULT_LIMIT: Duration = Duration::from_secs(120);
-/// With this many failures, a few causes will do, and triage takes less time than the run did.
+/// With this many failures, a few causes will do: after the first of each kind, triage takes less time
+/// than the run did.
 const MANY_FAILURES: usize = 100;
+const MOST_KINDS: usize = 8;
 
 pub fn needs_triage(result: &TestResult) -> bool {
     result.status.is_own_failure() && result.name != PROCESS_RESULT
@@ -34,16 +36,13 @@ pub fn triage(
     limit: Option<Duration>,
     run_time: Duration,
 ) {
-    let mut limit = limit.unwrap_or(DEFAULT_LIMIT);
-    if failures.len() >= MANY_FAILURES {
-        limit = limit.min(run_time.mul_f64(0.8));
-    }
+    let is_many = failures.len() >= MANY_FAILURES;
     // One test's failures stay together, since two copies of it at once could disturb each other.
     let mut by_test: BTreeMap<TestId, Vec<TestResult>> = BTreeMap::new();
     for failure in failures {
         by_test.entry(failure.test()).or_default().push(failure);
     }
-    let lab = Lab::new(discovery, by_test.keys().cloned(), Cancel::at(Instant::now() + limit));
+    let lab = Lab::new(discovery, by_test.keys().cloned(), limit.unwrap_or(DEFAULT_LIMIT));
     let explain = |failure: &TestResult| {
         let machine = discovery.roster.machine(&failure.machine).filter(|_| !lab.is_closed());
         let found =
@@ -57,8 +56,8 @@ pub fn triage(
         found
     };
     let Discovery { events, plan, .. } = discovery;
-    events.during("finding out why (skip this with --no-triage)".into(), || {
-        in_parallel(&in_order(by_test), plan.jobs, |failures| {
+    let explain_all = |tests: &[Vec<TestResult>]| {
+        in_parallel(tests, plan.jobs, |failures| {
             for failure in failures {
                 if let Some(found) = explain(failure) {
                     events.emit(Event::Diagnosed(failure.machine.clone(), failure.test(), found));
@@ -66,14 +65,29 @@ pub fn triage(
             }
             Ok(())
         })
+    };
+    let (firsts, rest) = first_of_each_kind(by_test.into_values().collect());
+    events.during("finding out why (skip this with --no-triage)".into(), || {
+        if is_many {
+            explain_all(&firsts);
+            lab.end_within(run_time.mul_f64(0.8));
+            explain_all(&rest)
+        } else {
+            explain_all(&[firsts, rest].concat())
+        }
     });
 }
 
-/// Each binary's first failure comes first, so that a short triage covers them all. The rest follow
-/// binary by binary, to share its fork servers.
-fn in_order(by_test: BTreeMap<TestId, Vec<TestResult>>) -> Vec<Vec<TestResult>> {
-    let mut seen = HashSet::new();
-    let (firsts, rest): (Vec<_>, Vec<_>) =
-        by_test.into_iter().partition(|(test, _)| seen.insert(test.binary.clone()));
-    firsts.into_iter().chain(rest).map(|(_, failures)| failures).collect()
+type ByTest = Vec<Vec<TestResult>>;
+
+/// Sets apart one failure for each binary and place of panic, so that a short triage covers them all.
+/// The rest stay in the order of their binaries, to share fork servers.
+fn first_of_each_kind(tests: ByTest) -> (ByTest, ByTest) {
+    let (mut binaries, mut kinds) = (HashSet::new(), HashSet::new());
+    tests.into_iter().partition(|failures| {
+        let (binary, place) =
+            (failures[0].test().binary, failures[0].gist().first().map(|it| it.to_string()));
+        let is_new_kind = kinds.len() < MOST_KINDS && kinds.insert((binary.clone(), place));
+        binaries.insert(binary) || is_new_kind
+    })
 }

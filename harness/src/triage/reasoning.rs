@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use xarch_images::{Arch, Catalog, Endian, PageSize};
+use xarch_images::{Arch, Catalog, Endian};
 
 use super::forensics;
 use super::lab::{Lab, Missing, Showing};
-use crate::model::{Cause, Diagnosis, Place, Status, TestId, TestResult};
+use crate::model::{Cause, Diagnosis, Mode, Place, Status, TestId, TestResult};
 use crate::plan::{Backend, Machine, command_line};
 use crate::run::Subject;
 
@@ -29,11 +29,20 @@ struct Inquiry<'a> {
     catalog: &'a Catalog,
     failure: &'a TestResult,
     test: TestId,
+    /// That of the machine that failed.
+    mode: Mode,
     /// With the feature set of the machine that failed.
     host: Machine,
     findings: Vec<String>,
-    /// Commands that would let triage say more.
-    advice: Vec<String>,
+    /// Machines that need a large download, which is worth it only if nothing else gives a cause.
+    postponed: Vec<Suspicion>,
+}
+
+/// If the test passes on this machine, that is the cause.
+struct Suspicion {
+    machine: Machine,
+    cause: Cause,
+    meaning: String,
 }
 
 /// Stops an inquiry, with its answer.
@@ -66,10 +75,19 @@ pub fn diagnose(
         _ => Vec::new(),
     };
     let host = Machine::host().with_features_of(machine);
-    let mut inquiry = Inquiry { lab, catalog, failure, test, host, findings, advice: Vec::new() };
-    let cause = inquiry.pursue(subject).err().unwrap_or(Cause::Unknown);
+    let mut inquiry = Inquiry {
+        lab,
+        catalog,
+        failure,
+        test,
+        mode: machine.mode(),
+        host,
+        findings,
+        postponed: Vec::new(),
+    };
+    let mut cause = inquiry.pursue(subject).err().unwrap_or(Cause::Unknown);
     if matches!(cause, Cause::Unknown | Cause::Architecture) {
-        inquiry.findings.append(&mut inquiry.advice);
+        cause = inquiry.try_postponed().err().unwrap_or(cause);
     }
     let message = inquiry.findings.join("\n");
     (!message.is_empty()).then_some(Diagnosis { cause, message })
@@ -111,7 +129,7 @@ impl Inquiry<'_> {
         }
         // What the other architectures show stands unless the emulator turns out to be at fault.
         let (cause, finding) = self.vary_architecture(arch, on_host)?;
-        match self.vary_emulator(&machine, arch, on_host) {
+        match self.vary_emulator(&machine, on_host) {
             Err(Cause::Unknown) if self.lab.is_closed() && cause == Cause::Endianness => {
                 self.findings.push("there was no time to try other emulators".into());
             }
@@ -144,14 +162,13 @@ impl Inquiry<'_> {
         Ok(showing)
     }
 
-    /// Concludes `cause` if the test passes on `other`, whose parts `setup` would fetch.
+    /// Concludes `cause` if the test passes on `other`.
     fn blame_if_passes(
         &mut self,
         other: Machine,
         cause: Cause,
         meaning: &str,
     ) -> Result<Showing, Cause> {
-        let is_older = other.backend == Backend::OlderUser;
         let showing = self.try_on(&other)?;
         match showing {
             Showing::Passes => {
@@ -159,17 +176,27 @@ impl Inquiry<'_> {
             }
             Showing::Fails => self.findings.push(format!("fails on {} too", other.id())),
             Showing::Untried(Missing::NotDownloaded) => {
-                let mut arguments = other.arguments();
-                arguments.extend(is_older.then(|| "--older-qemu".to_owned()));
-                self.advice.push(format!(
-                    "to let triage try {}: {}",
-                    other.id(),
-                    command_line("setup", &arguments)
-                ));
+                self.postponed.push(Suspicion { machine: other, cause, meaning: meaning.into() })
             }
             _ => {}
         }
         Ok(showing)
+    }
+
+    /// A cause that cannot be ruled out leaves the answer open.
+    fn try_postponed(&mut self) -> Step {
+        for Suspicion { machine, cause, meaning } in std::mem::take(&mut self.postponed) {
+            if self.lab.subject_anywhere(&machine, &self.test).is_err() {
+                let mut arguments = machine.arguments();
+                let is_older = machine.backend == Backend::OlderUser;
+                arguments.extend(is_older.then(|| "--older-qemu".to_owned()));
+                let (id, setup) = (machine.id(), command_line("setup", &arguments));
+                return self
+                    .conclude(Cause::Unknown, format!("cannot try {id}; to fetch it: {setup}"));
+            }
+            self.blame_if_passes(machine, cause, &meaning)?;
+        }
+        Ok(())
     }
 
     fn enlarge_stack(&mut self, mut subject: Subject) -> Step {
@@ -236,7 +263,7 @@ impl Inquiry<'_> {
         Ok(())
     }
 
-    fn vary_emulator(&mut self, machine: &Machine, arch: &Arch, on_host: Showing) -> Step {
+    fn vary_emulator(&mut self, machine: &Machine, on_host: Showing) -> Step {
         if machine.backend != Backend::User {
             let meaning = "the failure needs the virtual machine";
             return self
@@ -244,8 +271,9 @@ impl Inquiry<'_> {
                 .map(drop);
         }
         let mut fails_with_a_kernel = false;
-        if arch.system.as_ref().is_some_and(|system| system.page_sizes.contains(&PageSize::USER)) {
-            let system = machine.with(Backend::System(PageSize::USER));
+        // A process that `auto` has left under qemu-user kept to the allow-list.
+        let may_be_unfaithful = self.mode == Mode::User || self.failure.unconfirmed.is_some();
+        if let Some(system) = machine.in_system_mode().filter(|_| may_be_unfaithful) {
             let meaning = "qemu-user lacks something; leave out `--mode user`, or set `needs-system` in xarch.toml";
             fails_with_a_kernel =
                 self.blame_if_passes(system, Cause::UserModeLimit, meaning)? == Showing::Fails;

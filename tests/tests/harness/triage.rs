@@ -14,11 +14,8 @@ fn line_of(fixture: &Fixture, comment: &str) -> String {
     format!("src/lib.rs:{}", source.lines().position(|line| line.ends_with(comment)).unwrap() + 1)
 }
 
-/// Triage of a few tests must not run out of time on a busy host with an empty cache.
 fn causes() -> Fixture {
-    let fixture = Fixture::copy("causes");
-    fixture.write("xarch.toml", "triage-limit = \"10min\"");
-    fixture
+    Fixture::copy("causes")
 }
 
 #[test]
@@ -104,14 +101,30 @@ fn gdb_stops_in_the_test_and_shows_its_variables() {
 }
 
 #[test]
-fn other_kernels_and_emulators_are_tried_once_they_are_fetched() {
+fn other_kernels_and_emulators_are_fetched_and_tried_where_nothing_else_gives_a_cause() {
     let fixture = causes();
-    fixture.run("setup --arch ppc64le --mode system --page-size 4k").exits(0);
     let ran = fixture.test("--arch ppc64le --page-size 64k --lib page_size").exits(100);
     assert_eq!(cause(&ran, "page_size"), Some(Cause::PageSize), "{ran}");
 
-    fixture.run("setup --arch s390x --older-qemu").exits(0);
     let ran = fixture.test("--arch s390x --lib -- emulator unknown").exits(100);
     assert_eq!(cause(&ran, "emulator"), Some(Cause::Emulator), "{ran}");
     assert_eq!(cause(&ran, "unknown"), Some(Cause::Unknown), "{ran}");
+}
+
+#[test]
+fn a_short_run_with_many_failures_gets_its_cause() {
+    let tests = (0..150).map(|n| format!("#[test] fn t{n:03}() {{ check() }}\n"));
+    let check = "#[cfg(test)] fn check() { assert_eq!(1u16.to_ne_bytes(), [1, 0]) }";
+    let fixture = Fixture::library(&format!("{check}\n{}", String::from_iter(tests)));
+    let ran = fixture.test("--arch s390x --lib").exits(100);
+    assert_eq!(cause(&ran, "t000"), Some(Cause::Endianness));
+}
+
+#[test]
+fn a_cause_that_cannot_be_ruled_out_leaves_the_answer_open() {
+    let fixture = causes();
+    fixture.write("xarch.toml", "own.ppc64le.kernel = \"missing\"");
+    let ran = fixture.test("--arch ppc64le --mode user --lib architecture").exits(100);
+    assert_eq!(cause(&ran, "architecture"), Some(Cause::Unknown), "{ran}");
+    ran.says("cannot try ppc64le/power9/system-64k");
 }

@@ -108,3 +108,17 @@ fn trends_put_new_failures_first_and_date_the_others() {
     .map(|words| summary.find(words));
     assert!(places[0].is_some() && places.is_sorted(), "{summary}");
 }
+
+#[test]
+fn every_format_names_a_machine_that_the_night_before_had() {
+    let desk = desk();
+    put(&desk, "nights/1.json", night(1, &[("kept", "a", "passed"), ("lost", "a", "passed")]));
+    put(&desk, "nights/2.json", night(2, &[("kept", "a", "passed")]));
+    let note = "not in this one: lost";
+    let outputs = "--html a.html --junit a.xml --markdown a.md --json a.json";
+    desk.run(&format!("report nights {outputs}")).exits(0).says(note);
+    for file in ["a.html", "a.xml", "a.md"] {
+        assert!(get(&desk, file).contains(note), "{file}");
+    }
+    desk.run("report a.json").says(note);
+}

@@ -33,7 +33,12 @@ impl ReportArgs {
         let parts: anyhow::Result<_> = paths.into_iter().map(read).collect();
         let runs = parts.and_then(|parts| merge::runs(parts, self.one_run));
         let mut earlier = runs.map_err(Failure::usage)?;
-        let newest = earlier.pop().context("no report was named")?;
+        let mut newest = earlier.pop().context("no report was named")?;
+        if let Some(before) = earlier.last() {
+            let chosen = before.machines.iter().filter(|it| !it.auxiliary).map(|it| it.id.clone());
+            let is_absent = |id: &_| newest.machines.iter().all(|machine| machine.id != *id);
+            newest.run.absent = chosen.filter(is_absent).collect();
+        }
 
         self.outputs.write_after(&newest, &earlier)?;
         if let Some(title) = &self.github_issue {

@@ -52,7 +52,10 @@ pub enum Standing {
     NewFailure,
     FailsOnSome,
     FailsOnAll,
-    /// Flaky, an expected failure, unconfirmed, or just fixed.
+    /// Fails only where it did not run.
+    NotRun,
+    Fixed,
+    /// Flaky, an expected failure, or unconfirmed.
     Notable,
     /// Fails nowhere, but is skipped or absent on some machines.
     Differs,
@@ -60,7 +63,7 @@ pub enum Standing {
 }
 
 /// A part of a machine, such as its QEMU, that is not what it was in the run before.
-pub struct Drift<'a> {
+struct Drift<'a> {
     pub part: &'a str,
     pub from: &'a str,
     pub to: &'a str,
@@ -96,6 +99,7 @@ impl<'a> Digest<'a> {
         let cell = |result: &'a TestResult| {
             let since = failing_since.get(&(&result.machine, TestKey::of(result)));
             let change = match (result.status.verdict(), since) {
+                _ if result.status == Status::NotRun => None,
                 (Verdict::Failed, Some(since)) => Some(Change::FailingSince(since)),
                 (Verdict::Failed, None) if !earlier.is_empty() => Some(Change::NewFailure),
                 (_, Some(_)) if result.status == Status::Passed => Some(Change::Fixed),
@@ -133,7 +137,7 @@ impl<'a> Digest<'a> {
     }
 
     pub fn failing_rows(&self) -> &[Row<'a>] {
-        let failing = |row: &Row<'_>| row.standing <= Standing::FailsOnAll;
+        let failing = |row: &Row<'_>| row.standing <= Standing::NotRun;
         &self.rows[..self.rows.partition_point(failing)]
     }
 
@@ -166,7 +170,13 @@ impl<'a> Digest<'a> {
         }
     }
 
-    pub fn drift(&self) -> Vec<Drift<'a>> {
+    /// How the machines differ from those of the earlier runs.
+    pub fn warnings(&self) -> Vec<String> {
+        let drift = self.drift().into_iter().map(|drift| drift.to_string());
+        self.report.run.note_on_absent().into_iter().chain(drift).collect()
+    }
+
+    fn drift(&self) -> Vec<Drift<'a>> {
         let mut changes = BTreeMap::<_, Vec<_>>::new();
         for machine in &self.report.machines {
             let past = self.earlier.iter().rev().flat_map(|run| &run.machines);
@@ -319,17 +329,21 @@ pub fn is_remarkable(result: &TestResult) -> bool {
 fn standing(cells: &[Option<Cell<'_>>], machines: &[MachineInfo]) -> Standing {
     let filled = || cells.iter().flatten();
     let any = |verdict| filled().any(|cell| cell.result.status.verdict() == verdict);
-    let notable = |cell: &Cell<'_>| cell.change.is_some() || is_remarkable(cell.result);
+    let has_failed = filled().any(|cell| cell.result.status.is_own_failure());
     let chosen = cells.iter().zip(machines).filter(|(_, m)| !m.auxiliary);
     let statuses: BTreeSet<_> = chosen.map(|(c, _)| c.map(|c| c.result.status)).collect();
 
     if filled().any(|cell| cell.change == Some(Change::NewFailure)) {
         Standing::NewFailure
-    } else if any(Verdict::Failed) && any(Verdict::Passed) {
+    } else if has_failed && any(Verdict::Passed) {
         Standing::FailsOnSome
-    } else if any(Verdict::Failed) {
+    } else if has_failed {
         Standing::FailsOnAll
-    } else if filled().any(notable) {
+    } else if any(Verdict::Failed) {
+        Standing::NotRun
+    } else if filled().any(|cell| cell.change == Some(Change::Fixed)) {
+        Standing::Fixed
+    } else if filled().any(|cell| is_remarkable(cell.result)) {
         Standing::Notable
     } else if statuses.len() > 1 {
         Standing::Differs

@@ -41,14 +41,15 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let problems = digest::problems(report);
     let timestamp = report.run.started.strftime("%FT%T").to_string();
     let mut totals = Totals::of(&report.results);
-    totals.tests += problems.len();
+    let absent = report.run.note_on_absent();
+    totals.tests += problems.len() + usize::from(absent.is_some());
     totals.errors += problems.len();
 
     let mut xml = Writer::new_with_indent(out, ' ', 2);
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     let root = element(&mut xml, "testsuites", [("name", "xarch")]);
     totals.put_on(root).write_inner_content(|xml| {
-        write_problems(xml, &problems)?;
+        write_problems(xml, &problems, absent.as_deref())?;
         for ((id, suite), results) in &suites {
             let name = format!("{id} {suite}");
             let machine = report.machines.iter().find(|machine| machine.id == **id);
@@ -67,12 +68,19 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 }
 
 /// A CI system knows only test cases, so a run that broke must contain a failing one.
-fn write_problems(xml: &mut Xml<'_>, problems: &[String]) -> io::Result<()> {
-    if problems.is_empty() {
+fn write_problems(xml: &mut Xml<'_>, problems: &[String], absent: Option<&str>) -> io::Result<()> {
+    if problems.is_empty() && absent.is_none() {
         return Ok(());
     }
-    let totals = Totals { tests: problems.len(), errors: problems.len(), ..Totals::default() };
+    let (errors, skipped) = (problems.len(), usize::from(absent.is_some()));
+    let totals = Totals { tests: errors + skipped, errors, skipped, ..Totals::default() };
     suite_element(xml, "xarch", &totals).write_inner_content(|xml| {
+        if let Some(note) = absent {
+            element(xml, "testcase", [("name", "absent machines"), ("classname", "xarch")])
+                .write_inner_content(|xml| {
+                    write_text(element(xml, "skipped", [("message", note)]), note)
+                })?;
+        }
         for (number, problem) in (1..).zip(problems) {
             let name = format!("run problem {number}");
             let message = problem.lines().next().unwrap_or_default();

@@ -20,8 +20,7 @@ pub fn summary(digest: &Digest<'_>) -> String {
     let mut blocks =
         vec![format!("## {mark} {}", digest.headline()), prose(&digest::description(&report.run))];
     blocks.extend(digest::problems(report).iter().map(|text| fenced(text)));
-    let drift = digest.drift().into_iter();
-    blocks.extend(drift.map(|drift| format!("⚠️ {}", prose(&drift.to_string()))));
+    blocks.extend(digest.warnings().iter().map(|warning| format!("⚠️ {}", prose(warning))));
     blocks.push(machines(digest));
     blocks.extend(failures(digest));
     blocks.extend(notable(digest));

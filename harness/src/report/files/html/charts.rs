@@ -9,7 +9,7 @@ use crate::report::files::text;
 const MOST_RUNS: usize = 30;
 const MOST_TESTS: usize = 10;
 
-/// Failures in each run, oldest on the left.
+/// Failures in each run. The style lays them out from the right, so that the newest is always in view.
 pub fn runs(digest: &Digest<'_>) -> Markup {
     let runs = digest.runs().take(MOST_RUNS);
     let runs: Vec<_> = runs.map(|report| (report, report.counts())).collect();
@@ -20,7 +20,7 @@ pub fn runs(digest: &Digest<'_>) -> Markup {
             section {
                 h2 { "Failures in each run" }
                 #runs {
-                    @for (report, counts) in runs.iter().rev() {
+                    @for (report, counts) in &runs {
                         @let broken = !digest::problems(report).is_empty();
                         @let label = text::line(&digest::label(&report.run));
                         .run title={ (label) ": " (counts) @if broken { ", incomplete" } } {
@@ -67,10 +67,7 @@ fn chart(
             section.chart {
                 h2 { (title) }
                 @for (_, row) in rows.iter().take(MOST_TESTS) {
-                    h3 {
-                        span.faint { (text::line(&row.test.suite())) } " "
-                        code { (text::line(row.test.name)) }
-                    }
+                    h3 { (super::title(row)) }
                     @for (column, cell) in row.cells.iter().enumerate() {
                         @if let Some((cell, value)) = cell.and_then(|c| Some((c, measure(c.result)?))) {
                             .measure {

@@ -42,9 +42,13 @@ pub fn section(digest: &Digest<'_>) -> Markup {
                 input #search type="search" aria-label="Search"
                     placeholder="Search names, statuses, diagnoses and output";
                 select #filter aria-label="Filter" {
-                    option { "All tests" }
-                    option { "Failures and differences" }
-                    option { "Failures" }
+                    option value="" { "All tests" }
+                    option value="differences" { "Failures and differences" }
+                    option value="failures" { "Failures" }
+                }
+                select #machine aria-label="Machine" {
+                    option value="" { "All machines" }
+                    @for machine in &digest.report.machines { option { (text::line(&machine.id.0)) } }
                 }
                 span #shown .faint role="status" {}
             }
@@ -82,8 +86,11 @@ fn grid_row(row: &Row<'_>) -> GridRow {
         name: text::line(row.test.name),
         filter: match row.standing {
             Standing::Uniform => 0,
-            Standing::Differs | Standing::Notable => 1,
-            Standing::FailsOnAll | Standing::FailsOnSome | Standing::NewFailure => 2,
+            Standing::Differs | Standing::Notable | Standing::Fixed => 1,
+            Standing::NotRun
+            | Standing::FailsOnAll
+            | Standing::FailsOnSome
+            | Standing::NewFailure => 2,
         },
         cells: row.cells.iter().map(|c| c.map(grid_cell)).collect(),
     }

@@ -40,10 +40,9 @@ pub fn page(digest: &Digest<'_>) -> String {
                 @for problem in digest::problems(report) {
                     pre.problem { (output(&problem)) }
                 }
-                @for drift in digest.drift() {
-                    p.drift { (text::line(&drift.to_string())) }
-                }
+                @for warning in digest.warnings() { p.drift { (text::line(&warning)) } }
                 (failures(digest))
+                (fixed(digest))
                 .columns { (machines(digest)) (charts::runs(digest)) }
                 (grid::section(digest))
                 (charts::costs(digest))
@@ -93,12 +92,39 @@ fn failures(digest: &Digest<'_>) -> Markup {
     }
 }
 
+fn fixed(digest: &Digest<'_>) -> Markup {
+    let is_fixed = |cell: &&Cell<'_>| cell.change == Some(Change::Fixed);
+    let rows = digest.rows.iter().filter(|row| row.filled().any(|cell| is_fixed(&cell)));
+    let rows: Vec<_> = rows.collect();
+    html! {
+        @if !rows.is_empty() {
+            section #fixed {
+                h2 { "Fixed" }
+                @for row in rows.iter().take(MOST_FAILURES) {
+                    p {
+                        (title(row))
+                        @for cell in row.filled().filter(is_fixed) {
+                            " " span.chip.good { (text::line(&cell.result.machine.0)) }
+                        }
+                    }
+                }
+                @if rows.len() > MOST_FAILURES {
+                    p.faint { (rows.len() - MOST_FAILURES) " more are fixed. The grid has them all." }
+                }
+            }
+        }
+    }
+}
+
+fn title(row: &Row<'_>) -> Markup {
+    html! { span.faint { (text::line(&row.test.suite())) } " " code { (text::line(row.test.name)) } }
+}
+
 fn failure(row: &Row<'_>) -> Markup {
     html! {
         details {
             summary {
-                span.faint { (text::line(&row.test.suite())) } " "
-                code { (text::line(row.test.name)) }
+                (title(row))
                 @for Cell { result, change } in row.with(Verdict::Failed) {
                     " "
                     span.chip.new[*change == Some(Change::NewFailure)] {
