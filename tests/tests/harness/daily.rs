@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Read;
+use std::process::Stdio;
 
 use xarch_tests::{Fixture, Ran, Status};
 
@@ -59,7 +60,8 @@ fn a_terminal_shows_one_of_many_like_failures_and_what_to_type_next() {
     let screen = |arguments: &str| {
         let pty = nix::pty::openpty(None, None).unwrap();
         let mut command = fixture.command(&format!("test --arch host --no-triage {arguments}"));
-        let mut child = command.args(["--color", "never"]).stdout(pty.slave).spawn().unwrap();
+        command.args(["--color", "never"]).stdout(pty.slave).stderr(Stdio::null());
+        let mut child = command.spawn().unwrap();
         drop(command);
         let mut bytes = Vec::new();
         // A terminal ends with an error, once nothing has it open.

@@ -106,7 +106,7 @@ fn other_kernels_and_emulators_are_fetched_and_tried_where_nothing_else_gives_a_
     let ran = fixture.test("--arch ppc64le --page-size 64k --lib page_size").exits(100);
     assert_eq!(cause(&ran, "page_size"), Some(Cause::PageSize), "{ran}");
 
-    let ran = fixture.test("--arch s390x --lib -- emulator unknown").exits(100);
+    let ran = fixture.test("--arch s390x --mode user --lib -- emulator unknown").exits(100);
     assert_eq!(cause(&ran, "emulator"), Some(Cause::Emulator), "{ran}");
     assert_eq!(cause(&ran, "unknown"), Some(Cause::Unknown), "{ran}");
 }

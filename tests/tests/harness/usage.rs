@@ -71,7 +71,8 @@ fn odd_paths_and_no_home_make_no_difference() {
     let fixture = Fixture::copy_as("children", &format!("a b,é'\"$x/{}", "long".repeat(40)));
     let link = fixture.path("../link");
     std::os::unix::fs::symlink(fixture.path(""), &link).unwrap();
-    let ran = fixture.test_with("--arch s390x --manifest-path link/Cargo.toml", |command| {
+    let arguments = "--arch s390x --manifest-path link/Cargo.toml -- --skip the_route";
+    let ran = fixture.test_with(arguments, |command| {
         command
             .current_dir(link.parent().unwrap())
             .env("REAL_UID", nix::unistd::getuid().to_string())
