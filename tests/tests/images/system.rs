@@ -87,7 +87,7 @@ fn one_run_can_mix_modes() {
         #[test] fn hostname() { assert_eq!(std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap(), "xarch\n") }"#,
     );
     fixture.write("xarch.toml", "[[override]]\ntest = 'hostname'\nneeds-system = true");
-    let ran = fixture.test("--arch s390x --lib").exits(0);
+    let ran = fixture.test("--arch s390x --mode user --lib").exits(0);
     assert_eq!(ran.result("plain").machine.0, "s390x/z15");
     assert_eq!(ran.result("hostname").machine.0, "s390x/z15/system");
 }
