@@ -47,8 +47,9 @@ pub struct CrossBuild {
     pub parts: BTreeMap<String, String>,
 }
 
-pub(crate) fn linker_variable(arch: &Arch) -> String {
-    format!("CARGO_TARGET_{}_LINKER", arch.triple.to_uppercase().replace(['-', '.'], "_"))
+/// The variable that stands for `target.TRIPLE.KEY` in cargo's config.
+pub fn target_variable(triple: &str, key: &str) -> String {
+    format!("CARGO_TARGET_{triple}_{key}").to_uppercase().replace(['-', '.'], "_")
 }
 
 impl Provisioner {
@@ -84,7 +85,7 @@ impl Provisioner {
         let mut env = toolchain.env.clone();
         env.push(("RUSTC".into(), rustc.clone().into()));
         env.push(("RUSTDOC".into(), rustdoc.clone().into()));
-        env.push((linker_variable(arch).into(), linker.clone().into()));
+        env.push((target_variable(&arch.triple, "linker").into(), linker.clone().into()));
         env.extend(build_script_variables(&dir, arch, &sysroot)?);
         Ok(CrossBuild {
             id,

@@ -25,7 +25,7 @@ pub use arch::{Arch, Cpu, Endian, Linker, PageSize, System};
 pub use bundle::HostProgram;
 pub use cache::{Entry, Facts};
 pub use catalog::Catalog;
-pub use cross::{CrossBuild, CrossOptions};
+pub use cross::{CrossBuild, CrossOptions, target_variable};
 pub use emulator::UserEmulator;
 pub use files::write_if_changed;
 pub use provisioner::{NotCached, Progress, Provisioner, both};

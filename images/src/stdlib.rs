@@ -266,7 +266,7 @@ impl Provisioner {
             .envs(toolchain.env.iter().cloned())
             .env("RUSTC", &toolchain.rustc)
             .env("RUSTC_BOOTSTRAP", "1")
-            .env(crate::cross::linker_variable(arch), linker)
+            .env(crate::cross::target_variable(&arch.triple, "linker"), linker)
             // Keeps the symbols of `libc` and `hashbrown` apart from the user's copies of them.
             .env("__CARGO_DEFAULT_LIB_METADATA", "xarch-std")
             // Libtest's build script then lets it print JSON with no variable in the test's environment.

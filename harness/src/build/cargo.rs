@@ -145,7 +145,7 @@ impl Builder {
         // user's runner, whether that is a string or an array.
         for triple in [self.triple(), &project.toolchain.host] {
             let runner = format!("{} {}", record::own_path(), record::ROLE);
-            cargo.env.insert(runner_variable(triple).into(), runner.into());
+            cargo.env.insert(xarch_images::target_variable(triple, "runner").into(), runner.into());
         }
         let rustdoc = cargo.env.insert("RUSTDOC".into(), record::own_path().into());
         let rustdoc = rustdoc.unwrap_or_else(|| project.toolchain.rustdoc.clone().into());
@@ -165,10 +165,6 @@ impl Builder {
             }
         }
     }
-}
-
-pub(super) fn runner_variable(triple: &str) -> String {
-    format!("CARGO_TARGET_{}_RUNNER", triple.to_uppercase().replace(['-', '.'], "_"))
 }
 
 /// Cargo remembers its answers from one compiler for each build folder, and our architectures share

@@ -4,10 +4,9 @@ use std::env::{join_paths, split_paths};
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use xarch_images::{CrossBuild, write_if_changed};
+use xarch_images::{CrossBuild, target_variable, write_if_changed};
 
 use super::Builder;
-use super::cargo::runner_variable;
 use crate::plan::shell_words;
 use crate::process::Environment;
 use crate::project::TARGET_VARIABLE;
@@ -56,7 +55,7 @@ impl Builder {
             env.insert(chosen, value.clone());
         }
         env.insert(TARGET_VARIABLE.into(), self.triple().into());
-        env.insert(runner_variable(self.triple()).into(), runner.into());
+        env.insert(target_variable(self.triple(), "runner").into(), runner.into());
         let others = env.get(OsStr::new("PATH")).into_iter().flat_map(split_paths);
         let path = join_paths([programs.to_owned()].into_iter().chain(others))?;
         env.insert("PATH".into(), path);

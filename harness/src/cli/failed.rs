@@ -1,6 +1,6 @@
 //! `--failed`: the failures of an earlier run, each on its own machine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Context;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -123,9 +123,8 @@ impl Earlier {
             );
         }
         if plan.targets.is_empty() {
-            let binaries: Focus =
-                repeats.values().flatten().map(|(id, _)| (id.clone(), [].into())).collect();
-            plan.targets = TargetArgs::only(binaries.keys());
+            let binaries = BTreeSet::from_iter(repeats.values().flat_map(Focus::keys));
+            plan.targets = TargetArgs::only(binaries);
         }
         // An ignored test has failed only if it was asked for.
         let is_whole_binary = |it: &TestResult| it.name == crate::model::PROCESS_RESULT;

@@ -11,9 +11,7 @@ use crate::build::Binary;
 use crate::config::TimeLimit;
 use crate::discover::Discovery;
 use crate::event::{Event, Events};
-use crate::model::{
-    Code, Failure, PROCESS_RESULT, Report, Run, RunError, Stage, Status, TestResult,
-};
+use crate::model::{Code, Failure, Report, Run, RunError, Stage, Status, TestResult};
 use crate::plan::{CargoCommand, Plan, command_line};
 use crate::report::collect::Recording;
 use crate::report::files::Outputs;
@@ -131,10 +129,7 @@ pub fn test(args: &TestArgs) -> anyhow::Result<Code> {
         let session = args.tests.open()?;
         let run = Earlier::read(&session, named.as_deref())?;
         if run.is_green() {
-            terminal::print(
-                "no test has failed, so there is nothing to rerun
-",
-            );
+            terminal::print("no test has failed, so there is nothing to rerun\n");
             return Ok(Code::Success);
         }
         run.build_alike(&mut args.tests.cargo);
@@ -157,10 +152,7 @@ pub fn test(args: &TestArgs) -> anyhow::Result<Code> {
         report.run.error.as_ref().is_none_or(|it| earlier.is_none() && it.stage != Stage::Usage);
     let kept = last_run.filter(|_| is_news).map(|path| failed::keep(&path, &report));
     if let Some(Err(error)) = kept {
-        terminal::print_aside(&format!(
-            "note: --failed will not know of this run: {error:#}
-"
-        ));
+        terminal::print_aside(&format!("note: --failed will not know of this run: {error:#}\n"));
     }
     if args.running.count && !args.tests.quiet {
         terminal::print(&Table::of_tests(&report).render("instructions"));
@@ -176,9 +168,7 @@ pub fn test(args: &TestArgs) -> anyhow::Result<Code> {
 
 /// What to type after a run with failures, each with its label.
 fn next_steps(plan: &Plan, report: &Report) -> Vec<(&'static str, String)> {
-    let can_be_debugged =
-        |result: &&TestResult| triage::needs_triage(result) && result.name != PROCESS_RESULT;
-    let debug = report.results.iter().filter(can_be_debugged).find_map(|result| {
+    let debug = report.results.iter().filter(|it| triage::needs_triage(it)).find_map(|result| {
         let machine = plan.machines.iter().find(|machine| machine.id() == result.machine)?;
         Some(("debug the first", plan.debug(machine, &result.test())))
     });
