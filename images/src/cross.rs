@@ -199,8 +199,7 @@ fn native_programs(dir: &Path, arch: &Arch, rustc: &Path) -> Result<PathBuf> {
     // A proc macro is loaded by the host's compiler.
     let script = format!(
         "case \" $* \" in *' --target'[\\ =]* | *'--crate-type'[\\ =]'proc-macro '*) ;; \
-         *) set -- \"$@\" --target {};; esac
-exec {} \"$@\"",
+         *) set -- \"$@\" --target {};; esac\nexec {} \"$@\"",
         quote(&arch.triple)?,
         quote(rustc)?
     );
@@ -213,16 +212,14 @@ exec {} \"$@\"",
 fn cargo_programs(dir: &Path, toolchain: &Toolchain, clippy_driver: &Path) -> Result<PathBuf> {
     let (folder, wrapper) = (dir.join("for-cargo"), dir.join("clippy-wrapper"));
     let swap = format!(
-        "case $1 in *clippy-driver) shift; exec {} \"$@\";; esac
-exec \"$@\"",
+        "case $1 in *clippy-driver) shift; exec {} \"$@\";; esac\nexec \"$@\"",
         quote(clippy_driver)?
     );
     files::write_script(&wrapper, &swap)?;
     let real = quote(toolchain.sysroot.join("bin/cargo-clippy"))?;
     let script = format!(
         "[ -x {real} ] || {{ echo 'error: this toolchain has no clippy: run `rustup component add \
-         clippy`' >&2; exit 1; }}
-RUSTC_WRAPPER={} exec {real} \"$@\"",
+         clippy`' >&2; exit 1; }}\nRUSTC_WRAPPER={} exec {real} \"$@\"",
         quote(&wrapper)?
     );
     files::write_script(&folder.join("cargo-clippy"), &script)?;

@@ -223,20 +223,10 @@ fn debug_remotely(
 fn serve(session: &Session, mut halted: Halted, listener: &TcpListener) -> anyhow::Result<Code> {
     let address = listener.local_addr()?;
     halted.script.insert(BEFORE_CONNECTING, format!("target remote {address}"));
-    let script: String = halted
-        .script
-        .iter()
-        .map(|command| {
-            format!(
-                "  {command}
-"
-            )
-        })
-        .collect();
+    let script: String = halted.script.iter().map(|command| format!("  {command}\n")).collect();
     session.view.clear();
     terminal::print_aside(&format!(
-        "waiting for a debugger on {address}; in gdb's words:
-{script}"
+        "waiting for a debugger on {address}; in gdb's words:\n{script}"
     ));
     let (debugger, _) = listener.accept()?;
     debugger.set_nodelay(true)?;

@@ -254,11 +254,7 @@ pub fn list_command(args: &ListCommand) -> anyhow::Result<Code> {
         })
     };
     let tests = Vec::from_iter(listed_quietly(&args.tests)?.into_iter().map(object));
-    terminal::print(
-        &(serde_json::to_string_pretty(&tests)?
-            + "
-"),
-    );
+    terminal::print(&(serde_json::to_string_pretty(&tests)? + "\n"));
     Ok(Code::Success)
 }
 
@@ -270,12 +266,7 @@ fn listed_quietly(args: &ListArgs) -> anyhow::Result<Vec<ListedTest>> {
 pub fn list(args: &ListArgs) -> anyhow::Result<Code> {
     let tests = listed_quietly(args)?;
     let line = |ListedTest { machine, id, .. }: &ListedTest| {
-        format!(
-            "{machine}  {}  {}
-",
-            id.binary,
-            printable(&id.name)
-        )
+        format!("{machine}  {}  {}\n", id.binary, printable(&id.name))
     };
     terminal::print(&tests.iter().filter(|test| !test.is_skipped).map(line).collect::<String>());
     Ok(Code::Success)

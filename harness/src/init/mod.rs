@@ -43,12 +43,7 @@ impl InitArgs {
         create(&workspace_root.join("xarch.toml"), config, &mut lines)?;
         let mut has_written = false;
         for (name, own) in WORKFLOWS {
-            let (head, steps) = own
-                .split_once(
-                    "---
-",
-                )
-                .expect("each has a head, and steps");
+            let (head, steps) = own.split_once("---\n").expect("each has a head, and steps");
             let workflow = include_str!("workflow.yml")
                 .replace("@NAME@", name)
                 .replace("@HEAD@", head)

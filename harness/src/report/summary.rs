@@ -71,11 +71,7 @@ pub fn result_line(result: &TestResult, machine_width: usize) -> String {
 
 fn indented(prefix: &str, line: &str) -> String {
     let line: String = line.chars().take(LONGEST_LINE).collect();
-    format!(
-        "{}
-",
-        format!("{INDENT}{prefix}{}", printable(&line)).trim_end()
-    )
+    format!("{}\n", format!("{INDENT}{prefix}{}", printable(&line)).trim_end())
 }
 
 /// A line of a test's output.
